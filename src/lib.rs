@@ -136,19 +136,3 @@ macro_rules! main {
         }
     };
 }
-
-/// Compiles the manual's examples as tests.
-#[cfg(doctest)]
-mod manual {
-    macro_rules! pages {
-        ($($page:ident)*) => {
-            $(#[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))] mod $page {})*
-        };
-    }
-
-    pages!(checking comparing cuda dsl files flags formats hunting kernels migrating performance);
-    pages!(development protocol python timing tutorial);
-
-    #[doc = include_str!("../README.md")]
-    mod readme {}
-}

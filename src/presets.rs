@@ -99,6 +99,3 @@ fuzzed_params! {
 /// Two sparse COO tensors of one shape. Give both the attribute that [`SPARSE_UNARY`] shows: each
 /// argument draws its own pattern.
 pub const SPARSE_BINARY: Fuzzer = SPARSE_UNARY;
-
-#[cfg(test)]
-mod tests;

@@ -4,12 +4,12 @@
 
 #[test]
 fn a_mistake_is_one_error_at_its_token() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+    trybuild::TestCases::new().compile_fail("ui/*.rs");
 }
 
 #[test]
 fn no_expected_output_has_a_second_message() {
-    let files = std::fs::read_dir("tests/ui").unwrap().map(|file| file.unwrap().path());
+    let files = std::fs::read_dir("ui").unwrap().map(|file| file.unwrap().path());
     for file in files.filter(|file| file.extension().is_some_and(|end| end == "stderr")) {
         let text = std::fs::read_to_string(&file).unwrap();
         let is_message = |line: &&str| line.starts_with("error") || line.starts_with("warning");

@@ -8,7 +8,7 @@ use opbench::prelude::*;
 
 use crate::support::{Run, Sandbox, tests};
 
-pub(crate) const BASELINE: &str = "target/opbench/opbench/cli/baselines/main.json";
+pub(crate) const BASELINE: &str = "target/opbench/opbench-tests/cli/baselines/main.json";
 
 /// Makes this executable stand for another build: `slow`, or `old` with other cases.
 const BUILD: &str = "TEST_BUILD";

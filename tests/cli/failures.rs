@@ -48,7 +48,7 @@ fn each_failure_is_reported_with_its_replay_and_the_rest_run() {
             all.stdout.contains(&format!("FAILED {id}")) && all.stdout.contains(replay),
             "{all}"
         );
-        let flags = replay.strip_prefix("cargo bench -p opbench --bench cli -- ").unwrap();
+        let flags = replay.strip_prefix("cargo bench -p opbench-tests --bench cli -- ").unwrap();
         assert_eq!(run(flags).exits(1).cases(), std::slice::from_ref(case));
     }
     assert_eq!(all.case("all_but_one")["check"], "failed");

@@ -1,10 +1,12 @@
+//! The presets draw what they promise.
+
 use std::io::Write;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::*;
-use crate::{Config, Sample};
+use opbench::presets::*;
+use opbench::{Config, Fuzzer, Sample, fuzzed_params};
 
 const DRAWS: usize = 20_000;
 

@@ -1,0 +1,15 @@
+//! Compiles the manual's examples as tests.
+
+#![cfg(doctest)]
+
+macro_rules! pages {
+    ($($page:ident)*) => {
+        $(#[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))] mod $page {})*
+    };
+}
+
+pages!(checking comparing cuda dsl files flags formats hunting kernels migrating performance);
+pages!(development protocol python timing tutorial);
+
+#[doc = include_str!("../README.md")]
+mod readme {}
