@@ -3,11 +3,18 @@
 use crate::cuda::{CudaCoo, CudaCsr, CudaSlice, CudaTensor, Gpu};
 use crate::ops::{self, histogram::Bin};
 use crate::sparse::{Coo, Csr};
-use crate::{Element, Result, Tensor};
+use crate::{Element, Error, Host, Result, Tensor};
 
 /// A place where tensors live and ops run: the [`Host`] or a [`Gpu`].
 ///
 /// On a GPU, an op queues its work, and the sparse ops take only `f32` and `f64`.
+///
+/// Every op has a default, which returns [`Error::Unsupported`]. So a backend of your own implements only
+/// the ops that it has, and keeps compiling when a release adds one.
+#[expect(
+    unused_variables,
+    reason = "the defaults ignore their arguments, and the docs show the names"
+)]
 pub trait Backend: Clone + Send + Sync + 'static {
     /// A run of elements.
     type Slice<T: Element>: ?Sized;
@@ -24,16 +31,24 @@ pub trait Backend: Clone + Send + Sync + 'static {
         inputs: &[Self::Tensor<T>],
         dim: isize,
         out: &mut Self::Tensor<T>,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        Err(missing::<Self>("cat"))
+    }
 
     /// Counts how often each value occurs in `x`. See [`ops::histogram`].
-    fn histogram<T: Bin>(&self, x: &Self::Slice<T>, counts: &mut Self::Slice<u32>) -> Result<()>;
+    fn histogram<T: Bin>(&self, x: &Self::Slice<T>, counts: &mut Self::Slice<u32>) -> Result<()> {
+        Err(missing::<Self>("histogram"))
+    }
 
     /// Sorts the entries and adds up duplicates. See [`ops::coalesce`].
-    fn coalesce<T: Element>(&self, x: &Self::Coo<T>) -> Result<Self::Coo<T>>;
+    fn coalesce<T: Element>(&self, x: &Self::Coo<T>) -> Result<Self::Coo<T>> {
+        Err(missing::<Self>("coalesce"))
+    }
 
     /// Overwrites `out` with the dense form of `x`. See [`ops::to_dense`].
-    fn to_dense<T: Element>(&self, x: &Self::Coo<T>, out: &mut Self::Slice<T>) -> Result<()>;
+    fn to_dense<T: Element>(&self, x: &Self::Coo<T>, out: &mut Self::Slice<T>) -> Result<()> {
+        Err(missing::<Self>("to_dense"))
+    }
 
     /// Overwrites `y` with `a · x`. See [`ops::spmv`].
     fn spmv<T: Element>(
@@ -41,7 +56,9 @@ pub trait Backend: Clone + Send + Sync + 'static {
         a: &Self::Csr<T>,
         x: &Self::Slice<T>,
         y: &mut Self::Slice<T>,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        Err(missing::<Self>("spmv"))
+    }
 
     /// Overwrites `c` with `a · b`, both of `n` columns. See [`ops::spmm`].
     fn spmm<T: Element>(
@@ -50,7 +67,9 @@ pub trait Backend: Clone + Send + Sync + 'static {
         b: &Self::Slice<T>,
         n: usize,
         c: &mut Self::Slice<T>,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        Err(missing::<Self>("spmm"))
+    }
 
     /// Samples `x · yᵀ` at the entries of `a`, and scales by them. See [`ops::sddmm`].
     fn sddmm<T: Element>(
@@ -60,12 +79,14 @@ pub trait Backend: Clone + Send + Sync + 'static {
         y: &Self::Slice<T>,
         k: usize,
         out: &mut Self::Slice<T>,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        Err(missing::<Self>("sddmm"))
+    }
 }
 
-/// The CPU and its memory.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Host;
+fn missing<B>(op: &str) -> Error {
+    Error::Unsupported(format!("the backend {} has no `{op}`", std::any::type_name::<B>()))
+}
 
 impl Backend for Host {
     type Slice<T: Element> = [T];
@@ -164,5 +185,28 @@ impl Backend for Gpu {
         out: &mut CudaSlice<T>,
     ) -> Result<()> {
         ops::sddmm::cuda::sddmm(self, a, x, y, k, out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Clone)]
+    struct Empty;
+
+    impl Backend for Empty {
+        type Slice<T: Element> = [T];
+        type Tensor<T: Element> = Tensor<T>;
+        type Coo<T: Element> = Coo<T>;
+        type Csr<T: Element> = Csr<T>;
+    }
+
+    #[test]
+    fn an_op_that_a_backend_lacks_is_unsupported() {
+        let error = Empty.histogram(&[1_u8], &mut [0; 2]).unwrap_err();
+        assert!(
+            matches!(error, Error::Unsupported(why) if why.ends_with("Empty has no `histogram`"))
+        );
     }
 }

@@ -90,6 +90,7 @@ impl<T: Element> Buffer<T> {
     }
 
     /// The same memory as another element type, or `None` if its length, alignment or bits do not fit.
+    #[doc(hidden)]
     pub fn reinterpret<U: Element>(self) -> Option<Buffer<U>> {
         let bytes: &[u8] = bytemuck::cast_slice(&self);
         let len = bytemuck::checked::try_cast_slice::<u8, U>(bytes).ok()?.len();

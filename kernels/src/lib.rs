@@ -3,11 +3,14 @@
 //! Each module of [`ops`] holds one op: its contract, a plain `reference`, and the tuned code.
 //! CPU kernels choose their instruction set at run time and use rayon's current thread pool.
 
+mod allocation;
+mod arithmetic;
 mod backend;
 mod buffer;
 pub mod cuda;
 mod element;
 mod error;
+mod memory;
 pub mod ops;
 mod parallel;
 mod simd;
@@ -15,12 +18,15 @@ pub mod sparse;
 mod strided;
 mod tensor;
 
-pub use backend::{Backend, Host};
+pub use backend::Backend;
 pub use buffer::Buffer;
 pub use element::{DType, Element, Scalar};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
+pub use memory::{Host, Memory};
 pub use ndarray;
 pub use num_complex::{Complex32, Complex64};
 pub use simd::SimdLevel;
-pub use tensor::{Tensor, element_count};
+pub use tensor::Tensor;
+#[doc(hidden)]
+pub use tensor::element_count;

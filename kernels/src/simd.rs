@@ -106,6 +106,34 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// Runs a block at a SIMD level, with a constant that says if the level has a fused multiply-add.
+macro_rules! with_fma {
+    ($simd:expr, $fused:ident => $body:block) => {
+        if $simd.level() == $crate::SimdLevel::Portable {
+            const $fused: bool = cfg!(target_arch = "aarch64");
+            $body
+        } else {
+            const $fused: bool = true;
+            $simd.run(
+                #[inline(always)]
+                move || $body,
+            )
+        }
+    };
+}
+pub(crate) use with_fma;
+
+/// From this size on, an array that is read at random is worth prefetching.
+pub(crate) const PREFETCH_FROM_BYTES: usize = 2 << 20;
+
+/// Asks for the cache lines of `slice[start..][..len]`, which need not be in bounds.
+#[inline(always)]
+pub(crate) fn prefetch_run<T>(slice: &[T], start: usize, len: usize) {
+    for line in 0..(len * size_of::<T>()).div_ceil(LINE) {
+        prefetch(slice.as_ptr().wrapping_add(start).wrapping_byte_add(LINE * line));
+    }
+}
+
 fn detect() -> SimdLevel {
     #[cfg(target_arch = "x86_64")]
     {

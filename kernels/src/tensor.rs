@@ -143,3 +143,17 @@ impl<T: Element, D: Dimension> From<ArrayView<'_, T, D>> for Tensor<T> {
         tensor
     }
 }
+
+/// Checks that a slice holds a row-major array of `shape`.
+pub(crate) fn check_dense<T>(name: &str, values: &[T], shape: &[usize]) -> Result<()> {
+    check_dense_len(name, values.len(), shape)
+}
+
+/// As [`check_dense`], for an array that may be on a GPU.
+pub(crate) fn check_dense_len(name: &str, len: usize, shape: &[usize]) -> Result<()> {
+    ensure!(
+        len == element_count(shape)?,
+        "{name} must have shape {shape:?}, but its length is {len}"
+    );
+    Ok(())
+}

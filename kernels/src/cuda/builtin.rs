@@ -2,7 +2,7 @@
 
 use super::{CudaCoo, CudaCsr, CudaKernel, LaunchConfig};
 use crate::sparse::Index;
-use crate::sparse::support::check_dense_len;
+use crate::tensor::check_dense_len;
 use crate::{DType, Element, Error, Result};
 
 /// The block size, as in `common.cuh`.

@@ -8,6 +8,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 use cudarc::nvrtc;
 
+use super::libraries::{has_driver, has_nvrtc};
 use super::{failed, memory};
 use crate::{Error, Result};
 
@@ -62,6 +63,7 @@ impl Gpu {
     }
 
     /// Whether this is the stand-in driver of the tests, whose times mean nothing.
+    #[doc(hidden)]
     pub fn is_emulated(&self) -> bool {
         self.0.name.contains("emulated")
     }
@@ -139,11 +141,8 @@ impl Device {
 fn find_driver() -> Result<i32> {
     let missing = || Error::Cuda("no CUDA driver (libcuda): install NVIDIA's GPU driver".into());
     let mut version = 0;
-    // SAFETY: loading the driver has no preconditions, and the call only writes the version.
-    // The toolkit's stub of the library fails it.
-    if unsafe {
-        !sys::is_culib_present() || sys::cuDriverGetVersion(&mut version).result().is_err()
-    } {
+    // SAFETY: the call only writes the version. The toolkit's stub of the library fails it.
+    if !has_driver() || unsafe { sys::cuDriverGetVersion(&mut version) }.result().is_err() {
         return Err(missing());
     }
     let (major, minor) = (version / 1000, version % 1000 / 10);
@@ -174,11 +173,9 @@ fn find_device(ordinal: usize) -> Result<usize> {
 
 fn find_nvrtc(driver_major: i32) -> Result<()> {
     let (mut major, mut minor) = (0, 0);
-    // SAFETY: loading NVRTC has no preconditions, and the call only writes the version.
-    let present = unsafe {
-        nvrtc::sys::is_culib_present()
-            && nvrtc::sys::nvrtcVersion(&mut major, &mut minor).result().is_ok()
-    };
+    // SAFETY: the call only writes the version.
+    let present =
+        has_nvrtc() && unsafe { nvrtc::sys::nvrtcVersion(&mut major, &mut minor) }.result().is_ok();
     let problem = if !present {
         "no NVRTC (libnvrtc)".to_owned()
     } else if (major, minor) < OLDEST_CUDA || major > driver_major {

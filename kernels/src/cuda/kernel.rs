@@ -10,7 +10,8 @@ use cudarc::nvrtc::Ptx;
 
 use super::args::{KernelArgs, MAX_ARGS, Raw};
 use super::compile::{c_string, compile};
-use super::{Gpu, driver_function, failed};
+use super::libraries::driver_function;
+use super::{Gpu, failed};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -98,7 +99,7 @@ impl CudaKernel {
 
 fn parameter_sizes(function: &CudaFunction) -> Option<Vec<usize>> {
     type ParamInfo = unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult;
-    // SAFETY: a function was loaded, so the driver is present, and the type is that of cuda.h.
+    // SAFETY: the type is that of cuda.h.
     let param_info = unsafe { driver_function::<ParamInfo>("cuFuncGetParamInfo") }?;
     let mut sizes = Vec::new();
     loop {

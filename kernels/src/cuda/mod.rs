@@ -1,6 +1,7 @@
-//! The CUDA back end: devices, kernels compiled at run time, device tensors and event timing.
+//! The CUDA back end: devices, kernels compiled at run time and device tensors.
 //!
-//! Nothing is linked at build time. [`Gpu::new`] loads the driver and NVRTC, and says which is missing.
+//! Nothing is linked at build time, unless another crate asks cudarc for that. [`Gpu::new`] loads
+//! the driver and NVRTC, and says which is missing.
 
 mod args;
 pub(crate) mod builtin;
@@ -9,6 +10,7 @@ mod compile;
 pub mod cusparse;
 mod gpu;
 mod kernel;
+mod libraries;
 mod memory;
 mod sparse;
 mod stopwatch;
@@ -20,6 +22,7 @@ pub use cudarc::driver::{CudaSlice, LaunchConfig};
 pub use gpu::Gpu;
 pub use kernel::CudaKernel;
 pub use sparse::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr};
+#[doc(hidden)]
 pub use stopwatch::{Stopwatch, Timed};
 pub use tensor::CudaTensor;
 
@@ -39,13 +42,4 @@ impl From<DriverError> for Error {
 /// Says what was being done when the driver failed.
 fn failed(doing: impl std::fmt::Display, error: DriverError) -> Error {
     Error::Cuda(format!("{doing}: {}", Error::from(error)))
-}
-
-/// A driver function that cudarc does not offer, or that would panic there if the driver lacks it.
-///
-/// # Safety
-/// The driver is present, and `F` is the function's type.
-unsafe fn driver_function<F: Copy>(name: &str) -> Option<F> {
-    // SAFETY: the caller's promise. cudarc never unloads the library.
-    unsafe { cudarc::driver::sys::culib().get::<F>(name.as_bytes()).ok().map(|symbol| *symbol) }
 }

@@ -9,7 +9,8 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUevent, CUresu
 use cudarc::driver::{CudaEvent, CudaSlice, LaunchConfig, result};
 
 use super::builtin::source;
-use super::{CudaKernel, Gpu, driver_function};
+use super::libraries::driver_function;
+use super::{CudaKernel, Gpu};
 use crate::{Error, Result};
 
 const HOLD_TIMEOUT: Duration = Duration::from_millis(500);
@@ -49,7 +50,7 @@ impl Stopwatch {
     /// Makes the events, and loads the kernel that holds the stream.
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let event = || gpu.context().new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT));
-        // SAFETY: the driver is present, and the type is that of cuda.h. cudarc calls a later version
+        // SAFETY: the type is that of cuda.h. cudarc calls a later version
         // of this function, and panics on drivers before CUDA 12.8.
         let elapsed_time = unsafe { driver_function("cuEventElapsedTime") }
             .ok_or_else(|| Error::Cuda("the CUDA driver lacks cuEventElapsedTime".into()))?;
@@ -181,6 +182,7 @@ impl Gpu {
     /// The multiprocessors' clock as a share of its highest rate, measured now over 200 µs.
     ///
     /// An idle card lowers its clock too, so ask straight after the work in question.
+    #[doc(hidden)]
     pub fn clock_ratio(&self) -> Result<f64> {
         let highest_khz = self.context().attribute(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?;
         let mut reading = self.allocate::<u64>(2)?;
@@ -191,6 +193,7 @@ impl Gpu {
     }
 
     /// Whether [`clock_ratio`](Self::clock_ratio) is below 0.75, or `None` if it cannot be measured.
+    #[doc(hidden)]
     pub fn is_throttled(&self) -> Option<bool> {
         self.clock_ratio().ok().filter(|ratio| ratio.is_finite()).map(|r| r < THROTTLED_BELOW)
     }

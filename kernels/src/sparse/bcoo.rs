@@ -1,19 +1,19 @@
 use super::Layout;
 use super::index::{self, Index};
 use crate::error::ensure;
-use crate::{Buffer, Element, Result, element_count};
+use crate::{Buffer, Element, Host, Memory, Result, element_count};
 
 /// A tensor in batched coordinate format, as in JAX.
 ///
 /// Each batch stores `nse` entries. An entry with an index at or past its dimension's size is padding:
 /// kernels skip it and never use its values.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Bcoo<T: Element, I: Index = u32> {
+pub struct Bcoo<T: Element, I: Index = u32, M: Memory = Host> {
     pub(crate) shape: Vec<usize>,
     pub(crate) layout: Layout,
     pub(crate) nse: usize,
-    pub(crate) indices: Buffer<I>,
-    pub(crate) values: Buffer<T>,
+    pub(crate) indices: M::Buffer<I>,
+    pub(crate) values: M::Buffer<T>,
 }
 
 impl<T: Element, I: Index> Bcoo<T, I> {
@@ -32,7 +32,9 @@ impl<T: Element, I: Index> Bcoo<T, I> {
         check_length("values", values.len(), &[batch, &[nse], dense])?;
         Ok(Self { shape: shape.to_vec(), layout, nse, indices, values })
     }
+}
 
+impl<T: Element, I: Index, M: Memory> Bcoo<T, I, M> {
     /// The size of each dimension.
     pub fn shape(&self) -> &[usize] {
         &self.shape
@@ -49,18 +51,18 @@ impl<T: Element, I: Index> Bcoo<T, I> {
     }
 
     /// The indices, with shape `[batch.., nse, n_sparse]`.
-    pub fn indices(&self) -> &[I] {
-        &self.indices
+    pub fn indices(&self) -> &M::Elements<I> {
+        M::elements(&self.indices)
     }
 
     /// The values, with shape `[batch.., nse, dense..]`.
-    pub fn values(&self) -> &[T] {
-        &self.values
+    pub fn values(&self) -> &M::Elements<T> {
+        M::elements(&self.values)
     }
 
     /// The values, for writing.
-    pub fn values_mut(&mut self) -> &mut [T] {
-        &mut self.values
+    pub fn values_mut(&mut self) -> &mut M::Elements<T> {
+        M::elements_mut(&mut self.values)
     }
 }
 

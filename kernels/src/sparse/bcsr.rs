@@ -2,20 +2,20 @@ use super::Layout;
 use super::bcoo::check_length;
 use super::index::{self, Index};
 use crate::error::ensure;
-use crate::{Buffer, Element, Result};
+use crate::{Buffer, Element, Host, Memory, Result};
 
 /// A tensor in batched compressed sparse row format, as in JAX. It has exactly two sparse dimensions.
 ///
 /// Each batch stores `nse` entries. Those past the end of the batch's `indptr`, and those whose column
 /// is out of bounds, are padding: kernels skip them and never use their values.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Bcsr<T: Element, I: Index = u32> {
+pub struct Bcsr<T: Element, I: Index = u32, M: Memory = Host> {
     pub(crate) shape: Vec<usize>,
     pub(crate) layout: Layout,
     pub(crate) nse: usize,
-    pub(crate) indptr: Buffer<I>,
-    pub(crate) indices: Buffer<I>,
-    pub(crate) values: Buffer<T>,
+    pub(crate) indptr: M::Buffer<I>,
+    pub(crate) indices: M::Buffer<I>,
+    pub(crate) values: M::Buffer<T>,
 }
 
 impl<T: Element, I: Index> Bcsr<T, I> {
@@ -41,7 +41,9 @@ impl<T: Element, I: Index> Bcsr<T, I> {
         }
         Ok(Self { shape: shape.to_vec(), layout, nse, indptr, indices, values })
     }
+}
 
+impl<T: Element, I: Index, M: Memory> Bcsr<T, I, M> {
     /// The size of each dimension.
     pub fn shape(&self) -> &[usize] {
         &self.shape
@@ -58,22 +60,22 @@ impl<T: Element, I: Index> Bcsr<T, I> {
     }
 
     /// Where each row starts within its batch, with shape `[batch.., rows + 1]`.
-    pub fn indptr(&self) -> &[I] {
-        &self.indptr
+    pub fn indptr(&self) -> &M::Elements<I> {
+        M::elements(&self.indptr)
     }
 
     /// Each entry's column, with shape `[batch.., nse]`.
-    pub fn indices(&self) -> &[I] {
-        &self.indices
+    pub fn indices(&self) -> &M::Elements<I> {
+        M::elements(&self.indices)
     }
 
     /// The values, with shape `[batch.., nse, dense..]`.
-    pub fn values(&self) -> &[T] {
-        &self.values
+    pub fn values(&self) -> &M::Elements<T> {
+        M::elements(&self.values)
     }
 
     /// The values, for writing.
-    pub fn values_mut(&mut self) -> &mut [T] {
-        &mut self.values
+    pub fn values_mut(&mut self) -> &mut M::Elements<T> {
+        M::elements_mut(&mut self.values)
     }
 }

@@ -2,8 +2,9 @@
 
 use super::entries::ravel;
 use super::index::{self, Index};
-use super::support::{add_to, cast_buffer, zeros};
 use super::{Bcoo, Bcsr, Coo, Csr, Entries, SparseTensor};
+use crate::allocation::zeros;
+use crate::arithmetic::{add_to, cast_buffer};
 use crate::error::ensure;
 use crate::{Buffer, Element, Result, Tensor};
 

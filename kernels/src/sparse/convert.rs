@@ -6,8 +6,9 @@ use ndarray::ArrayViewD;
 
 use super::entries::{ravel, unravel};
 use super::index::{self, Index};
-use super::support::{add_to, zeros};
 use super::{Bcoo, Bcsr, Coo, Csr, Entries, Layout};
+use crate::allocation::zeros;
+use crate::arithmetic::add_to;
 use crate::error::ensure;
 use crate::{Buffer, Element, Error, Result, element_count};
 

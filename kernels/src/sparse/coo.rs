@@ -1,20 +1,20 @@
 use super::index::{self, Index};
 use crate::error::ensure;
-use crate::{Buffer, Element, Result, element_count};
+use crate::{Buffer, Element, Host, Memory, Result, element_count};
 
 /// A tensor in coordinate format, as in PyTorch.
 ///
 /// The first `sparse_dim` dimensions are addressed by indices, all within bounds. Each entry holds one
 /// block of the remaining, dense dimensions.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Coo<T: Element, I: Index = u32> {
+pub struct Coo<T: Element, I: Index = u32, M: Memory = Host> {
     pub(crate) shape: Vec<usize>,
     pub(crate) sparse_dim: usize,
     pub(crate) nnz: usize,
     /// `[sparse_dim, nnz]`
-    pub(crate) indices: Buffer<I>,
+    pub(crate) indices: M::Buffer<I>,
     /// `[nnz, dense..]`
-    pub(crate) values: Buffer<T>,
+    pub(crate) values: M::Buffer<T>,
     pub(crate) coalesced: bool,
 }
 
@@ -55,6 +55,17 @@ impl<T: Element, I: Index> Coo<T, I> {
         Ok(coo)
     }
 
+    /// Every entry's index in one sparse dimension: for a matrix, 0 gives the rows and 1 the columns.
+    pub fn indices_of(&self, dim: usize) -> &[I] {
+        &self.indices[dim * self.nnz..][..self.nnz]
+    }
+
+    pub(crate) fn coordinates(&self, entry: usize) -> impl Iterator<Item = usize> {
+        (0..self.sparse_dim).map(move |dim| self.indices[dim * self.nnz + entry].index())
+    }
+}
+
+impl<T: Element, I: Index, M: Memory> Coo<T, I, M> {
     /// The size of each dimension.
     pub fn shape(&self) -> &[usize] {
         &self.shape
@@ -76,31 +87,22 @@ impl<T: Element, I: Index> Coo<T, I> {
     }
 
     /// All indices, with shape `[sparse_dim, nnz]`.
-    pub fn indices(&self) -> &[I] {
-        &self.indices
-    }
-
-    /// Every entry's index in one sparse dimension: for a matrix, 0 gives the rows and 1 the columns.
-    pub fn indices_of(&self, dim: usize) -> &[I] {
-        &self.indices[dim * self.nnz..][..self.nnz]
+    pub fn indices(&self) -> &M::Elements<I> {
+        M::elements(&self.indices)
     }
 
     /// The values, with shape `[nnz, dense..]`.
-    pub fn values(&self) -> &[T] {
-        &self.values
+    pub fn values(&self) -> &M::Elements<T> {
+        M::elements(&self.values)
     }
 
     /// The values, for writing.
-    pub fn values_mut(&mut self) -> &mut [T] {
-        &mut self.values
+    pub fn values_mut(&mut self) -> &mut M::Elements<T> {
+        M::elements_mut(&mut self.values)
     }
 
     /// The number of values in one entry.
     pub(crate) fn block(&self) -> usize {
         self.shape[self.sparse_dim..].iter().product()
-    }
-
-    pub(crate) fn coordinates(&self, entry: usize) -> impl Iterator<Item = usize> {
-        (0..self.sparse_dim).map(move |dim| self.indices[dim * self.nnz + entry].index())
     }
 }

@@ -2,18 +2,18 @@ use std::ops::Range;
 
 use super::index::{self, Index};
 use crate::error::ensure;
-use crate::{Buffer, Element, Result};
+use crate::{Buffer, Element, Host, Memory, Result};
 
 /// A matrix in compressed sparse row format.
 ///
 /// `indptr` rises from 0 to the number of entries, and every column is within bounds. A row may be
 /// unsorted or hold duplicates, unless the matrix [is coalesced](Self::is_coalesced).
 #[derive(Debug, Clone, PartialEq)]
-pub struct Csr<T: Element, I: Index = u32> {
+pub struct Csr<T: Element, I: Index = u32, M: Memory = Host> {
     pub(crate) shape: [usize; 2],
-    pub(crate) indptr: Buffer<I>,
-    pub(crate) indices: Buffer<I>,
-    pub(crate) values: Buffer<T>,
+    pub(crate) indptr: M::Buffer<I>,
+    pub(crate) indices: M::Buffer<I>,
+    pub(crate) values: M::Buffer<T>,
     pub(crate) coalesced: bool,
 }
 
@@ -47,6 +47,14 @@ impl<T: Element, I: Index> Csr<T, I> {
         Ok(Self { shape, indptr, indices, values, coalesced })
     }
 
+    /// The positions of one row's entries in the indices and values.
+    #[inline]
+    pub fn row_range(&self, row: usize) -> Range<usize> {
+        self.indptr[row].index()..self.indptr[row + 1].index()
+    }
+}
+
+impl<T: Element, I: Index, M: Memory> Csr<T, I, M> {
     /// The numbers of rows and columns.
     pub fn shape(&self) -> [usize; 2] {
         self.shape
@@ -64,7 +72,7 @@ impl<T: Element, I: Index> Csr<T, I> {
 
     /// The number of stored entries, duplicates included.
     pub fn nnz(&self) -> usize {
-        self.values.len()
+        M::len(&self.indices)
     }
 
     /// Whether every row's columns are sorted and distinct.
@@ -73,28 +81,22 @@ impl<T: Element, I: Index> Csr<T, I> {
     }
 
     /// Where each row starts in the indices and values, followed by their length.
-    pub fn indptr(&self) -> &[I] {
-        &self.indptr
+    pub fn indptr(&self) -> &M::Elements<I> {
+        M::elements(&self.indptr)
     }
 
     /// Each entry's column.
-    pub fn indices(&self) -> &[I] {
-        &self.indices
+    pub fn indices(&self) -> &M::Elements<I> {
+        M::elements(&self.indices)
     }
 
     /// Each entry's value.
-    pub fn values(&self) -> &[T] {
-        &self.values
+    pub fn values(&self) -> &M::Elements<T> {
+        M::elements(&self.values)
     }
 
     /// The values, for writing.
-    pub fn values_mut(&mut self) -> &mut [T] {
-        &mut self.values
-    }
-
-    /// The positions of one row's entries in the indices and values.
-    #[inline]
-    pub fn row_range(&self, row: usize) -> Range<usize> {
-        self.indptr[row].index()..self.indptr[row + 1].index()
+    pub fn values_mut(&mut self) -> &mut M::Elements<T> {
+        M::elements_mut(&mut self.values)
     }
 }

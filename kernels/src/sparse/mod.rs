@@ -1,4 +1,4 @@
-//! Sparse tensors on the host.
+//! Sparse tensors. They live on the host, unless their last type parameter is a [`Gpu`](crate::cuda::Gpu).
 //!
 //! In every format, entries with the same coordinates add up. Constructors validate, so kernels can
 //! rely on the invariants that each type states.
@@ -17,7 +17,6 @@ pub(crate) mod keys;
 mod layout;
 pub(crate) mod offsets;
 pub(crate) mod sort;
-pub(crate) mod support;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]

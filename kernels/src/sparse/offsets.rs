@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::support::take;
 use super::{Entries, Index};
+use crate::parallel::take;
 use crate::simd::Simd;
 
 /// The offset of an entry that is padding.

@@ -9,8 +9,9 @@ use std::slice;
 
 use super::Index;
 use super::keys::{mask, width};
-use super::support::{balanced_ranges, close_gaps, prefetch, take};
+use crate::parallel::{balanced_ranges, close_gaps, take};
 use crate::simd::Simd;
+use crate::simd::prefetch_run;
 use crate::{Buffer, Element, parallel};
 
 /// Entries in a bucket, on average, so that it and its scratch stay in the first-level cache.
@@ -167,8 +168,8 @@ impl<K: Index, T: Element> Slots<K, T> {
                 *cursor += 1;
                 (*low, *slot) = (K::from_index((key & mask) as usize), value);
                 // The hardware follows only a few streams.
-                prefetch(slice::from_ref(&*low), 32 / size_of::<K>(), 1);
-                prefetch(slice::from_ref(&*slot), 32 / size_of::<T>(), 1);
+                prefetch_run(slice::from_ref(&*low), 32 / size_of::<K>(), 1);
+                prefetch_run(slice::from_ref(&*slot), 32 / size_of::<T>(), 1);
             }
         }
     }

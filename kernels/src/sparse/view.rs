@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use super::support::{balanced_ranges, check_dense, prefetch, take};
 use super::{Csr, Index};
+use crate::parallel::{balanced_ranges, take};
+use crate::simd::prefetch_run;
+use crate::tensor::check_dense;
 use crate::{Element, Result, parallel};
 
 /// The structure of a [`Csr`], with all its invariants, and a value for each entry.
@@ -92,9 +94,9 @@ impl<'a, const WIDTH: usize, T: Element, I: Index> Tiles<'a, WIDTH, T, I> {
 
     /// Asks for an entry's tile, if there is such an entry.
     #[inline(always)]
-    pub(crate) fn prefetch(self, entry: usize) {
+    pub(crate) fn prefetch_run(self, entry: usize) {
         if let Some(col) = self.indices.get(entry) {
-            prefetch(self.dense, col.index() * self.stride, WIDTH);
+            prefetch_run(self.dense, col.index() * self.stride, WIDTH);
         }
     }
 

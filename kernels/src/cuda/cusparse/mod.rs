@@ -2,20 +2,37 @@
 
 mod session;
 
+use std::ffi::c_void;
+
 use cudarc::cusparse::sys;
 use cudarc::cusparse::sys::cusparseOperation_t::CUSPARSE_OPERATION_NON_TRANSPOSE as AS_IS;
 use cudarc::cusparse::sys::cusparseOrder_t::{
     CUSPARSE_ORDER_COL as COLUMN_MAJOR, CUSPARSE_ORDER_ROW as ROW_MAJOR,
 };
 
-use self::session::{Session, check, has_function, refused};
+use self::session::{Session, check, refused};
 use super::builtin::{SparseKernel, source, threads};
+use super::libraries::cusparse_function;
 use super::{CudaCoo, CudaCsr, CudaSlice, Gpu};
 use crate::sparse::Index;
-use crate::sparse::support::check_dense_len;
+use crate::tensor::check_dense_len;
 use crate::{Element, Result, ops};
 
 static SCALE: SparseKernel = SparseKernel::new("scale_f32", "scale_f64", source!("scale.cu"));
+
+/// `cusparseSpMV_preprocess` came with CUDA 12.4, so cudarc lacks it if it is built for an earlier one.
+type Preprocess = unsafe extern "C" fn(
+    sys::cusparseHandle_t,
+    sys::cusparseOperation_t,
+    *const c_void,
+    sys::cusparseSpMatDescr_t,
+    sys::cusparseDnVecDescr_t,
+    *const c_void,
+    sys::cusparseDnVecDescr_t,
+    sys::cudaDataType,
+    sys::cusparseSpMVAlg_t,
+    *mut c_void,
+) -> sys::cusparseStatus_t;
 
 /// One cuSPARSE operation on fixed arguments, with its descriptors, buffer and preprocessing done.
 ///
@@ -47,17 +64,19 @@ impl<'a> Plan<'a> {
         let Session { handle, data_type, one_and_zero: [one, zero], .. } = session;
         let algorithm = sys::cusparseSpMVAlg_t::CUSPARSE_SPMV_ALG_DEFAULT;
         macro_rules! call {
-            ($function:ident, $last:expr) => {
+            ($function:path, $last:expr) => {
                 // SAFETY: the plan owns the descriptors, and borrows their slices of checked lengths.
-                unsafe { sys::$function(handle, AS_IS, one, a, x, zero, y, data_type, algorithm, $last) }
+                unsafe { $function(handle, AS_IS, one, a, x, zero, y, data_type, algorithm, $last) }
             };
         }
-        let buffer = session.buffer(|bytes| call!(cusparseSpMV_bufferSize, bytes))?;
-        // It came with CUDA 12.4.
-        if has_function("cusparseSpMV_preprocess") {
-            check(call!(cusparseSpMV_preprocess, buffer))?;
+        let buffer = session.buffer(|bytes| call!(sys::cusparseSpMV_bufferSize, bytes))?;
+        // SAFETY: the type is that of cusparse.h.
+        if let Some(preprocess) =
+            unsafe { cusparse_function::<Preprocess>("cusparseSpMV_preprocess") }
+        {
+            check(call!(preprocess, buffer))?;
         }
-        Ok(Self { session, call: Box::new(move || check(call!(cusparseSpMV, buffer))) })
+        Ok(Self { session, call: Box::new(move || check(call!(sys::cusparseSpMV, buffer))) })
     }
 
     /// Plans [`ops::spmm::cuda::spmm`].

@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 use cudarc::cusparse::sys::{self, cudaDataType, cusparseOrder_t, cusparseStatus_t as Status};
 
 use crate::cuda::builtin::{narrow, unsupported_types};
+use crate::cuda::libraries::cusparse_function;
 use crate::cuda::{CudaCoo, CudaCsr, CudaSlice, Gpu};
 use crate::sparse::Index;
 use crate::{DType, Element, Error, Result};
@@ -23,12 +24,6 @@ pub(super) fn check(status: Status) -> Result<()> {
 
 pub(super) fn refused(what: &str) -> Error {
     Error::Unsupported(format!("cuSPARSE does not take {what}"))
-}
-
-/// Whether the library is present and has this function. cudarc panics on a missing one.
-pub(super) fn has_function(name: &str) -> bool {
-    // SAFETY: loading cuSPARSE has no preconditions, and the symbol is not used.
-    unsafe { sys::is_culib_present() && sys::culib().get::<*const ()>(name.as_bytes()).is_ok() }
 }
 
 pub(super) struct Session {
@@ -53,8 +48,11 @@ impl Session {
             (DType::F64, DType::U32) => (cudaDataType::CUDA_R_64F, pointers(&[1_f64, 0.0])),
             (values, indices) => return Err(unsupported_types(values, indices)),
         };
-        // The real library cannot work on the stand-in driver. This function came with CUDA 12.
-        if gpu.is_emulated() || !has_function("cusparseCreateConstCsr") {
+        // SAFETY: the function is not called. It came with CUDA 12.
+        let is_present =
+            unsafe { cusparse_function::<*const ()>("cusparseCreateConstCsr") }.is_some();
+        // The real library cannot work on the stand-in driver.
+        if gpu.is_emulated() || !is_present {
             return Err(Error::Unsupported(
                 "no cuSPARSE 12 (libcusparse): install the CUDA toolkit, and put its lib folder on \
                  LD_LIBRARY_PATH"

@@ -1,10 +1,12 @@
 use std::borrow::Cow;
 use std::cmp::Ordering::{Equal, Less};
 
-use crate::simd::Simd;
+use crate::allocation::announce_bytes;
+use crate::arithmetic::add_to;
+use crate::parallel::take;
+use crate::simd::{Simd, prefetch_run};
 use crate::sparse::keys::unpack_keys;
 use crate::sparse::sort::{Duplicates, Sorted, bucket_bits, sort};
-use crate::sparse::support::{add_to, announce_bytes, prefetch, take};
 use crate::sparse::{Coo, Csr, Index};
 use crate::{Buffer, Element, parallel};
 
@@ -127,7 +129,7 @@ pub(crate) fn sum_blocks<'a, T: Element, I: Index>(
                 let mut sums = Vec::<T::Accumulator>::new();
                 let next_block = |at: usize| {
                     if let Some(ahead) = order.get(at + AHEAD) {
-                        prefetch(block_of(ahead.index()), 0, block.min(64));
+                        prefetch_run(block_of(ahead.index()), 0, block.min(64));
                     }
                     block_of(order[at].index())
                 };

@@ -6,8 +6,8 @@ pub mod cuda;
 mod tests;
 
 use crate::Element;
+use crate::arithmetic::{add_to, cast_vec};
 use crate::simd::Simd;
-use crate::sparse::support::{add_to, cast_vec};
 use crate::sparse::{Coo, CooBuilder, Entries, Index};
 
 /// The same tensor with sorted, distinct entries. Entries whose values are zero stay.

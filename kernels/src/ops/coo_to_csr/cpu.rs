@@ -1,8 +1,8 @@
+use crate::allocation::zeros;
 use crate::ops::coalesce::cpu::{by_rows_alone, coalesce, sort_entries};
 use crate::simd::Simd;
 use crate::sparse::keys::{mask, width};
 use crate::sparse::sort::{Duplicates, Sorted, bucket_bits};
-use crate::sparse::support::zeros;
 use crate::sparse::{Coo, Csr, Index, index};
 use crate::{Element, Result};
 

@@ -1,7 +1,7 @@
 use super::plan::Plan;
+use crate::allocation::zeros;
 use crate::simd::Simd;
 use crate::sparse::offsets::{PADDING, for_located_chunks, strided_offset};
-use crate::sparse::support::zeros;
 use crate::sparse::{Csr, SparseTensor};
 use crate::{Buffer, Element, Result};
 

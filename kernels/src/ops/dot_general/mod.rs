@@ -15,8 +15,9 @@ pub use reference::{reference, vjp_reference};
 
 use self::plan::{Plan, check_shape};
 use super::{spmm, spmv};
+use crate::allocation::zeros;
 use crate::sparse::SparseTensor;
-use crate::sparse::support::{check_dense, zeros};
+use crate::tensor::check_dense;
 use crate::{Buffer, Element, Result, Tensor};
 
 /// The dimensions that a product pairs up. Each field is `[dimensions of a, dimensions of b]`.

@@ -4,9 +4,10 @@ use ndarray::ArrayViewD;
 
 use super::Dims;
 use super::plan::{Plan, check_shape, row_major, sizes};
+use crate::allocation::zeros;
+use crate::arithmetic::{cast_buffer, cast_vec, multiply_add};
 use crate::sparse::SparseTensor;
 use crate::sparse::entries::{ravel, unravel};
-use crate::sparse::support::{cast_buffer, cast_vec, multiply_add, zeros};
 use crate::{Element, Result, Tensor};
 
 /// A plain [`dot_general`](super::dot_general) that adds in [`Element::Wide`].

@@ -3,9 +3,10 @@
 
 use std::ops::Range;
 
+use crate::arithmetic::add_product;
 use crate::ops::spmm::cpu::{PRODUCTS_PER_THREAD, widest_tile};
-use crate::simd::Simd;
-use crate::sparse::support::{PREFETCH_FROM_BYTES, add_product, prefetch, take, with_fma};
+use crate::parallel::take;
+use crate::simd::{PREFETCH_FROM_BYTES, Simd, prefetch_run, with_fma};
 use crate::sparse::{CsrView, Index, Tiles};
 use crate::{Element, parallel};
 
@@ -33,9 +34,9 @@ pub(crate) fn sddmm<T: Element, I: Index>(
         let mut chunk = Chunk { a, x, y, k, row, entries: first..first, partial, dots };
         for out in out.chunks_mut(CHUNK) {
             let next = chunk.entries.end;
-            prefetch(a.indices, next + CHUNK, CHUNK);
-            scales.inspect(|scales| prefetch(scales, next, CHUNK));
-            prefetch(out, 0, CHUNK);
+            prefetch_run(a.indices, next + CHUNK, CHUNK);
+            scales.inspect(|scales| prefetch_run(scales, next, CHUNK));
+            prefetch_run(out, 0, CHUNK);
             chunk.compute_next(simd, out.len());
             if let Some(scales) = scales {
                 let dots = chunk.dots.iter_mut().zip(&scales[next..]);
@@ -95,10 +96,10 @@ impl<T: Element, I: Index> Chunk<'_, T, I> {
             for (row, row_end) in (first_row..).zip(&a.indptr[first_row + 1..]) {
                 let entries = entry..end.min(row_end.index());
                 let x: [T; WIDTH] = *all_x[row * k + start..].first_chunk().expect("the tile is in the row");
-                prefetch(all_x, (row + 2) * k + start, WIDTH);
+                prefetch_run(all_x, (row + 2) * k + start, WIDTH);
                 for (sums, tile) in take(&mut unwritten, entries.len()).iter_mut().zip(y.of(entries)) {
                     if y_is_large {
-                        y.prefetch(entry + AHEAD);
+                        y.prefetch_run(entry + AHEAD);
                     }
                     *sums = lane_sums::<WIDTH, LANES, FUSED, T>(&x, tile);
                     entry += 1;

@@ -9,9 +9,10 @@ pub mod cuda;
 mod tests;
 
 use super::spmm;
+use crate::arithmetic::{add_to, cast_vec, multiply_add};
 use crate::simd::Simd;
-use crate::sparse::support::{add_to, cast_vec, check_dense, multiply_add};
 use crate::sparse::{Csr, Entries, Index};
+use crate::tensor::check_dense;
 use crate::{Buffer, Element, Result};
 
 /// Overwrites `out` with a value for each entry: `out[e] = a.values[e] * dot(x[row], y[col])`.

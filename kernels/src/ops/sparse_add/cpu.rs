@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::hint::{black_box, select_unpredictable};
 
+use crate::allocation::announce_bytes;
+#[cfg(target_arch = "x86_64")]
+use crate::arithmetic::downcast_mut;
 use crate::ops::coalesce::cpu::{coalesce, from_sorted, sum_blocks};
 use crate::ops::coo_to_csr::cpu::coo_to_csr;
+use crate::parallel::{balanced_ranges, close_gaps, take};
 use crate::simd::Simd;
 use crate::sparse::sort::Sorted;
-#[cfg(target_arch = "x86_64")]
-use crate::sparse::support::downcast_mut;
-use crate::sparse::support::{announce_bytes, balanced_ranges, close_gaps, take};
 use crate::sparse::{Coo, Csr, Index, index};
 use crate::{Buffer, Element, Result, parallel};
 

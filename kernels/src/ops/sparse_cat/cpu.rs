@@ -1,5 +1,5 @@
 use super::Plan;
-use crate::sparse::support::zeros;
+use crate::allocation::zeros;
 use crate::sparse::{Bcoo, Bcsr, Index, SparseTensor, index};
 use crate::{Element, Result, element_count};
 

@@ -10,8 +10,8 @@ mod tests;
 
 use ndarray::{Axis, Slice};
 
+use crate::allocation::zeros;
 use crate::error::ensure;
-use crate::sparse::support::zeros;
 use crate::sparse::{Bcoo, Bcsr, Index, Layout, SparseTensor, index};
 use crate::{Element, Error, Result, Tensor};
 

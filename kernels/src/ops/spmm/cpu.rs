@@ -2,9 +2,9 @@ use std::ops::Range;
 
 use super::passes;
 use crate::Element;
+use crate::arithmetic::add_product;
 use crate::ops::spmv;
-use crate::simd::Simd;
-use crate::sparse::support::{add_product, prefetch, with_fma};
+use crate::simd::{Simd, prefetch_run, with_fma};
 use crate::sparse::{CsrView, Index, Tiles};
 
 pub(crate) const PRODUCTS_PER_THREAD: usize = 1 << 18;
@@ -99,9 +99,9 @@ impl<T: Element, I: Index> Product<'_, T, I> {
                 let band_end = I::from_index(a.cols.min(a.cols.div_ceil(passes) * pass));
                 for (row, (end, c)) in a.indptr[rows.start + 1..].iter().zip(c.chunks_mut(n)).enumerate() {
                     if let Some(ahead) = cursors.get(row + ROWS_AHEAD) {
-                        prefetch(c, ROWS_AHEAD * n + start, WIDTH);
-                        prefetch(a.indices, ahead.index(), 1);
-                        prefetch(a.values, ahead.index(), 1);
+                        prefetch_run(c, ROWS_AHEAD * n + start, WIDTH);
+                        prefetch_run(a.indices, ahead.index(), 1);
+                        prefetch_run(a.values, ahead.index(), 1);
                     }
                     let c = &mut c[start..][..WIDTH];
                     let mut sums = [T::Accumulator::ZERO; WIDTH];

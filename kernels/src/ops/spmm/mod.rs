@@ -11,9 +11,11 @@ mod transposed;
 
 pub(crate) use self::transposed::transposed;
 use super::sddmm;
+use crate::allocation::zeros;
+use crate::arithmetic::{add_to, cast_vec, multiply_add};
 use crate::simd::Simd;
-use crate::sparse::support::{add_to, cast_vec, check_dense, multiply_add, zeros};
 use crate::sparse::{Csr, Entries, Index};
+use crate::tensor::check_dense;
 use crate::{Buffer, Element, Result};
 
 /// Overwrites `c`, of shape `[rows, n]`, with `a · b`, where `b` has shape `[cols, n]`.

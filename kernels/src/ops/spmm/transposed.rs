@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use super::cpu::PRODUCTS_PER_THREAD;
-use crate::simd::Simd;
-use crate::sparse::support::{
-    PREFETCH_FROM_BYTES, add_product, prefetch, take, with_fma, with_sums,
-};
+use crate::arithmetic::{add_product, with_sums};
+use crate::parallel::take;
+use crate::simd::{PREFETCH_FROM_BYTES, Simd, prefetch_run, with_fma};
 use crate::sparse::{CsrView, Index};
 use crate::{Element, Result, parallel};
 
@@ -52,7 +51,7 @@ fn write_rows<T: Element, I: Index>(
             if cols.len() == a.cols {
                 for entry in entries {
                     if prefetches && let Some(col) = a.indices.get(entry + AHEAD) {
-                        prefetch(sums, col.index() * n, n.min(64));
+                        prefetch_run(sums, col.index() * n, n.min(64));
                     }
                     let sums = &mut sums[a.indices[entry].index() * n..];
                     add_scaled::<FUSED, T>(sums, a.values[entry], terms);

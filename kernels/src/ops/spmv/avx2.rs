@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use bytemuck::checked::cast_slice;
 
-use crate::simd::Simd;
-use crate::sparse::support::{downcast_mut, prefetch};
+use crate::arithmetic::downcast_mut;
+use crate::simd::{Simd, prefetch_run};
 use crate::sparse::{CsrView, Index};
 use crate::{Element, SimdLevel};
 
@@ -66,8 +66,8 @@ macro_rules! kernel {
                 let x: [$type; $lanes] = std::array::from_fn(|lane| {
                     *x.get_unchecked(indices.get_unchecked(entry + lane).index())
                 });
-                prefetch(indices, entry + AHEAD, 1);
-                prefetch(values, entry + AHEAD, 1);
+                prefetch_run(indices, entry + AHEAD, 1);
+                prefetch_run(values, entry + AHEAD, 1);
                 $mul($load(x.as_ptr()), $load(values.as_ptr().add(entry)))
             };
             for (ends, y) in indptr.windows(2).zip(y) {

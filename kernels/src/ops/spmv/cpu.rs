@@ -1,7 +1,8 @@
 use std::ops::Range;
 
+use crate::arithmetic::{add_to, multiply_add};
+use crate::parallel::take;
 use crate::simd::Simd;
-use crate::sparse::support::{add_to, multiply_add, take};
 use crate::sparse::{CsrView, Index};
 use crate::{Element, parallel};
 

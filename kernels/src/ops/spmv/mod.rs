@@ -10,9 +10,10 @@ pub mod cuda;
 mod tests;
 
 use super::spmm;
+use crate::arithmetic::add_to;
 use crate::simd::Simd;
-use crate::sparse::support::{add_to, check_dense};
 use crate::sparse::{Csr, Index};
+use crate::tensor::check_dense;
 use crate::{Buffer, Element, Result};
 
 /// Overwrites `y` with `a · x`.

@@ -1,7 +1,8 @@
-use crate::simd::Simd;
+use crate::arithmetic::{add_to, with_sums};
+use crate::parallel::take;
+use crate::simd::{Simd, prefetch_run};
 use crate::sparse::SparseTensor;
 use crate::sparse::offsets::{PADDING, for_located_chunks};
-use crate::sparse::support::{add_to, prefetch, take, with_sums};
 use crate::tensor::row_major_strides;
 use crate::{Element, Result, parallel};
 
@@ -57,7 +58,7 @@ fn scatter_sums<S: Element, T: Element>(
                 for (first, group) in (first..).step_by(GROUP).zip(offsets.chunks(GROUP)) {
                     if is_scattered {
                         group.iter().for_each(|offset| {
-                            prefetch(part.out, part.own(*offset).unwrap_or(0), 1)
+                            prefetch_run(part.out, part.own(*offset).unwrap_or(0), 1)
                         });
                     }
                     part.add(group, &values[first * block..]);
@@ -119,7 +120,7 @@ fn clear<T: Element>(out: &mut [T]) {
         const AHEAD_BYTES: usize = 2048;
         let mut lines = out.chunks_exact_mut(64 / size_of::<T>());
         for line in &mut lines {
-            prefetch(line, AHEAD_BYTES / size_of::<T>(), 1);
+            prefetch_run(line, AHEAD_BYTES / size_of::<T>(), 1);
             line.fill(T::ZERO);
         }
         lines.into_remainder()
@@ -153,7 +154,7 @@ pub(super) fn gather<T: Element>(
             #[inline(always)]
             |_, [offsets]| {
                 let values = take(&mut values, offsets.len() * block);
-                offsets.iter().for_each(|&offset| prefetch(dense, offset, 1));
+                offsets.iter().for_each(|&offset| prefetch_run(dense, offset, 1));
                 if block == 1 {
                     for (value, &offset) in values.iter_mut().zip(offsets) {
                         *value = dense.get(offset).copied().unwrap_or(T::ZERO);

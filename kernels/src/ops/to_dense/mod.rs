@@ -5,10 +5,11 @@ pub mod cuda;
 #[cfg(test)]
 mod tests;
 
+use crate::arithmetic::cast_vec;
 use crate::simd::Simd;
 use crate::sparse::entries::ravel;
-use crate::sparse::support::{cast_vec, check_dense};
 use crate::sparse::{SparseTensor, densify};
+use crate::tensor::check_dense;
 use crate::{Element, Result};
 
 /// Overwrites `out` with the dense form of `x`. Duplicates add up, and padding is skipped.

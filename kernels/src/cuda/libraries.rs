@@ -1,0 +1,61 @@
+//! Finding NVIDIA's libraries, whether cudarc loads them at run time or the program is linked to them.
+//!
+//! The user's other dependencies decide that, through cudarc's features. cudarc has `is_culib_present` and
+//! `culib` only if it loads the libraries. Each function here imports cudarc's names in an inner scope, so
+//! that they hide the fallbacks of this module where they exist.
+
+#![allow(dead_code, unused_imports, reason = "which names are used depends on cudarc's features")]
+
+use std::sync::OnceLock;
+
+use libloading::Library;
+
+/// A program that is linked to a library cannot start without it.
+unsafe fn is_culib_present() -> bool {
+    true
+}
+
+/// The program itself, with all that it is linked to.
+unsafe fn culib() -> &'static Library {
+    #[cfg(unix)]
+    let program = || libloading::os::unix::Library::this();
+    #[cfg(windows)]
+    let program = || libloading::os::windows::Library::this().expect("a program can open itself");
+    static PROGRAM: OnceLock<Library> = OnceLock::new();
+    PROGRAM.get_or_init(|| program().into())
+}
+
+pub(super) fn has_driver() -> bool {
+    use cudarc::driver::sys::*;
+    // SAFETY: loading the driver has no preconditions.
+    unsafe { is_culib_present() }
+}
+
+pub(super) fn has_nvrtc() -> bool {
+    use cudarc::nvrtc::sys::*;
+    // SAFETY: loading NVRTC has no preconditions.
+    unsafe { is_culib_present() }
+}
+
+/// A driver function that cudarc does not offer, or that would panic there if the driver lacks it.
+///
+/// # Safety
+/// `F` is the function's type.
+pub(super) unsafe fn driver_function<F: Copy>(name: &str) -> Option<F> {
+    use cudarc::driver::sys::*;
+    // SAFETY: the caller's promise. The library is present, and is never unloaded.
+    has_driver().then(|| unsafe { culib().get::<F>(name.as_bytes()).ok().map(|symbol| *symbol) })?
+}
+
+/// As [`driver_function`], for cuSPARSE.
+///
+/// # Safety
+/// `F` is the function's type.
+#[cfg(feature = "cusparse")]
+pub(super) unsafe fn cusparse_function<F: Copy>(name: &str) -> Option<F> {
+    use cudarc::cusparse::sys::*;
+    // SAFETY: the caller's promise. Loading cuSPARSE has no preconditions, and it is never unloaded.
+    unsafe {
+        is_culib_present().then(|| culib().get::<F>(name.as_bytes()).ok().map(|symbol| *symbol))?
+    }
+}
