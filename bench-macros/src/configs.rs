@@ -8,8 +8,10 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, Path, Result, Token, braced, parenthesized, token};
 
-use crate::expr::{Lowered, Names, as_call, peeled};
-use crate::{bail, kind};
+use crate::error::bail;
+use crate::expr::{Lowered, Names};
+use crate::kind::{self, Kinds};
+use crate::syntax::{as_call, peeled};
 
 #[derive(Default)]
 pub(crate) struct List {
@@ -23,7 +25,7 @@ pub(crate) struct List {
 
 pub(crate) struct Example {
     pub(crate) name: String,
-    pub(crate) kinds: u8,
+    pub(crate) kinds: Kinds,
     pub(crate) span: Span,
 }
 
@@ -115,7 +117,7 @@ impl List {
         let described = axis.names.iter().zip(&columns).map(|(name, examples)| {
             column(
                 &name.unraw().to_string(),
-                examples.iter().fold(0, |kinds, example| kinds | example.kinds),
+                examples.iter().fold(kind::UNKNOWN, |kinds, example| kinds | example.kinds),
             )
         });
         let table = quote!(__opbench::Configs::table(&[#(#described),*], __opbench::Axis::#rows));
@@ -124,7 +126,7 @@ impl List {
     }
 }
 
-pub(crate) fn column(name: &str, kinds: u8) -> TokenStream {
+pub(crate) fn column(name: &str, kinds: Kinds) -> TokenStream {
     quote!(__opbench::Column { name: #name, kinds: #kinds })
 }
 
@@ -143,14 +145,14 @@ pub(crate) fn declare(name: &Ident, declared: &mut Vec<Ident>) -> Result<()> {
 
 /// Keeps the example if its kind is new, and refuses one that does not go with the others.
 pub(crate) fn add_example(examples: &mut Vec<Example>, new: Example) -> Result<()> {
-    let (name, found) = (&new.name, kind::describe(new.kinds));
-    let message = match examples.iter().find(|earlier| !kind::mix(earlier.kinds, new.kinds)) {
-        _ if name == "device" && !kind::mix(new.kinds, kind::DEVICE) => {
+    let (name, found) = (&new.name, new.kinds.describe());
+    let message = match examples.iter().find(|earlier| !earlier.kinds.mixes_with(new.kinds)) {
+        _ if name == "device" && !new.kinds.mixes_with(kind::DEVICE) => {
             format!("`device` is `Cpu` or `Cuda`, not {found}")
         }
         Some(earlier) => format!(
             "this is {found}, but an earlier value of `{name}` is {}",
-            kind::describe(earlier.kinds)
+            earlier.kinds.describe()
         ),
         None => {
             let is_new = examples.iter().all(|earlier| earlier.kinds != new.kinds);
@@ -169,7 +171,7 @@ fn short_form(
 ) -> Result<TokenStream> {
     let mut ends = |names: &mut Names, range: &Expr| {
         let [low, high] = names.inclusive_ends(range)?;
-        if (low.kinds | high.kinds) & kind::FLOAT != 0 {
+        if (low.kinds | high.kinds).meets(kind::FLOAT) {
             bail!(range, "a range of configs counts in whole numbers; list floats one by one");
         }
         note(&low).map(|()| (low, high))

@@ -1,15 +1,19 @@
-//! The frame that `configs!` and `fuzzed_params!` share: a series of named constants.
+//! The form that `configs!` and `fuzzed_params!` share: a series of named constants.
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Ident, Result, Token, Visibility};
 
+use crate::error::bail;
+use crate::names::private_module;
+
 /// Parses what follows a name, into the constant's value.
 type Body = fn(ParseStream<'_>) -> Result<TokenStream>;
 
 pub(crate) fn expand(input: TokenStream, type_name: &str, body: Body) -> TokenStream {
-    let (private, type_name) = (crate::private_module(), format_ident!("{type_name}"));
+    let private = private_module();
+    let type_name = format_ident!("{type_name}");
     let mut output = TokenStream::new();
     let declarations = |input: ParseStream<'_>| {
         while !input.is_empty() {
@@ -23,7 +27,7 @@ pub(crate) fn expand(input: TokenStream, type_name: &str, body: Body) -> TokenSt
                         #value
                     };
                 },
-                // An empty join has every parameter, so its users add no errors of their own.
+                // An empty join counts as having every parameter, so the functions that use it add no errors.
                 Err(error) => {
                     let error = error.to_compile_error();
                     quote! {
@@ -53,7 +57,7 @@ fn body_tokens(input: ParseStream<'_>) -> Result<TokenStream> {
             TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => {
                 tokens.extend([TokenTree::Group(group)]);
             }
-            other => crate::bail!(other, "expected `{{ ... }}` or `= ...;` after the name"),
+            other => bail!(other, "expected `{{ ... }}` or `= ...;` after the name"),
         }
     }
     input.parse::<Option<Token![;]>>()?;

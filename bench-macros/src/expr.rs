@@ -4,20 +4,16 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, ExprCall, Ident, Lit, RangeLimits, Result, Stmt, UnOp};
+use syn::{BinOp, Expr, ExprCall, Ident, Lit, RangeLimits, Result, Stmt, UnOp};
 
-use crate::{bail, kind};
+use crate::error::bail;
+use crate::kind::{self, Kinds};
+use crate::names::variant_for;
+use crate::syntax::{as_ident, as_number, peeled};
 
-const ARITHMETIC: [&str; 10] = ["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"];
-const TESTS: [&str; 8] = ["==", "!=", "<", "<=", ">", ">=", "&&", "||"];
-const METHODS: [&str; 18] = [
-    "min",
-    "max",
-    "pow",
-    "div_ceil",
-    "next_multiple_of",
-    "take",
-    "skip",
+const BINARY_METHODS: &[&str] =
+    &["min", "max", "pow", "div_ceil", "next_multiple_of", "take", "skip"];
+const UNARY_METHODS: &[&str] = &[
     "product",
     "sum",
     "len",
@@ -30,13 +26,11 @@ const METHODS: [&str; 18] = [
     "ceil",
     "floor",
 ];
-/// So many of `METHODS`, from the first on, take an argument.
-const BINARY_METHODS: usize = 7;
 
 #[derive(Clone)]
 pub(crate) struct Lowered {
     tokens: TokenStream,
-    pub(crate) kinds: u8,
+    pub(crate) kinds: Kinds,
 }
 
 impl ToTokens for Lowered {
@@ -50,7 +44,7 @@ impl ToTokens for Lowered {
 pub(crate) struct Use {
     pub(crate) name: String,
     pub(crate) span: Span,
-    pub(crate) accepts: u8,
+    pub(crate) accepts: Kinds,
 }
 
 /// What the lower-case names in an expression stand for.
@@ -64,8 +58,39 @@ pub(crate) struct Names {
     mentions: usize,
 }
 
-pub(crate) fn apply(operator: &str, operands: &[Lowered], kinds: u8) -> Lowered {
-    Lowered { tokens: quote!(__opbench::Expr::Apply(#operator, &[#(#operands),*])), kinds }
+/// `operator` is a variant of the runtime's `Unary`.
+fn unary(operator: impl ToTokens, operand: &Lowered, kinds: Kinds) -> Lowered {
+    Lowered {
+        tokens: quote!(__opbench::Expr::Unary(__opbench::Unary::#operator, &#operand)),
+        kinds,
+    }
+}
+
+/// `operator` is a variant of the runtime's `Binary`.
+fn binary(operator: impl ToTokens, [left, right]: &[Lowered; 2], kinds: Kinds) -> Lowered {
+    let tokens = quote!(__opbench::Expr::Binary(__opbench::Binary::#operator, &[#left, #right]));
+    Lowered { tokens, kinds }
+}
+
+fn operation(operator: BinOp, operands: &[Lowered; 2]) -> Result<Lowered> {
+    let arithmetic = match operands.each_ref().map(|operand| operand.kinds) {
+        [kind::FLOAT, _] | [_, kind::FLOAT] => kind::FLOAT,
+        [kind::NATURAL, kind::NATURAL] => kind::NATURAL,
+        _ => kind::UNKNOWN,
+    };
+    // The runtime's operators have the names that syn gives them.
+    macro_rules! by_name {
+        ($($($name:ident)|+ => $kinds:expr,)+) => {
+            match operator {
+                $($(BinOp::$name(_) => Ok(binary(quote!($name), operands, $kinds)),)+)+
+                _ => bail!(operator, "`{}` has no meaning here", operator.to_token_stream()),
+            }
+        };
+    }
+    by_name! {
+        Add | Sub | Mul | Div | Rem | Shl | Shr | BitAnd | BitOr | BitXor => arithmetic,
+        Eq | Ne | Lt | Le | Gt | Ge | And | Or => kind::BOOL,
+    }
 }
 
 fn int(value: i128) -> Lowered {
@@ -73,57 +98,13 @@ fn int(value: i128) -> Lowered {
     Lowered { tokens: quote!(__opbench::Expr::Int(#value)), kinds }
 }
 
-/// Without parentheses, and the invisible groups of `macro_rules`.
-pub(crate) fn peeled(expr: &Expr) -> &Expr {
-    match expr {
-        Expr::Paren(inner) => peeled(&inner.expr),
-        Expr::Group(inner) => peeled(&inner.expr),
-        _ => expr,
-    }
-}
-
-pub(crate) fn as_ident(expr: &Expr) -> Option<&Ident> {
-    match peeled(expr) {
-        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
-        _ => None,
-    }
-}
-
-/// The name and arguments of a call such as `pow2(1..=8)`.
-pub(crate) fn as_call(expr: &Expr) -> Option<(String, Vec<&Expr>)> {
-    let Expr::Call(call) = peeled(expr) else { return None };
-    Some((as_ident(&call.func)?.to_string(), call.args.iter().collect()))
-}
-
-/// The value of arithmetic on literals.
-pub(crate) fn as_number(expr: &Expr) -> Option<f64> {
-    match peeled(expr) {
-        Expr::Lit(literal) => match &literal.lit {
-            Lit::Int(int) => int.base10_parse().ok(),
-            Lit::Float(float) => float.base10_parse().ok(),
-            _ => None,
-        },
-        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => Some(-as_number(&unary.expr)?),
-        Expr::Binary(binary) => {
-            let (left, right) = (as_number(&binary.left)?, as_number(&binary.right)?);
-            match &binary.op.to_token_stream().to_string()[..] {
-                "*" => Some(left * right),
-                "/" => Some(left / right),
-                "<<" => Some(left * right.exp2()),
-                _ => None,
-            }
-        }
-        _ => None,
-    }
-}
-
 impl Names {
     /// Lowers an expression that must be of one of these kinds, or a list of such.
-    pub(crate) fn lower_as(&mut self, expr: &Expr, accepts: u8, what: &str) -> Result<Lowered> {
+    pub(crate) fn lower_as(&mut self, expr: &Expr, accepts: Kinds, what: &str) -> Result<Lowered> {
         let first_use = self.uses.len();
         let lowered = self.lower(expr)?;
-        if lowered.kinds & !accepts != 0 {
-            bail!(expr, "{what} cannot be {}", kind::describe(lowered.kinds));
+        if !lowered.kinds.is_within(accepts) {
+            bail!(expr, "{what} cannot be {}", lowered.kinds.describe());
         }
         if let Some(mention) = self.uses.get_mut(first_use).filter(|_| as_ident(expr).is_some()) {
             mention.accepts = accepts;
@@ -139,43 +120,37 @@ impl Names {
             Expr::Array(array) => self.list(&array.elems),
             Expr::Tuple(tuple) => self.list(&tuple.elems),
             Expr::Repeat(repeat) => {
-                let operands = [self.lower(&repeat.expr)?, self.lower(&repeat.len)?];
-                Ok(apply("repeat", &operands, kind::LIST))
+                Ok(binary(quote!(Repeat), &self.pair(&repeat.expr, &repeat.len)?, kind::LIST))
             }
-            Expr::Range(_) => Ok(apply("..=", &self.inclusive_ends(expr)?, kind::LIST)),
-            Expr::Index(at) => self.applied("index", [&*at.expr, &at.index]),
-            Expr::Unary(unary) => {
-                let operand = [self.lower(&unary.expr)?];
-                Ok(match (unary.op, operand[0].kinds) {
-                    (UnOp::Not(_), _) => apply("!", &operand, kind::BOOL),
-                    (UnOp::Neg(_), kind::NATURAL) => apply("-", &operand, kind::NEGATIVE),
-                    (UnOp::Neg(_), kinds) => apply("-", &operand, kinds & kind::FLOAT),
+            Expr::Range(_) => Ok(binary(quote!(Drawn), &self.inclusive_ends(expr)?, kind::LIST)),
+            Expr::Index(at) => {
+                Ok(binary(quote!(Index), &self.pair(&at.expr, &at.index)?, kind::UNKNOWN))
+            }
+            Expr::Unary(applied) => {
+                let operand = self.lower(&applied.expr)?;
+                Ok(match (applied.op, operand.kinds) {
+                    (UnOp::Not(_), _) => unary(quote!(Not), &operand, kind::BOOL),
+                    (UnOp::Neg(_), kind::NATURAL) => unary(quote!(Neg), &operand, kind::NEGATIVE),
+                    (UnOp::Neg(_), kinds) => unary(quote!(Neg), &operand, kinds & kind::FLOAT),
                     _ => verbatim(expr),
                 })
             }
-            Expr::Binary(binary) => {
-                let operator = binary.op.to_token_stream().to_string();
-                let operands = [self.lower(&binary.left)?, self.lower(&binary.right)?];
-                let kinds = match [operands[0].kinds, operands[1].kinds] {
-                    _ if TESTS.contains(&&operator[..]) => kind::BOOL,
-                    _ if !ARITHMETIC.contains(&&operator[..]) => {
-                        bail!(binary.op, "`{operator}` has no meaning here")
-                    }
-                    [kind::FLOAT, _] | [_, kind::FLOAT] => kind::FLOAT,
-                    [kind::NATURAL, kind::NATURAL] => kind::NATURAL,
-                    _ => kind::UNKNOWN,
-                };
-                Ok(apply(&operator, &operands, kinds))
+            Expr::Binary(applied) => {
+                operation(applied.op, &self.pair(&applied.left, &applied.right)?)
             }
             Expr::Cast(cast) => {
                 let is_float = cast.ty.to_token_stream().to_string().starts_with('f');
-                self.applied(if is_float { "as float" } else { "as int" }, [&*cast.expr])
+                let operator = if is_float { quote!(AsFloat) } else { quote!(AsInt) };
+                Ok(unary(operator, &self.lower(&cast.expr)?, kind::UNKNOWN))
             }
             Expr::If(branches) => {
                 let Some((_, otherwise)) = &branches.else_branch else {
                     bail!(expr, "this `if` needs an `else`")
                 };
-                self.applied("if", [&*branches.cond, only_expr(&branches.then_branch)?, otherwise])
+                let test = self.lower(&branches.cond)?;
+                let [then, otherwise] = self.pair(only_expr(&branches.then_branch)?, otherwise)?;
+                let tokens = quote!(__opbench::Expr::If(&[#test, #then, #otherwise]));
+                Ok(Lowered { tokens, kinds: kind::UNKNOWN })
             }
             Expr::Block(block) => self.lower(only_expr(&block.block)?),
             Expr::MethodCall(call) => self.method(call),
@@ -206,18 +181,11 @@ impl Names {
 
     pub(crate) fn inclusive_ends(&mut self, range: &Expr) -> Result<[Lowered; 2]> {
         let ([low, high], is_closed) = self.ends(range)?;
-        let kinds = high.kinds;
-        Ok([low, if is_closed { high } else { apply("below", &[high], kinds) }])
+        Ok([low, if is_closed { high } else { unary(quote!(Below), &high, high.kinds) }])
     }
 
-    pub(crate) fn applied<'e>(
-        &mut self,
-        operator: &str,
-        operands: impl IntoIterator<Item = &'e Expr>,
-    ) -> Result<Lowered> {
-        let operands: Vec<_> =
-            operands.into_iter().map(|operand| self.lower(operand)).collect::<Result<_>>()?;
-        Ok(apply(operator, &operands, kind::UNKNOWN))
+    pub(crate) fn pair(&mut self, first: &Expr, second: &Expr) -> Result<[Lowered; 2]> {
+        Ok([self.lower(first)?, self.lower(second)?])
     }
 
     fn list<'e>(&mut self, items: impl IntoIterator<Item = &'e Expr>) -> Result<Lowered> {
@@ -260,9 +228,9 @@ impl Names {
         if let Some(input) = self.input(&call.receiver) {
             return Ok(match &method[..] {
                 "shape" => receiver,
-                "len" => apply("product", &[receiver], kind::NATURAL),
-                "rows" => apply("index", &[receiver, int(0)], kind::NATURAL),
-                "cols" => apply("index", &[receiver, int(1)], kind::NATURAL),
+                "len" => unary(quote!(Product), &receiver, kind::NATURAL),
+                "rows" => binary(quote!(Index), &[receiver, int(0)], kind::NATURAL),
+                "cols" => binary(quote!(Index), &[receiver, int(1)], kind::NATURAL),
                 "nnz" => {
                     Lowered { tokens: quote!(__opbench::Expr::Nnz(#input)), kinds: kind::NATURAL }
                 }
@@ -272,25 +240,25 @@ impl Names {
                 ),
             });
         }
-        // Rust knows the length of more than shapes.
+        // `len` of a Rust value, such as a constant string, is left to Rust.
         let is_native =
             method == "len" && self.mentions == mentions && receiver.kinds != kind::LIST;
-        let Some(at) = METHODS.iter().position(|known| *known == method && !is_native) else {
-            if self.mentions == mentions {
-                return Ok(verbatim(&Expr::MethodCall(call.clone())));
+        let is_unary = UNARY_METHODS.contains(&&method[..]) && !is_native;
+        let is_binary = BINARY_METHODS.contains(&&method[..]);
+        match Vec::from_iter(&call.args)[..] {
+            [] if is_unary => Ok(unary(variant_for(&method), &receiver, kind::UNKNOWN)),
+            [argument] if is_binary => {
+                Ok(binary(variant_for(&method), &[receiver, self.lower(argument)?], kind::UNKNOWN))
             }
-            bail!(
+            _ if is_unary => bail!(&call.method, "`{method}` takes no argument"),
+            _ if is_binary => bail!(&call.method, "`{method}` takes one argument"),
+            _ if self.mentions == mentions => Ok(verbatim(&Expr::MethodCall(call.clone()))),
+            _ => bail!(
                 &call.method,
                 "a parameter has no method `{method}`; use a function, or one of: {}",
-                METHODS.join(", ")
-            )
-        };
-        let wanted = usize::from(at < BINARY_METHODS);
-        if call.args.len() != wanted {
-            bail!(&call.method, "`{method}` takes {}", ["no argument", "one argument"][wanted]);
+                [BINARY_METHODS, UNARY_METHODS].concat().join(", ")
+            ),
         }
-        let argument = call.args.first().map(|argument| self.lower(argument)).transpose()?;
-        Ok(apply(&method, &Vec::from_iter([receiver].into_iter().chain(argument)), kind::UNKNOWN))
     }
 
     /// A call of the user's, for a closure made by [`closure`]. Parameters convert to its argument types.

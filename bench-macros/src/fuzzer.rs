@@ -8,8 +8,10 @@ use syn::spanned::Spanned;
 use syn::{Expr, Ident, LitInt, Result, Token, braced, bracketed, token};
 
 use crate::configs::{Example, add_example, column, declare};
-use crate::expr::{Names, Use, as_call, as_number, peeled};
-use crate::{bail, kind};
+use crate::error::bail;
+use crate::expr::{Names, Use};
+use crate::kind;
+use crate::syntax::{as_call, as_number, peeled};
 
 syn::custom_keyword!(strict);
 
@@ -84,8 +86,10 @@ fn members_of(declared: &[Declared]) -> Result<Vec<Param>> {
             }
             let (name, mut examples) = (name.unraw().to_string(), Vec::new());
             let distribution = distribution.lower(&mut names, &name, &mut examples)?;
-            let column =
-                column(&name, examples.iter().fold(0, |kinds, example| kinds | example.kinds));
+            let column = column(
+                &name,
+                examples.iter().fold(kind::UNKNOWN, |kinds, example| kinds | example.kinds),
+            );
             let tokens = quote!(__opbench::FuzzedParam { column: #column, strict: #is_strict, distribution: #distribution });
             params.push(Param { name, family: family.clone(), tokens, uses: names.uses });
         }

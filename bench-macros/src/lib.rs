@@ -5,13 +5,14 @@
 mod bench;
 mod configs;
 mod declarations;
+mod error;
 mod expr;
 mod fuzzer;
 mod kind;
+mod names;
+mod syntax;
 
 use proc_macro::TokenStream;
-use proc_macro_crate::FoundCrate;
-use quote::{format_ident, quote};
 
 #[expect(missing_docs, reason = "documented where it is re-exported")]
 #[proc_macro_attribute]
@@ -30,20 +31,3 @@ pub fn configs(input: TokenStream) -> TokenStream {
 pub fn fuzzed_params(input: TokenStream) -> TokenStream {
     declarations::expand(input.into(), "Fuzzer", fuzzer::declaration).into()
 }
-
-/// The path of `opbench::__private`, under whatever name the user's manifest gives the crate.
-fn private_module() -> proc_macro2::TokenStream {
-    let name = match proc_macro_crate::crate_name("opbench") {
-        Ok(FoundCrate::Name(name)) => format_ident!("{name}"),
-        _ => format_ident!("opbench"),
-    };
-    quote!(::#name::__private)
-}
-
-/// Returns an error that points at some tokens.
-macro_rules! bail {
-    ($tokens:expr, $($message:tt)+) => {
-        return Err(syn::Error::new_spanned($tokens, format!($($message)+)))
-    };
-}
-use bail;

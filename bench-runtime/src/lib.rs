@@ -1,63 +1,86 @@
 //! The harness behind `opbench`. Depend on that crate, not on this one.
 //!
-//! Data flows one way, and each stage is a module: `registry`, `plan`, `inputs`, `execute` (with `check`
-//! and `measure`), `results`, `report`. `cli` drives them, through `process` when a worker does the running.
+//! Each module below is a layer, and imports only from those before it. A case passes through them in that
+//! order. No two files import each other. `tests/layers.rs` holds both rules.
 
 #[cfg(not(unix))]
 compile_error!(
     "opbench supervises its cases through Unix sockets and signals; on Windows, use WSL"
 );
 
-pub mod check;
-mod cli;
-mod compare;
-#[cfg(feature = "criterion")]
-mod criterion_engine;
-mod data;
-mod error;
-mod execute;
-mod files;
-mod generate;
-mod gpu;
-mod hunt;
-mod inputs;
-mod measure;
-mod params;
-mod plan;
-mod process;
-mod registry;
-mod report;
-mod results;
-mod seed;
+// Errors, seeds, units, catching panics, opening the GPU.
+mod base;
 
+// Values, lists of configs, the fuzzer, and their spelling.
+mod params;
+
+// Tensors of any type: held, generated, read and written.
+mod tensor;
+
+// Compares two tensors. Calls no contender.
+pub mod check;
+
+// Records, and their files.
+mod results;
+
+// The sampler and its statistics.
+mod measure;
+
+// From an attribute to an argument.
+mod input;
+
+// What the macros emit and bind to.
+mod registry;
+
+// Which cases run, with which options.
+mod plan;
+
+// Child processes and their messages.
+mod ipc;
+
+// A case's arguments, and the function or peer that runs on them.
+mod contender;
+
+// Checks, times and records one group. Workers and their supervisor.
+mod run;
+
+// From records to text and pages.
+mod report;
+
+// Flags, the console, output paths.
+mod cli;
+
+// Sweep, list, profile, compare, hunt, criterion; `main`.
+mod modes;
+
+pub use base::skip;
+pub use input::{Input, Source};
 #[cfg(feature = "criterion")]
-pub use criterion_engine::add_to_criterion;
-pub use data::{Data, Output};
-pub use error::skip;
-pub use generate::{Dense, Pattern, Sparse, Values};
-pub use inputs::{Input, Source};
+pub use modes::add_to_criterion;
 pub use opbench_kernels::{Error, Result};
 pub use params::{Config, Configs, Device, FromValue, Fuzzer, Sample, Value};
+pub use tensor::{Data, Dense, Output, Pattern, Sparse, Values};
 
 /// What generated code needs. None of it is a promise.
 #[doc(hidden)]
 pub mod __private {
     pub use inventory;
     pub use opbench_kernels::cuda::Gpu;
-    pub use opbench_kernels::{Backend, DType, Element, Host};
+    pub use opbench_kernels::{Backend, DType, Element, Host, Result};
 
     pub use crate::check::Tolerance;
-    pub use crate::cli::{Target, main};
-    pub use crate::execute::{
-        Batch, Bound, FallibleKind, Frames, OtherKind, PlainKind, Readable, Unreadable, plain,
-        type_of, with_set_up,
+    pub use crate::cli::Target;
+    pub use crate::input::{
+        Arg, Attribute, AttributeKind, Key, PatternExpr, ValuesExpr, reference,
     };
-    pub use crate::inputs::{
-        Arg, Args, Attribute, AttributeKind, Form, Param, Reference, Slot, reference,
-    };
+    pub use crate::modes::main;
     pub use crate::params::{
-        Axis, Column, Constraint, Distribution, Expr, FuzzedParam, Scope, kind, values_of,
+        Axis, Binary, Column, Configs, Constraint, Device, Distribution, Expr, FuzzedParam, Fuzzer,
+        Unary, Value, kind, values_of,
     };
-    pub use crate::registry::{Argument, Function, NamedReference, Role, Variant};
-    pub use crate::{Configs, Device, Fuzzer, Result, Value, Values};
+    pub use crate::registry::{
+        Argument, Bound, FallibleKind, Function, NamedReference, OtherKind, PlainKind, Readable,
+        Role, SlotSets, Unreadable, Variant, plain, type_of, with_set_up,
+    };
+    pub use crate::tensor::Values;
 }

@@ -9,7 +9,7 @@ use super::signature::{Passing, Signature};
 /// The function `__opbench_bind`, for whichever types `T` and `B` stand for where it is placed.
 pub(super) fn bind(signature: &Signature) -> TokenStream {
     let Signature { name, generics, args, .. } = signature;
-    let [frames, sets, lap, cursor, value] = ["frames", "sets", "lap", "cursor", "value"]
+    let [slot_sets, sets, lap, cursor, value] = ["slot_sets", "sets", "lap", "cursor", "value"]
         .map(|name| Ident::new(name, Span::mixed_site()));
     let names = Vec::from_iter(
         (0..args.len()).map(|at| format_ident!("arg{at}", span = Span::mixed_site())),
@@ -39,7 +39,7 @@ pub(super) fn bind(signature: &Signature) -> TokenStream {
                 #unwrapped
             }
         };
-        quote!(__opbench::with_set_up::<#types, _, _>(#frames, #set_up, #timed))
+        quote!(__opbench::with_set_up::<#types, _, _>(#slot_sets, #set_up, #timed))
     } else {
         let passed = args.iter().zip(&names).map(|(arg, name)| match arg.passing {
             Passing::Clone => quote!(::core::clone::Clone::clone(&*#name)),
@@ -48,10 +48,10 @@ pub(super) fn bind(signature: &Signature) -> TokenStream {
         });
         let timed =
             timed(pattern, quote!(#name::<#(#generics),*>(#(::core::hint::black_box(#passed)),*)));
-        quote!(__opbench::plain::<#types, _>(#frames, #timed))
+        quote!(__opbench::plain::<#types, _>(#slot_sets, #timed))
     };
     quote! {
-        fn __opbench_bind(#frames: __opbench::Frames<'_>) -> __opbench::Bound<'_> {
+        fn __opbench_bind(#slot_sets: __opbench::SlotSets<'_>) -> __opbench::Bound<'_> {
             use __opbench::{FallibleKind as _, OtherKind as _, PlainKind as _, Readable as _, Unreadable as _};
             #body
         }

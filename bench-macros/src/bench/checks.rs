@@ -5,10 +5,10 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::options::Options;
-use super::register::configs_name;
 use super::signature::{Role, Signature};
 use crate::expr::Use;
-use crate::kind;
+use crate::kind::{self, Kinds};
+use crate::names::configs_name;
 
 pub(super) fn checks(signature: &Signature, all: &[Options]) -> TokenStream {
     let params = signature.args.iter().filter(|arg| matches!(arg.role, Role::Param));
@@ -47,7 +47,7 @@ pub(super) fn checks(signature: &Signature, all: &[Options]) -> TokenStream {
 fn check_param(
     signature: &Signature,
     used: &Use,
-    mask: u8,
+    mask: Kinds,
     affected: &[(usize, &Options)],
 ) -> TokenStream {
     let name = &used.name;
@@ -73,7 +73,7 @@ fn check_param(
         .flat_map(|(_, options)| &options.configs.examples)
         .filter(|example| example.name == *name)
     {
-        let (kinds, found) = (example.kinds, kind::describe(example.kinds));
+        let (kinds, found) = (example.kinds, example.kinds.describe());
         let message = format!("this value of `{name}` is {found}, which does not suit {place}");
         output.extend(assertion(
             example.span,

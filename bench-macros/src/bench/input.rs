@@ -7,8 +7,11 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Expr, Meta, Result, Token};
 
 use super::keys::Keys;
-use crate::expr::{Lowered, Names, apply, as_call, as_ident, closure, peeled};
-use crate::{bail, kind};
+use crate::error::bail;
+use crate::expr::{Names, closure};
+use crate::kind::{self, Kinds};
+use crate::names::variant_for;
+use crate::syntax::{as_call, as_ident, peeled};
 
 /// Each attribute's name, its kind in the runtime, and its keys.
 const ATTRIBUTES: [(&str, &str, &[&str]); 5] = [
@@ -83,8 +86,12 @@ pub(super) fn lower(attribute: &Attribute, names: &mut Names) -> Result<TokenStr
         Meta::Path(_) => bail!(attribute, "#[{name}] needs a shape, as in #[{name}(rows, cols)]"),
         _ => attribute.parse_args_with(Punctuated::<Expr, Token![,]>::parse_terminated)?,
     };
-    let (mut keys, mut has_keys) = (Keys::new(known), false);
-    let (mut positional, mut options, mut values) = (Vec::new(), Vec::new(), quote!(None));
+    let mut keys = Keys::new(known);
+    let mut has_keys = false;
+    let mut positional = Vec::new();
+    let mut options = Vec::new();
+    let mut values = quote!(None);
+    let mut pattern = quote!(None);
     for item in &items {
         let Expr::Assign(assignment) = item else {
             if has_keys {
@@ -100,15 +107,20 @@ pub(super) fn lower(attribute: &Attribute, names: &mut Names) -> Result<TokenStr
         };
         keys.add(key)?;
         has_keys = true;
-        let key = key.to_string();
-        match (key == "values").then(|| users_values(&assignment.right, names)).flatten() {
-            Some(made) => {
-                let closure = closure(made?);
-                values = quote!(Some(#closure));
+        match &key.to_string()[..] {
+            "values" => {
+                let form = values_form(&assignment.right, names)?;
+                values = quote!(Some(__opbench::ValuesExpr::#form));
             }
-            None => {
-                let value = option(&key, &assignment.right, names)?;
-                options.push(quote!((#key, #value)));
+            "pattern" => {
+                let form = pattern_form(&assignment.right, names)?;
+                pattern = quote!(Some(__opbench::PatternExpr::#form));
+            }
+            key => {
+                let value =
+                    names.lower_as(&assignment.right, accepted_by(key), &format!("`{key}`"))?;
+                let key = variant_for(key);
+                options.push(quote!((__opbench::Key::#key, #value)));
             }
         }
     }
@@ -132,21 +144,12 @@ pub(super) fn lower(attribute: &Attribute, names: &mut Names) -> Result<TokenStr
         positional: &[#(#positional),*],
         options: &[#(#options),*],
         values: ::core::option::Option::#values,
+        pattern: ::core::option::Option::#pattern,
     }))
 }
 
-fn option(key: &str, value: &Expr, names: &mut Names) -> Result<Lowered> {
-    let accepts = match key {
-        "values" => return distribution(value, names),
-        "pattern" => match as_call(value) {
-            Some((name, args)) if matches!(&name[..], "banded" | "block" | "power_law") => {
-                if args.len() != 1 {
-                    bail!(value, "`{name}` takes one number");
-                }
-                return names.applied(&name, args);
-            }
-            _ => kind::STR,
-        },
+fn accepted_by(key: &str) -> Kinds {
+    match key {
         "density" => kind::NATURAL | kind::FLOAT,
         "permute" => kind::NATURAL | kind::FLOAT | kind::BOOL,
         "raw" | "coalesced" => kind::BOOL,
@@ -154,41 +157,65 @@ fn option(key: &str, value: &Expr, names: &mut Names) -> Result<Lowered> {
         "order" | "broadcast" => kind::LIST,
         "layout" => kind::LAYOUT,
         _ => kind::NATURAL,
-    };
-    names.lower_as(value, accepts, &format!("`{key}`"))
+    }
 }
 
-fn distribution(value: &Expr, names: &mut Names) -> Result<Lowered> {
+/// A variant of the runtime's `PatternExpr`.
+fn pattern_form(value: &Expr, names: &mut Names) -> Result<TokenStream> {
+    let (variant, operand) = match as_call(value) {
+        Some((name, args)) if matches!(&name[..], "banded" | "block" | "power_law") => {
+            let [number] = args[..] else { bail!(value, "`{name}` takes one number") };
+            (variant_for(&name), names.lower(number)?)
+        }
+        _ => (format_ident!("Spelled"), names.lower_as(value, kind::STR, "`pattern`")?),
+    };
+    Ok(quote!(#variant(#operand)))
+}
+
+/// A variant of the runtime's `ValuesExpr`.
+fn values_form(value: &Expr, names: &mut Names) -> Result<TokenStream> {
+    let Expr::Call(call) = peeled(value) else { return range_or_constant(value, names) };
+    let made = match as_call(value).as_ref().map(|(name, args)| (&name[..], &args[..])) {
+        Some(("from_fn", [function])) => {
+            let name = function.to_token_stream().to_string();
+            quote_spanned!(value.span()=> __opbench::Values::from_fn(#name, #function))
+        }
+        Some(("from_fn" | "normal" | "zipf" | "uniform" | "constant", _)) => {
+            return distribution(value, names);
+        }
+        _ => {
+            let call = names.call(call)?;
+            quote_spanned!(value.span()=> __opbench::Values::from(#call))
+        }
+    };
+    let closure = closure(made);
+    Ok(quote!(Rust(#closure)))
+}
+
+fn distribution(value: &Expr, names: &mut Names) -> Result<TokenStream> {
     match as_call(value).as_ref().map(|(name, args)| (&name[..], &args[..])) {
-        Some((name @ ("normal" | "zipf"), args @ [_, _])) => {
-            names.applied(name, args.iter().copied())
+        Some((name @ ("normal" | "zipf"), [first, second])) => {
+            let (variant, [first, second]) = (variant_for(name), names.pair(first, second)?);
+            Ok(quote!(#variant(#first, #second)))
         }
         Some(("uniform" | "constant", [inner])) => distribution(inner, names),
         Some(_) => bail!(
             value,
             "expected `low..high`, a constant, `normal(mean, std)`, `zipf(count, exponent)` or `from_fn(f)`"
         ),
-        None if matches!(peeled(value), Expr::Range(_)) => {
-            let (ends, is_closed) = names.ends(value)?;
-            Ok(apply(if is_closed { "..=" } else { ".." }, &ends, kind::UNKNOWN))
-        }
-        None => names.lower_as(value, kind::NUMBER | kind::BOOL, "a constant value"),
+        None => range_or_constant(value, names),
     }
 }
 
-/// `from_fn(f)`, or a call of the user's that makes a `Values`. `None` for anything else.
-fn users_values(value: &Expr, names: &mut Names) -> Option<Result<TokenStream>> {
-    let Expr::Call(call) = peeled(value) else { return None };
-    match as_call(value).as_ref().map(|(name, args)| (&name[..], &args[..])) {
-        Some(("from_fn", [function])) => {
-            let name = function.to_token_stream().to_string();
-            Some(Ok(quote_spanned!(value.span()=> __opbench::Values::from_fn(#name, #function))))
-        }
-        Some(("from_fn" | "normal" | "zipf" | "uniform" | "constant", _)) => None,
-        _ => Some(
-            names
-                .call(call)
-                .map(|call| quote_spanned!(value.span()=> __opbench::Values::from(#call))),
-        ),
+fn range_or_constant(value: &Expr, names: &mut Names) -> Result<TokenStream> {
+    if matches!(peeled(value), Expr::Range(_)) {
+        let ([low, high], is_closed) = names.ends(value)?;
+        return Ok(if is_closed {
+            quote!(RangeInclusive(#low, #high))
+        } else {
+            quote!(Range(#low, #high))
+        });
     }
+    let constant = names.lower_as(value, kind::NUMBER | kind::BOOL, "a constant value")?;
+    Ok(quote!(Constant(#constant)))
 }

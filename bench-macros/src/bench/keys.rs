@@ -2,7 +2,7 @@
 
 use syn::{Ident, Result};
 
-use crate::bail;
+use crate::error::bail;
 
 pub(super) struct Keys {
     known: &'static [&'static str],

@@ -10,8 +10,10 @@ use syn::{Expr, Ident, LitBool, LitStr, Result, Token, Type, bracketed, token};
 use super::keys::Keys;
 use super::signature::Signature;
 use crate::configs::List;
-use crate::expr::{Lowered, Names, as_ident, as_number, peeled};
-use crate::{bail, kind};
+use crate::error::bail;
+use crate::expr::{Lowered, Names};
+use crate::kind;
+use crate::syntax::{as_ident, as_number, peeled};
 
 const KEYS: &[&str] = &[
     "configs",

@@ -1,17 +1,14 @@
 //! The constant description of a function, submitted once for each attribute and element type.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::Type;
 use syn::spanned::Spanned;
-use syn::{Ident, Type};
 
 use super::options::Options;
 use super::signature::{Role, Signature};
 use super::{call, checks};
-
-pub(super) fn configs_name(attribute: usize) -> Ident {
-    format_ident!("__OPBENCH_CONFIGS_{attribute}")
-}
+use crate::names::{configs_name, private_module};
 
 pub(super) fn register(signature: &Signature, all: &[Options]) -> TokenStream {
     let spelling = |ty: &Type| ty.to_token_stream().to_string();
@@ -34,9 +31,10 @@ pub(super) fn register(signature: &Signature, all: &[Options]) -> TokenStream {
     });
     let (names, lists) =
         ((0..all.len()).map(configs_name), all.iter().map(|options| &options.configs.tokens));
-    let private = crate::private_module();
+    let private = private_module();
+    // `inventory::submit!` names systems that older compilers do not know, hence `unexpected_cfgs`.
     quote! {
-        #[allow(deprecated, unused_imports, unused_qualifications, non_camel_case_types, clippy::all, clippy::pedantic)]
+        #[allow(deprecated, unexpected_cfgs, unused_imports, unused_qualifications, non_camel_case_types, clippy::all, clippy::pedantic)]
         const _: () = {
             use #private as __opbench;
             #(const #names: __opbench::Configs = #lists;)*

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::{FnArg, GenericParam, Ident, Pat, PatType, Result, Type, WherePredicate};
 
 use super::input;
-use crate::bail;
+use crate::error::bail;
 use crate::expr::{Names, Use};
 
 pub(super) struct Signature {

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use opbench_kernels::DType;
 
-use crate::data::{Array, Format, Part, SparseArray};
-use crate::error::{Result, ensure};
+use crate::base::{Result, ensure};
+use crate::tensor::{Array, Format, Part, SparseArray};
 
 /// The positions at which two tensors are compared.
-pub(crate) enum Frame<'a> {
+pub(crate) enum Positions<'a> {
     /// All of them.
     Dense(&'a [usize]),
     /// The stored values of a structure that has no duplicates and no padding.
@@ -17,7 +17,7 @@ pub(crate) enum Frame<'a> {
     Union { shape: &'a [usize], run: usize, starts: Vec<u128> },
 }
 
-impl<'a> Frame<'a> {
+impl<'a> Positions<'a> {
     pub(crate) fn new(actual: &'a Part, expected: &'a Part) -> Result<Self> {
         let (got, wanted) = (actual.shape(), expected.shape());
         let count = |shape: &[usize]| {
@@ -51,7 +51,7 @@ impl<'a> Frame<'a> {
         Ok(Self::Union { shape: wanted, run, starts })
     }
 
-    /// The tensor's elements at this frame's positions.
+    /// The tensor's elements at these positions.
     pub(crate) fn project<'p>(&self, part: &'p Part) -> Result<Cow<'p, Array>> {
         Ok(match (self, part) {
             (_, Part::Dense(array)) => Cow::Borrowed(array),
@@ -73,7 +73,7 @@ impl<'a> Frame<'a> {
         })
     }
 
-    /// The coordinates of one of this frame's positions.
+    /// The coordinates of one of these positions.
     pub(super) fn locate(&self, at: usize) -> Result<Vec<usize>> {
         let (shape, mut position) = match self {
             Self::Dense(shape) => (*shape, at as u128),

@@ -4,11 +4,10 @@ use opbench_kernels::{DType, Scalar};
 use rand::seq::SliceRandom;
 
 use super::align::widened;
-use super::{DenseOp, Nudge};
-use crate::data::{Array, Data, Format, Part, SparseArray};
-use crate::error::{Context, Result, ensure, invalid};
-use crate::generate::{Flavor, Values, poison};
-use crate::seed::Seed;
+use super::dense_function::DenseFunction;
+use super::nudge::Nudge;
+use crate::base::{Context, Result, Seed, ensure, invalid};
+use crate::tensor::{Array, Data, Flavor, Format, Part, SparseArray, Values, poison};
 
 const MEMBERS: u64 = 3;
 const MOST_ARRANGEMENTS: usize = 16;
@@ -17,7 +16,7 @@ const MOST_ARRANGEMENTS: usize = 16;
 type Dims = [Option<usize>];
 
 pub(super) fn check(
-    op: &DenseOp<'_>,
+    op: &DenseFunction<'_>,
     make_args: &mut dyn FnMut(u64) -> Result<Data>,
     batched: &mut dyn FnMut(Data, &Dims) -> Result<Data>,
 ) -> Result<()> {

@@ -2,19 +2,19 @@
 
 use opbench_kernels::{DType, Scalar};
 
-use super::Nudge;
-use super::align::Frame;
+use super::align::Positions;
 use super::differences::{Differences, distance, magnitude};
+use super::nudge::Nudge;
 use super::tolerance::{Bounds, Extent, Tolerance, coarsest};
-use crate::data::{Array, Data, Format, Part};
-use crate::error::{Context, Result, bail, ensure};
+use crate::base::{Context, Result, bail, ensure};
+use crate::tensor::{Array, Data, Format, Part};
 
 /// The size of an element's terms is the root mean square of how far this many probes move it.
 const PROBES: u64 = 8;
 
-/// Computes the expected output again from nudged inputs. How far an element moves tells the size of the
-/// terms that it is made of, whatever they cancel to.
-pub(crate) type Probe<'a> = &'a mut dyn FnMut(&Nudge) -> Result<Data>;
+/// Computes the expected output again from nudged inputs. How far an element moves shows how large its
+/// terms are, even if they cancel.
+type Recompute<'a> = &'a mut dyn FnMut(&Nudge) -> Result<Data>;
 
 pub(crate) struct Judge<'a> {
     pub(crate) tolerance: Tolerance,
@@ -25,7 +25,7 @@ pub(crate) struct Judge<'a> {
     /// identity would pass for `coalesce`.
     pub(crate) minds_order: bool,
     /// With none, the median of the expected magnitudes stands in for the size of the terms.
-    pub(crate) probe: Option<Probe<'a>>,
+    pub(crate) probe: Option<Recompute<'a>>,
     /// Set if an output is all zeros, or most of it passed only because its terms cancel. Either could hide
     /// a real error.
     pub(crate) is_in_doubt: bool,
@@ -63,9 +63,9 @@ impl Judge<'_> {
     }
 
     fn compare_part(&mut self, index: usize, actual: &Part, expected: &Part) -> Result<()> {
-        let frame = Frame::new(actual, expected)?;
-        if let (Frame::Union { .. }, Part::Sparse(actual), Part::Sparse(expected)) =
-            (&frame, actual, expected)
+        let positions = Positions::new(actual, expected)?;
+        if let (Positions::Union { .. }, Part::Sparse(actual), Part::Sparse(expected)) =
+            (&positions, actual, expected)
             && self.minds_order
             && matches!(expected.format, Format::Coo | Format::Csr)
         {
@@ -74,7 +74,7 @@ impl Judge<'_> {
                 "its entries are not sorted and distinct, as the expected ones are"
             );
         }
-        let (actual, expected) = (frame.project(actual)?, frame.project(expected)?);
+        let (actual, expected) = (positions.project(actual)?, positions.project(expected)?);
         let precision = self.precision(actual.dtype, expected.dtype);
         let bounds = self.tolerance.bounds(precision, self.extent.terms(expected.len()))?;
         self.is_in_doubt |=
@@ -85,7 +85,7 @@ impl Judge<'_> {
         let mut differences = Differences::new(&actual, &expected, bounds);
         let at_first = differences.out().count();
         if bounds.allows_cancellation {
-            self.allow_for_cancellation(&mut differences, index, &frame);
+            self.allow_for_cancellation(&mut differences, index, &positions);
         }
         let Some((worst, allowed)) = differences.worst() else {
             let nonzeros = || (0..expected.len()).filter(|&at| magnitude(expected.get(at)) > 0.0);
@@ -96,7 +96,7 @@ impl Judge<'_> {
             "{} of {} elements differ; the worst is at {:?}: got {}, expected {} ({})",
             differences.out().count(),
             expected.len(),
-            frame.locate(worst)?,
+            positions.locate(worst)?,
             show(&actual, worst),
             show(&expected, worst),
             describe(bounds, allowed)
@@ -118,12 +118,12 @@ impl Judge<'_> {
         }
     }
 
-    /// Holds each element to the size of its terms, where that is more than its own.
+    /// Widens each element's tolerance in proportion to its terms, if they are larger than it is.
     fn allow_for_cancellation(
         &mut self,
         differences: &mut Differences<'_>,
         index: usize,
-        frame: &Frame<'_>,
+        positions: &Positions<'_>,
     ) {
         let (actual, expected) = (differences.actual, differences.expected);
         let dtype = coarsest([actual.dtype, expected.dtype].into_iter().chain(self.input_dtype));
@@ -137,7 +137,7 @@ impl Judge<'_> {
             };
             // A nudge may take the inputs out of the function's domain. Then this probe tells nothing.
             let Ok(nudged) = probe(&nudge) else { continue };
-            let moved = nudged.0.get(index).and_then(|part| frame.project(part).ok());
+            let moved = nudged.0.get(index).and_then(|part| positions.project(part).ok());
             if let Some(moved) = moved.filter(|moved| moved.len() == expected.len()) {
                 let size = |at| distance(moved.get(at), expected.get(at)) / nudge.size;
                 differences.widen(size, 1.0 / PROBES as f64);
@@ -146,7 +146,7 @@ impl Judge<'_> {
     }
 }
 
-/// Among the elements other than zero. Unlike a mean, it lets no huge element hide errors in the others.
+/// Zeros are left out. With a mean, one huge element would hide the errors of all others.
 fn median_magnitude(array: &Array) -> f64 {
     let magnitudes = (0..array.len()).map(|at| magnitude(array.get(at)));
     let mut magnitudes: Vec<_> = magnitudes.filter(|size| size.is_normal()).collect();

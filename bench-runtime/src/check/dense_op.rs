@@ -1,12 +1,13 @@
 //! The dense op that a kernel is checked against. Only the conversions here are generic.
 
-use super::align::widened;
+use super::compare::Judge;
+use super::dense_function::DenseFunction;
 use super::from_data::{FromData, typed};
 use super::results::{same_structure, stored_values};
-use super::{Extent, Judge, Nudge, Tolerance, batching, coarsest, gradients};
-use crate::data::{Data, Output, Part};
-use crate::error::{Context, Result};
-use crate::seed::Seed;
+use super::tolerance::Tolerance;
+use super::{batching, gradients};
+use crate::base::{Context, Result};
+use crate::tensor::{Data, Output, Part};
 
 /// A plain dense function, against which a kernel's results, derivatives and batching are checked.
 ///
@@ -32,31 +33,26 @@ use crate::seed::Seed;
 /// # Ok::<(), opbench::Error>(())
 /// ```
 #[must_use = "nothing is checked until one of the `check` methods is called"]
-pub struct DenseOp<'a> {
-    function: Box<dyn Fn(Data) -> Result<Data> + 'a>,
-    pub(super) tolerance: Tolerance,
-    /// The positions of the arguments to differentiate, if they were chosen.
-    pub(super) chosen: Option<Vec<usize>>,
-}
+pub struct DenseOp<'a>(DenseFunction<'a>);
 
 impl<'a> DenseOp<'a> {
     /// The function takes one argument, or a tuple of them.
     pub fn new<A: FromData, R: Output>(function: impl Fn(A) -> R + 'a) -> Self {
-        Self {
+        Self(DenseFunction {
             function: Box::new(move |args| function(typed(args)?).to_data()),
             tolerance: Tolerance::DEFAULT,
             chosen: None,
-        }
+        })
     }
 
     /// Replaces the default tolerance.
     pub fn tolerance(self, tolerance: Tolerance) -> Self {
-        Self { tolerance, ..self }
+        Self(DenseFunction { tolerance, ..self.0 })
     }
 
     /// Limits the gradient checks to the arguments at these positions. The default is all that hold floats.
     pub fn with_respect_to(self, positions: &[usize]) -> Self {
-        Self { chosen: Some(positions.to_vec()), ..self }
+        Self(DenseFunction { chosen: Some(positions.to_vec()), ..self.0 })
     }
 
     /// Checks that `result`, made dense, is what this op gives for the dense forms of `args`.
@@ -85,7 +81,9 @@ impl<'a> DenseOp<'a> {
         args: impl Output,
         mut jvp: impl FnMut(T) -> R,
     ) -> Result<()> {
-        gradients::forward(self, &args.to_data()?, &mut |tangents| jvp(typed(tangents)?).to_data())
+        gradients::forward(&self.0, &args.to_data()?, &mut |tangents| {
+            jvp(typed(tangents)?).to_data()
+        })
     }
 
     /// Checks a reverse derivative, as [`check_jvp`](Self::check_jvp) does a forward one.
@@ -98,7 +96,7 @@ impl<'a> DenseOp<'a> {
         args: impl Output,
         mut vjp: impl FnMut(C) -> G,
     ) -> Result<()> {
-        gradients::reverse(self, &args.to_data()?, &mut |weights| vjp(typed(weights)?).to_data())
+        gradients::reverse(&self.0, &args.to_data()?, &mut |weights| vjp(typed(weights)?).to_data())
     }
 
     /// Checks that a batched op equals this op on each member of the batch.
@@ -130,13 +128,13 @@ impl<'a> DenseOp<'a> {
         mut make_args: impl FnMut(u64) -> A,
         mut batched: impl FnMut(B, &[Option<usize>]) -> R,
     ) -> Result<()> {
-        batching::check(self, &mut |seed| make_args(seed).to_data(), &mut |args, dims| {
+        batching::check(&self.0, &mut |seed| make_args(seed).to_data(), &mut |args, dims| {
             batched(typed(args)?, dims).to_data()
         })
     }
 
     fn check_data(&self, args: &Data, result: &Data) -> Result<()> {
-        self.compare(args, result, &|nudge| self.call(args.clone(), nudge))
+        self.0.compare(args, result, &|nudge| self.0.call(args.clone(), nudge))
     }
 
     fn check_both(&self, args: &Data, first: &Data, second: &Data) -> Result<()> {
@@ -144,38 +142,10 @@ impl<'a> DenseOp<'a> {
         self.check_data(args, second).context("the second path")?;
         let what = "the second path is not equivalent to the first";
         same_structure(second, first).context(what)?;
-        // Dense forms have been compared, but do not show how duplicates share a value.
+        // The dense forms agree, but duplicate entries could still split a value differently.
         let is_sparse = |part: &&Part| matches!(part, Part::Sparse(_));
         let [first, second] = [first, second]
             .map(|path| stored_values(&Data(path.0.iter().filter(is_sparse).cloned().collect())));
-        Judge::plain(self.tolerance).compare(&second, &first, &[]).context(what)
-    }
-
-    pub(super) fn call(&self, mut args: Data, nudge: Option<&Nudge>) -> Result<Data> {
-        if let Some(nudge) = nudge {
-            args.0 = args.0.into_iter().map(widened).collect();
-            for (part, at) in args.0.iter_mut().zip(0..) {
-                nudge.apply(part.values_mut(), Seed(at));
-            }
-        }
-        (self.function)(args).context("the dense op")
-    }
-
-    /// Compares `result` with what `expected` makes of `args`, or of nudged ones.
-    pub(super) fn compare(
-        &self,
-        args: &Data,
-        result: &Data,
-        expected: &dyn Fn(Option<&Nudge>) -> Result<Data>,
-    ) -> Result<()> {
-        let with_part =
-            |extent: Extent, part: &Part| extent.with(part.shape(), part.values().len());
-        let mut judge = Judge {
-            extent: args.0.iter().fold(Extent::default(), with_part),
-            input_dtype: coarsest(args.0.iter().map(Part::dtype)),
-            probe: Some(&mut |nudge| expected(Some(nudge))),
-            ..Judge::plain(self.tolerance)
-        };
-        judge.compare(result, &expected(None)?, &[]).context("differs from the dense op")
+        Judge::plain(self.0.tolerance).compare(&second, &first, &[]).context(what)
     }
 }

@@ -3,14 +3,14 @@
 use opbench_kernels::{Complex64, Scalar};
 
 use super::tolerance::Bounds;
-use crate::data::Array;
+use crate::tensor::Array;
 
 pub(super) struct Differences<'a> {
     pub(super) actual: &'a Array,
     pub(super) expected: &'a Array,
     bounds: Bounds,
-    /// The share of each squared error that the size of the terms accounts for, or 1 if it needs no account.
-    /// As `f32`, this is no larger than most outputs.
+    /// For each element, the share of its squared error that large terms explain. From 1 on, it passes.
+    /// These are `f32` to save memory.
     excused: Vec<f32>,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Differences<'a> {
     /// The element that is furthest out of tolerance, and the error that it was allowed.
     pub(super) fn worst(&self) -> Option<(usize, f64)> {
         let excesses = self.out().map(|at| (at, self.error(at) / self.allowed(at), self.error(at)));
-        // The first among equals is the likeliest to show where things went wrong.
+        // Of equally bad elements the first is reported, as that is likely where the fault starts.
         let (at, ..) =
             excesses.rev().max_by(|a, b| a.1.total_cmp(&b.1).then(a.2.total_cmp(&b.2)))?;
         Some((at, self.allowed(at)))

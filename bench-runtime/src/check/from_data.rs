@@ -5,8 +5,8 @@ use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Element, Tensor};
 
 use super::align::widened;
-use crate::data::{Data, FromPart, Part};
-use crate::error::{Result, ensure, invalid};
+use crate::base::{Result, ensure, invalid};
+use crate::tensor::{Data, FromPart, Part};
 
 /// What a closure can ask a [`DenseOp`](super::DenseOp) for: a `Vec`, an `ndarray` array, a dense or sparse
 /// tensor, or a tuple of up to five of them. Formats and element types are converted as needed.

@@ -5,10 +5,12 @@
 
 use opbench_kernels::{Complex64, DType, Scalar};
 
-use super::align::{Frame, wide, widened};
-use super::{DenseOp, Judge, coarsest};
-use crate::data::{Array, Data, Part};
-use crate::error::{Context, Result, ensure};
+use super::align::{Positions, wide, widened};
+use super::compare::Judge;
+use super::dense_function::DenseFunction;
+use super::tolerance::coarsest;
+use crate::base::{Context, Result, ensure};
+use crate::tensor::{Array, Data, Part};
 
 const MOST_ENTRIES: usize = 1 << 24;
 /// The step of the differences, relative to the value. It balances rounding against truncation.
@@ -18,8 +20,8 @@ const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
 type Derivative<'a> = &'a mut dyn FnMut(Data) -> Result<Data>;
 
-pub(super) fn forward(op: &DenseOp<'_>, args: &Data, jvp: Derivative<'_>) -> Result<()> {
-    let point = Point::new(op, args)?;
+pub(super) fn forward(op: &DenseFunction<'_>, args: &Data, jvp: Derivative<'_>) -> Result<()> {
+    let point = BasePoint::new(op, args)?;
     let result = Part::Dense(point.result.clone());
     for &arg in &point.chosen {
         let (mut jacobian, columns) = (None, args.0[arg].values().len());
@@ -30,7 +32,8 @@ pub(super) fn forward(op: &DenseOp<'_>, args: &Data, jvp: Derivative<'_>) -> Res
             tangents[arg].set(column, Scalar::Complex(weight));
             let tangent = jvp(Data(tangents.into_iter().map(Part::Dense).collect()));
             let tangent = tangent.and_then(only).context("the JVP")?;
-            let tangent = Frame::new(&tangent, &result).context("the JVP")?.project(&tangent)?;
+            let tangent =
+                Positions::new(&tangent, &result).context("the JVP")?.project(&tangent)?;
             let jacobian = point.allocated(&mut jacobian, arg, tangent.dtype)?;
             (0..tangent.len())
                 .for_each(|row| jacobian.set(row * columns + column, tangent.get(row)));
@@ -40,8 +43,8 @@ pub(super) fn forward(op: &DenseOp<'_>, args: &Data, jvp: Derivative<'_>) -> Res
     Ok(())
 }
 
-pub(super) fn reverse(op: &DenseOp<'_>, args: &Data, vjp: Derivative<'_>) -> Result<()> {
-    let point = Point::new(op, args)?;
+pub(super) fn reverse(op: &DenseFunction<'_>, args: &Data, vjp: Derivative<'_>) -> Result<()> {
+    let point = BasePoint::new(op, args)?;
     let (mut jacobians, weight) = (vec![None; point.chosen.len()], weight(point.result.dtype));
     for row in 0..point.result.len() {
         let mut cotangent = zeros_like(&point.result)?;
@@ -72,7 +75,8 @@ pub(super) fn reverse(op: &DenseOp<'_>, args: &Data, vjp: Derivative<'_>) -> Res
     })
 }
 
-/// The one value of a tangent or cotangent that is not zero. A real one would not show a conjugation.
+/// The one value of a tangent or cotangent that is not zero. With a real weight, a wrongly conjugated
+/// gradient would pass.
 fn weight(dtype: DType) -> Complex64 {
     Complex64::new(1.0, if dtype.is_complex() { 1.0 } else { 0.0 })
 }
@@ -87,16 +91,16 @@ fn only(mut data: Data) -> Result<Part> {
 }
 
 /// The arguments at which the op is differentiated.
-struct Point<'a> {
-    op: &'a DenseOp<'a>,
+struct BasePoint<'a> {
+    op: &'a DenseFunction<'a>,
     args: &'a Data,
     /// In rising order.
     chosen: Vec<usize>,
     result: Array,
 }
 
-impl<'a> Point<'a> {
-    fn new(op: &'a DenseOp<'a>, args: &'a Data) -> Result<Self> {
+impl<'a> BasePoint<'a> {
+    fn new(op: &'a DenseFunction<'a>, args: &'a Data) -> Result<Self> {
         let floats = (0..args.0.len()).filter(|&arg| args.0[arg].dtype().epsilon().is_some());
         let mut chosen: Vec<_> = floats.collect();
         if let Some(asked) = &op.chosen {
@@ -151,7 +155,7 @@ impl<'a> Point<'a> {
             let (slopes, noise) = self.differences(arg, column)?;
             for (at, slope) in (column..).step_by(columns).zip(slopes) {
                 let slope = if is_real { (weight * slope).re.into() } else { weight * slope };
-                // Nearer than this, differences cannot tell the two apart.
+                // A smaller gap is within the rounding error of the differences.
                 let is_met = (actual.get(at).to_complex() - slope).norm() <= noise;
                 expected.set(at, if is_met { actual.get(at) } else { Scalar::Complex(slope) });
             }

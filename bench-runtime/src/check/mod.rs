@@ -16,6 +16,7 @@
 mod align;
 mod batching;
 mod compare;
+mod dense_function;
 mod dense_op;
 mod differences;
 mod from_data;
@@ -24,7 +25,7 @@ mod nudge;
 mod results;
 mod tolerance;
 
-pub(crate) use align::Frame;
+pub(crate) use align::Positions;
 pub(crate) use compare::Judge;
 pub use dense_op::DenseOp;
 pub use from_data::FromData;

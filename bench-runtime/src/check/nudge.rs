@@ -3,8 +3,8 @@
 use opbench_kernels::{DType, Scalar};
 use rand::RngExt;
 
-use crate::data::Array;
-use crate::seed::Seed;
+use crate::base::Seed;
+use crate::tensor::Array;
 
 /// A small random relative change to every input value.
 pub(crate) struct Nudge {
@@ -26,7 +26,7 @@ impl Nudge {
             return;
         }
         let mut random = seed.with_text("nudge").with(self.round).random();
-        // With only two sizes of change, two terms that cancel would too often move alike.
+        // The change is drawn from a range. With just plus or minus, cancelling terms would often move alike.
         let reach = 3_f64.sqrt() * self.size;
         for at in 0..values.len() {
             let factor = 1.0 + random.random_range(-reach..reach);

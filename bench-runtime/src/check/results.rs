@@ -2,10 +2,10 @@
 
 use opbench_kernels::{Element, Tensor};
 
-use super::{Judge, Tolerance};
-use crate::data::{Array, Data, Output, Part};
-use crate::error::{Context, Result, bail, ensure};
-use crate::generate::poison;
+use super::compare::Judge;
+use super::tolerance::Tolerance;
+use crate::base::{Context, Result, bail, ensure};
+use crate::tensor::{Array, Data, Output, Part, poison};
 
 /// Checks that two results hold the same elements, within the tolerance.
 ///

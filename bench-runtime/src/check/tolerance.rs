@@ -1,6 +1,6 @@
 use opbench_kernels::DType;
 
-use crate::error::{Result, ensure};
+use crate::base::{Result, ensure};
 
 /// How far a value may lie from the expected one: `atol + rtol x scale`.
 ///
@@ -19,7 +19,7 @@ pub struct Tolerance {
 const LONG_SUM: usize = 5000;
 /// Longer plain sums drift so far that allowing for them would let real errors pass.
 const LONGEST_SUM: usize = 1 << 16;
-/// Next to the size of their terms, sums that take one sign first drift this much faster.
+/// Relative to its terms, a sum drifts this many times faster if all terms of one sign come first.
 const BY_SIGN: usize = 3;
 
 impl Tolerance {

@@ -1,10 +1,10 @@
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use clap::builder::{FalseyValueParser, TypedValueParser};
+use clap::builder::{FalseyValueParser, OsStringValueParser, TypedValueParser};
 use clap::{ArgAction, CommandFactory, FromArgMatches};
 
-use crate::execute::Options;
-use crate::plan::{DeviceChoice, Selection};
+use crate::plan::{DeviceChoice, Options, Selection};
 use crate::results::Cache;
 
 const AFTER_HELP: &str = "\
@@ -148,7 +148,7 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number of seconds above 0")
 }
 
-/// Answers with a fraction.
+/// Returns a fraction.
 fn percent(text: &str) -> Result<f64, &'static str> {
     let percent = text
         .trim_end_matches('%')
@@ -162,11 +162,6 @@ fn size(text: &str) -> Result<u64, &'static str> {
     parse_size::parse_size(text).map_err(|_| "expected a size such as 512MB or 4GiB")
 }
 
-fn is_off(value: &std::ffi::OsStr) -> bool {
-    let parsed = FalseyValueParser::new().parse_ref(&clap::Command::default(), None, value);
-    matches!(parsed, Ok(false))
-}
-
 impl Args {
     pub(crate) fn from_command_line() -> Self {
         let matches = Self::command_with_variables().get_matches();
@@ -178,29 +173,33 @@ impl Args {
 
     /// The flags that the `OPBENCH_*` variables alone give.
     #[cfg(feature = "criterion")]
-    pub(crate) fn from_variables() -> crate::Result<Self> {
-        let args = Self::command_with_variables()
-            .try_get_matches_from(["opbench"])
-            .and_then(|matches| Self::from_arg_matches(&matches));
-        crate::error::Context::context(args, "the OPBENCH_* variables")
+    pub(crate) fn from_variables() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&Self::command_with_variables().try_get_matches_from(["opbench"])?)
     }
 
     fn command_with_variables() -> clap::Command {
+        let is_on = |value: &OsStr| {
+            FalseyValueParser::new()
+                .parse_ref(&clap::Command::default(), None, value)
+                .unwrap_or(true)
+        };
         Self::command().mut_args(|arg| {
             let variable = format!("OPBENCH_{}", arg.get_id().as_str().to_uppercase());
             let value = std::env::var_os(&variable).unwrap_or_default();
             // CI systems set a variable to nothing where they mean to leave it out.
             match arg.get_action() {
                 _ if arg.is_hide_set() || value.is_empty() => arg,
-                // A switch that is off must not conflict with other flags.
-                ArgAction::SetTrue if is_off(&value) => arg,
-                ArgAction::SetTrue => arg.env(variable).value_parser(FalseyValueParser::new()),
+                ArgAction::SetTrue if is_on(&value) => {
+                    arg.env(variable).value_parser(OsStringValueParser::new().map(|_| true))
+                }
+                // A switch that is off is left alone, so that it conflicts with no flag.
+                ArgAction::SetTrue => arg,
                 _ => arg.env(variable),
             }
         })
     }
 
-    /// Whether this is `cargo test` or nextest, which ask for neither timing nor a check by name.
+    /// Whether this is `cargo test` or nextest, which pass neither `--bench` nor `--check`.
     pub(crate) fn is_test(&self) -> bool {
         !self.libtest.bench && !self.check
     }
@@ -209,15 +208,15 @@ impl Args {
         self.libtest.bench && !self.check
     }
 
-    pub(crate) fn threshold_or(&self, default: f64) -> f64 {
-        self.threshold.unwrap_or(default)
+    /// The least loss to the baseline that a hunt reports.
+    pub(crate) fn hunt_threshold(&self) -> f64 {
+        self.threshold.unwrap_or(0.2)
     }
 
-    /// The least difference between two builds or runs that counts. A gate is never less keen than that.
+    /// The least difference between two builds or runs that counts. A lower limit of the gate lowers it.
     pub(crate) fn change_threshold(&self) -> f64 {
-        self.threshold
-            .unwrap_or(0.02)
-            .min(self.fail_on_regression.filter(|&gate| gate > 0.0).unwrap_or(f64::INFINITY))
+        let gate = self.fail_on_regression.filter(|&gate| gate > 0.0);
+        self.threshold.unwrap_or(0.02).min(gate.unwrap_or(f64::INFINITY))
     }
 
     pub(crate) fn options(&self) -> Options {
@@ -239,7 +238,7 @@ impl Args {
     }
 
     /// The flags that a replay needs besides the id.
-    pub(crate) fn replay_flags(&self) -> Vec<String> {
+    pub(crate) fn replay_flags(&self) -> Vec<(&'static str, String)> {
         let card =
             Some(self.options().gpu).filter(|&card| card > 0).map(|card| format!("cuda:{card}"));
         let flags = [
@@ -251,11 +250,6 @@ impl Args {
             ("--device", card),
         ];
         let peers = self.peer.iter().map(|peer| ("--peer", Some(peer.clone())));
-        flags
-            .into_iter()
-            .chain(peers)
-            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
-            .flatten()
-            .collect()
+        flags.into_iter().chain(peers).filter_map(|(flag, value)| Some((flag, value?))).collect()
     }
 }

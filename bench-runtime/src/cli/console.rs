@@ -4,8 +4,9 @@ use std::io::{IsTerminal, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::Args;
-use crate::report::{self, Style};
+use super::args::Args;
+use crate::report;
+use crate::report::Style;
 use crate::results::{Record, Results, Status};
 
 const PIPED_WIDTH: usize = 100;
@@ -19,7 +20,14 @@ pub(crate) fn warn(text: impl std::fmt::Display) {
     eprintln!("warning: {text}");
 }
 
-pub(super) struct Console {
+/// `counter` is the part of the template that follows the bar.
+pub(crate) fn progress_bar(len: u64, counter: &str) -> ProgressBar {
+    let look =
+        ProgressStyle::with_template(&format!("[{{bar:24}}] {counter}{{elapsed}} {{wide_msg}}"));
+    ProgressBar::new(len).with_style(look.expect("the template is valid").progress_chars("=> "))
+}
+
+pub(crate) struct Console {
     style: Style,
     bar: ProgressBar,
     is_test: bool,
@@ -43,37 +51,35 @@ impl Args {
 }
 
 impl Console {
-    pub(super) fn start(args: &Args, results: &Results, cases: usize) -> Self {
+    pub(crate) fn start(args: &Args, results: &Results, cases: usize) -> Self {
         let is_test = args.is_test() && args.merge.is_empty();
         say(if is_test {
             format!("\nrunning {cases} tests\n")
         } else {
             report::heading(results) + "\n"
         });
-        let look = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {elapsed} {wide_msg}")
-            .expect("the template is valid");
         let bar = if is_test {
             ProgressBar::hidden()
         } else {
-            ProgressBar::new(cases as u64).with_style(look.progress_chars("=> "))
+            progress_bar(cases as u64, "{pos}/{len} ")
         };
         let has_card = results.machine.gpu.is_some();
         Self { style: args.style(), bar, is_test, is_quiet: args.libtest.quiet, has_card, shown: 0 }
     }
 
-    pub(super) fn working_on(&self, id: &str, done: usize) {
+    pub(crate) fn working_on(&self, id: &str, done: usize) {
         self.bar.set_position(done as u64);
         self.bar.set_message(id.to_owned());
         self.bar.force_draw();
     }
 
-    /// Such cases share one line at the end, rather than one under each op.
+    /// The cases that are skipped for lack of a card share one line at the end.
     fn lacks_card(&self, record: &Record) -> bool {
         !self.has_card && record.device == "cuda" && record.status == Status::Skipped
     }
 
     /// Prints what is new. A table waits until its op is complete.
-    pub(super) fn show(&mut self, records: &[Record], is_op_complete: bool) {
+    pub(crate) fn show(&mut self, records: &[Record], is_op_complete: bool) {
         let new = &records[self.shown..];
         if self.is_test {
             new.iter()
@@ -89,7 +95,7 @@ impl Console {
         self.shown = records.len();
     }
 
-    pub(super) fn finish(mut self, results: &Results) {
+    pub(crate) fn finish(mut self, results: &Results) {
         self.bar.finish_and_clear();
         self.show(&results.cases, true);
         if !self.is_test {

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Args, Target, warn};
-use crate::error::{Context, Result, ensure};
+use super::args::Args;
+use super::console::warn;
+use super::target::Target;
+use crate::base::{Context, Result, ensure};
 use crate::report;
 use crate::results::{Journal, Record, Results, check_replaceable, write_atomic};
 
@@ -18,8 +20,9 @@ pub(crate) struct Outputs {
 
 impl Outputs {
     pub(crate) fn new(args: &Args, target: &Target, has_cases: bool) -> Result<Self> {
-        let (files, store, mut claimed) = (&args.files, target.store(), Vec::new());
-        let mut claim = |path: &Path| {
+        let (files, store) = (&args.files, target.store());
+        let mut claimed = Vec::new();
+        let mut claim = |path: &Path| -> Result<PathBuf> {
             check_replaceable(path)?;
             let absolute = std::path::absolute(path).context(path.display())?;
             ensure!(
@@ -81,7 +84,7 @@ impl Outputs {
         self.journals.iter_mut().try_for_each(|journal| journal.append(records))
     }
 
-    /// Writes all that is not written yet. One file's failure does not cost the others.
+    /// Writes all that is not written yet. If one file fails, the others are still written.
     pub(crate) fn finish(self, results: &Results) -> Result<()> {
         let mut outcomes: Vec<_> = self.journals.into_iter().map(Journal::finish).collect();
         outcomes.extend(self.journal_paths.iter().map(|path| results.write(path)));

@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use super::Args;
-use crate::error::{Context, Result};
-use crate::results::Store;
+use super::args::Args;
+use crate::plan::Case;
+use crate::results::{Record, Status, Store};
 
 /// The cargo target that `main!` was expanded in.
 #[derive(Debug, Clone, Copy)]
@@ -13,12 +13,6 @@ pub struct Target {
     pub is_binary: bool,
     pub manifest_dir: Option<&'static str>,
     pub file: &'static str,
-}
-
-/// The running program, even if a build has since replaced its file.
-pub(crate) fn this_program() -> Result<PathBuf> {
-    let path = std::env::current_exe().context("the path of this program")?;
-    Ok(if path.exists() { path } else { "/proc/self/exe".into() })
 }
 
 impl Target {
@@ -57,16 +51,32 @@ impl Target {
     /// The shell command that runs these cases alone.
     pub(crate) fn replay(&self, ids: &[&str], args: &Args) -> String {
         let program = std::env::args().next().unwrap_or_default();
-        let start = match self.is_binary {
-            true => vec![&program[..], "--bench"],
-            false => vec!["cargo", "bench", "-p", self.package(), "--bench", self.name(), "--"],
+        let mut words = match self.is_binary {
+            true => vec![&program[..], "--bench", "--exact"],
+            false => vec![
+                "cargo",
+                "bench",
+                "-p",
+                self.package(),
+                "--bench",
+                self.name(),
+                "--",
+                "--exact",
+            ],
         };
+        words.extend(ids);
         let flags = args.replay_flags();
-        let words = start
-            .into_iter()
-            .chain(["--exact"])
-            .chain(ids.iter().copied())
-            .chain(flags.iter().map(String::as_str));
+        flags.iter().for_each(|(flag, value)| words.extend([flag, &value[..]]));
         shlex::Quoter::new().allow_nul(true).join(words).expect("only a nul cannot be quoted")
+    }
+
+    /// Gives each failed record the command that runs it alone.
+    pub(crate) fn add_replays(&self, records: &mut [Record], group: &[Case], args: &Args) {
+        for record in records.iter_mut().filter(|record| record.status == Status::Failed) {
+            let ours = group.iter().find(|case| case.id == record.id);
+            // A peer's case runs whenever its group does.
+            let ours = ours.or(group.iter().find(|case| case.is_selected));
+            record.replay = ours.map(|case| self.replay(&[&case.id], args));
+        }
     }
 }

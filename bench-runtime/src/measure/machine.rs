@@ -10,14 +10,14 @@ use rayon::prelude::*;
 
 use crate::results::Cache;
 
-/// A larger working set goes no slower.
+/// Bandwidth is the same for all larger working sets.
 const LARGEST_WORKING_SET: u64 = 256 << 20;
 
-fn least_ns(tries: usize, mut work: impl FnMut() -> f64) -> f64 {
+pub(crate) fn least_ns(tries: usize, mut work: impl FnMut() -> f64) -> f64 {
     (0..tries).map(|_| work()).fold(f64::INFINITY, f64::min)
 }
 
-fn timed(work: impl FnOnce()) -> f64 {
+pub(crate) fn elapsed_ns(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
     work();
     start.elapsed().as_nanos() as f64
@@ -25,15 +25,8 @@ fn timed(work: impl FnOnce()) -> f64 {
 
 /// What an empty span between two readings of the clock reads as, in nanoseconds.
 pub(crate) fn clock_overhead() -> f64 {
-    static OVERHEAD: LazyLock<f64> = LazyLock::new(|| least_ns(1000, || timed(|| ())));
+    static OVERHEAD: LazyLock<f64> = LazyLock::new(|| least_ns(1000, || elapsed_ns(|| ())));
     *OVERHEAD
-}
-
-/// What the timing loop alone costs for each call, in nanoseconds.
-pub(crate) fn loop_floor() -> f64 {
-    static FLOOR: LazyLock<f64> =
-        LazyLock::new(|| least_ns(20, || timed(|| crate::execute::empty_loop(10_000))) / 1e4);
-    *FLOOR
 }
 
 /// Pushes earlier data out of every core's caches, by reading twice as much as the largest holds.
@@ -53,7 +46,7 @@ fn last_level_cache() -> usize {
     64 << 20
 }
 
-/// Untouched pages would all map to one page of zeros.
+/// The buffer is written to, because untouched pages would all map to one page of zeros.
 fn written(len: usize) -> Buffer<u8> {
     let mut buffer = Buffer::zeros(len);
     buffer.fill(1);
@@ -101,7 +94,7 @@ fn measure_bandwidth(bytes: usize, cache: Cache) -> f64 {
             if is_cold {
                 evict_caches();
             }
-            timed(|| {
+            elapsed_ns(|| {
                 buffer
                     .par_chunks_mut(bytes.div_ceil(parts))
                     .for_each(|part| (0..repeats).for_each(|_| stream(part)))

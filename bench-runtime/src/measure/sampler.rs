@@ -1,22 +1,22 @@
-//! Alternating short samples among rivals, so that whatever the machine does, it does to all of them.
+//! Alternating short samples among rivals, so that the machine's noise affects them all alike.
 
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use super::Series;
+use super::series::Series;
 use super::stats::{Interval, median};
-use crate::error::Result;
+use crate::base::Failure;
 use crate::results::Verdict;
 
-/// Long enough to dwarf the clock, and short enough that most samples see no interrupt.
+/// Long enough that reading the clock is negligible, and short enough that most samples see no interrupt.
 const SAMPLE_NS: f64 = 300e3;
 /// Untimed calls before a sample, which bring back the caches, threads and clock rate after a rival ran.
 const LEAD_IN_NS: f64 = 700e3;
-/// A longer call is its own lead-in.
+/// A longer call gets no lead-in, as it warms the caches itself in a small part of its time.
 const LONGEST_LED_CALL_NS: f64 = 20e6;
 /// Restoring inputs or flushing caches can cost far more than the calls. This bounds a sample with all that.
 const SAMPLE_WALL_NS: f64 = 2e6;
-/// No time is zero, so that ratios exist.
+/// Times are raised to this, so that no ratio divides by zero.
 const LEAST_NS: f64 = 1e-3;
 const FEWEST_ROUNDS: usize = 3;
 const FEWEST_ROUNDS_TO_STOP_EARLY: usize = 30;
@@ -27,8 +27,13 @@ const BRISK_DIVISOR: u64 = 3;
 
 /// Something that can be timed: a function, a launch, another build or a peer.
 pub(crate) trait Subject {
-    /// Makes `lead_in` untimed calls, then answers with the nanoseconds that `calls` more take.
-    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64>;
+    /// Makes `lead_in` untimed calls, then returns the nanoseconds that `calls` more take.
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64, Failure>;
+
+    /// What a reader should know of its samples, whose median is `_median_ns`.
+    fn notes(&self, _median_ns: f64) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// Nanoseconds since some fixed moment.
@@ -57,13 +62,13 @@ struct Pace {
 }
 
 impl Pace {
-    /// Takes a sample, and adapts to it. Answers whether its length was about right.
+    /// Takes a sample, and adapts to it. Returns whether its length was about right.
     fn sample(
         &mut self,
         subject: &mut dyn Subject,
         leads_in: bool,
-        clock: &dyn Fn() -> f64,
-    ) -> Result<bool> {
+        now: &dyn Fn() -> f64,
+    ) -> Result<bool, Failure> {
         let leads_in = leads_in && self.call_ns < LONGEST_LED_CALL_NS;
         let lead_in = if leads_in {
             ((LEAD_IN_NS / self.call_ns).min(self.calls as f64 * LEAD_IN_NS / SAMPLE_NS)).ceil()
@@ -71,9 +76,10 @@ impl Pace {
         } else {
             0
         };
-        let start = clock();
+        let start = now();
         let ns = subject.sample(lead_in, self.calls)?;
-        (self.call_ns, self.wall_ns) = ((ns / self.calls as f64).max(LEAST_NS), clock() - start);
+        self.call_ns = (ns / self.calls as f64).max(LEAST_NS);
+        self.wall_ns = now() - start;
         let own_wall_ns = self.wall_ns * self.calls as f64 / (self.calls + lead_in) as f64;
         let growth = (SAMPLE_NS / ns.max(1.0)).min(SAMPLE_WALL_NS / own_wall_ns.max(1.0));
         let calls = ((self.calls as f64 * growth.min(100.0)).round() as u64).clamp(1, 1 << 32);
@@ -85,7 +91,7 @@ impl Pace {
     }
 
     /// Nanoseconds per call, from a short sample with a short lead-in.
-    fn brisk_sample(&self, subject: &mut dyn Subject) -> Result<f64> {
+    fn brisk_sample(&self, subject: &mut dyn Subject) -> Result<f64, Failure> {
         let calls = self.calls.div_ceil(BRISK_DIVISOR);
         Ok((subject.sample(calls, calls)? / calls as f64).max(LEAST_NS))
     }
@@ -93,12 +99,12 @@ impl Pace {
     fn warmed_up(
         subject: &mut dyn Subject,
         budget: Budget,
-        clock: &dyn Fn() -> f64,
-    ) -> Result<Self> {
-        let (mut pace, start) = (Self { calls: 1, call_ns: 0.0, wall_ns: 0.0 }, clock());
+        now: &dyn Fn() -> f64,
+    ) -> Result<Self, Failure> {
+        let (mut pace, start) = (Self { calls: 1, call_ns: 0.0, wall_ns: 0.0 }, now());
         for count in 1.. {
-            let (is_settled, spent) = (pace.sample(subject, false, clock)?, clock() - start);
-            // The first call may be slow for reasons of its own, so one more is made unless that is dear.
+            let (is_settled, spent) = (pace.sample(subject, false, now)?, now() - start);
+            // The first call may be slow for reasons of its own, so another follows if the budget allows.
             if spent > budget.ns || (is_settled && count > 1 && spent > budget.ns / 20.0) {
                 break;
             }
@@ -107,42 +113,43 @@ impl Pace {
     }
 }
 
-type State = Result<(Pace, Series)>;
+type State = Result<(Pace, Series), Failure>;
 
 /// Samples the subjects in turn until their ratios to the first are precise or the budget is spent.
 /// One that fails drops out, and the others go on.
 pub(crate) fn measure(
     subjects: &mut [&mut dyn Subject],
     budget: Budget,
-    clock: &dyn Fn() -> f64,
-) -> Vec<Result<Series>> {
-    let (start, total_ns) = (clock(), budget.ns * subjects.len() as f64);
+    now: &dyn Fn() -> f64,
+) -> Vec<Result<Series, Failure>> {
+    let (start, total_ns) = (now(), budget.ns * subjects.len() as f64);
     let mut states: Vec<State> = subjects
         .iter_mut()
-        .map(|subject| Ok((Pace::warmed_up(*subject, budget, clock)?, Series::default())))
+        .map(|subject| Ok((Pace::warmed_up(*subject, budget, now)?, Series::default())))
         .collect();
     let (mut round_ns, mut is_brisk) = (0.0, None);
     for round in 0.. {
-        let (now, has_enough) = (clock(), round >= FEWEST_ROUNDS);
-        let is_spent = has_enough && now - start + round_ns > total_ns;
+        let round_start = now();
+        let has_enough = round >= FEWEST_ROUNDS;
+        let is_spent = has_enough && round_start - start + round_ns > total_ns;
         let may_stop = budget.stops_early
             && round >= FEWEST_ROUNDS_TO_STOP_EARLY
             && round % 10 == 0
-            && now - start > total_ns / 3.0;
+            && round_start - start > total_ns / 3.0;
         if states.iter().all(Result::is_err)
             || is_spent
             || (may_stop && is_brisk != Some(true) && is_precise(&states, budget.threshold))
         {
             break;
         }
-        if has_enough && now - start > STEADY_SHARE * total_ns {
+        if has_enough && round_start - start > STEADY_SHARE * total_ns {
             is_brisk.get_or_insert_with(|| needs_brisk_rounds(&states, budget));
         }
         match is_brisk {
             Some(true) => brisk_round(subjects, &mut states, round),
-            _ => steady_round(subjects, &mut states, round, budget, clock),
+            _ => steady_round(subjects, &mut states, round, budget, now),
         }
-        round_ns = clock() - now;
+        round_ns = now() - round_start;
     }
     states.into_iter().map(|state| state.map(|(_, series)| series)).collect()
 }
@@ -159,7 +166,7 @@ fn steady_round(
     states: &mut [State],
     round: usize,
     budget: Budget,
-    clock: &dyn Fn() -> f64,
+    now: &dyn Fn() -> f64,
 ) {
     let leads_in = subjects.len() > 1 && !budget.is_cold;
     let slowest_ns = states.iter().flatten().map(|(pace, _)| pace.wall_ns).fold(0.0, f64::max);
@@ -169,9 +176,9 @@ fn steady_round(
         let repeats = ((slowest_ns / 4.0).min(budget.ns / 8.0) / pace.wall_ns.max(1.0))
             .clamp(1.0, 100.0) as usize;
         let samples = (0..repeats).map(|repeat| {
-            pace.sample(subjects[at], leads_in && repeat == 0, clock).map(|_| pace.call_ns)
+            pace.sample(subjects[at], leads_in && repeat == 0, now).map(|_| pace.call_ns)
         });
-        match samples.collect::<Result<Vec<f64>>>() {
+        match samples.collect::<Result<Vec<f64>, _>>() {
             Ok(samples) => {
                 series.rounds.push(median(&samples).ln());
                 series.samples.extend(samples);

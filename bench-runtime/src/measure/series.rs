@@ -1,7 +1,7 @@
 //! What the sampler gathers, and the times and ratios that follow from it.
 
 use super::stats::{Interval, mean_and_std, median};
-use crate::results::{Comparison, Time, Verdict};
+use crate::results::{Comparison, Record, Time, Verdict};
 
 /// A series is cut into this many stretches, whose medians show how it wanders.
 const STRETCHES: usize = 10;
@@ -19,14 +19,14 @@ pub(crate) struct Series {
 /// The logarithm of one subject's time over another's.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Ratio {
-    /// From samples with a full lead-in, which a rival's wake does not reach.
+    /// From samples whose lead-in is long enough to undo the previous contender's effect on the caches.
     pub(crate) steady: Interval,
     /// From samples so close together that they share even brief noise. It equals `steady` if there were none.
     pub(crate) brisk: Interval,
 }
 
 impl Ratio {
-    /// Brisk rounds only break ties, and only where the steady ones show no sign that they are biased.
+    /// Brisk rounds count only if the steady ones are unclear, and the two agree.
     pub(crate) fn comparison(self, threshold: f64) -> Comparison {
         let Self { steady, brisk } = self;
         let is_tied = steady.comparison(threshold).verdict == Verdict::Unclear;
@@ -54,7 +54,7 @@ impl Series {
         Ratio { steady, brisk }
     }
 
-    /// Neighbouring samples share the machine's mood, so the interval comes from whole stretches.
+    /// Neighbouring samples are not independent, as noise lasts. So the interval comes from whole stretches.
     pub(super) fn interval(&self) -> Interval {
         let stretches = self
             .samples
@@ -65,6 +65,11 @@ impl Series {
             Interval::of_mean(&Vec::from_iter(stretches)).half_width(),
         );
         Interval { estimate, low: estimate - reach, high: estimate + reach }
+    }
+
+    pub(crate) fn write_to(&self, record: &mut Record) {
+        record.samples = self.samples.len();
+        record.time_ns = Some(self.time());
     }
 
     pub(crate) fn time(&self) -> Time {

@@ -8,7 +8,7 @@ const STUDENT: [f64; 15] = [
     2.977, 2.947,
 ];
 const NORMAL: f64 = 2.576;
-/// With fewer values, not even the extremes bound the median with 99% confidence and some to spare.
+/// With fewer values, ranks barely give a 99% interval, so Student's t is used.
 const ENOUGH_FOR_RANKS: usize = 12;
 
 /// An estimate and its 99% interval, on a logarithmic scale.

@@ -1,7 +1,8 @@
 use std::fmt;
 
-use super::{Device, FromValue, Value};
-use crate::error::{Context, Result, invalid};
+use super::convert::FromValue;
+use super::value::{Device, Value};
+use crate::base::{Context, Result, invalid, sort_by_key};
 
 /// One value for each parameter. It displays as in an id: `rows=64,cols=32`.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -44,6 +45,12 @@ impl Config {
         }
     }
 
+    /// Parameters that `names` lacks go last.
+    pub(super) fn put_in_order(&mut self, names: &[&str]) {
+        let place = |name| names.iter().position(|other| *other == name).unwrap_or(usize::MAX);
+        sort_by_key(&mut self.0, |(name, _)| place(*name));
+    }
+
     pub(crate) fn device(&self) -> Option<Device> {
         Device::from_value(self.find("device")?).ok()
     }
@@ -59,28 +66,20 @@ impl Config {
         }
     }
 
-    /// A spelling that does not depend on the order of declaration, less some parameters.
+    /// A spelling that does not depend on the order of declaration, and leaves out some parameters.
     pub(crate) fn key(&self, without: &[&str]) -> String {
-        let mut sorted: Vec<_> = self.iter().filter(|(name, _)| !without.contains(name)).collect();
-        sorted.sort_unstable_by_key(|(name, _)| *name);
-        let mut key = String::new();
-        spell(&mut key, sorted.into_iter()).expect("writing to a string succeeds");
-        key
+        let mut sorted = self.0.clone();
+        sorted.retain(|(name, _)| !without.contains(name));
+        sort_by_key(&mut sorted, |(name, _)| *name);
+        Self(sorted).to_string()
     }
-}
-
-fn spell<'a>(
-    out: &mut impl fmt::Write,
-    entries: impl Iterator<Item = (&'static str, &'a Value)>,
-) -> fmt::Result {
-    for (at, (name, value)) in entries.enumerate() {
-        write!(out, "{}{name}={value}", if at == 0 { "" } else { "," })?;
-    }
-    Ok(())
 }
 
 impl fmt::Display for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        spell(f, self.iter())
+        for (at, (name, value)) in self.iter().enumerate() {
+            write!(f, "{}{name}={value}", if at == 0 { "" } else { "," })?;
+        }
+        Ok(())
     }
 }

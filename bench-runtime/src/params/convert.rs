@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use opbench_kernels::sparse::Layout;
 
-use super::{Device, Value};
-use crate::error::{Error, Result, invalid};
+use super::value::{Device, Value};
+use crate::base::{Error, Result, invalid};
 
 /// A type that a parameter's value converts to, without loss of its meaning.
 pub trait FromValue: Sized {

@@ -1,8 +1,9 @@
 use rand::RngExt;
 
-use super::{Expr, FromValue, Scope, Value};
-use crate::error::{Result, bail, ensure};
-use crate::seed::Random;
+use super::convert::FromValue;
+use super::expr::{Expr, Scope};
+use super::value::Value;
+use crate::base::{Random, Result, bail, ensure, sort_by};
 
 /// Where a fuzzed parameter's values come from. Ranges hold their low and high end, both inclusive.
 #[derive(Debug, Clone, Copy)]
@@ -126,7 +127,8 @@ impl Distribution {
             }
         };
         let mut edges: Vec<Value> = self.domains(scope).into_iter().flat_map(edges_of).collect();
-        edges.sort_by(|a, b| a.as_number().unwrap_or(0.0).total_cmp(&b.as_number().unwrap_or(0.0)));
+        let size = |value: &Value| value.as_number().unwrap_or(0.0);
+        sort_by(&mut edges, |a, b| size(a).total_cmp(&size(b)));
         edges.dedup();
         edges
     }
@@ -145,7 +147,7 @@ pub(super) fn products_of(primes: &[i128], low: i128, high: i128) -> Result<Vec<
         }
     }
     products.retain(|&value| value >= low);
-    products.sort_unstable();
+    sort_by(&mut products, Ord::cmp);
     ensure!(!products.is_empty(), "no number in {low}..={high} is a product of {primes:?}");
     Ok(products.into_iter().map(Value::Int).collect())
 }

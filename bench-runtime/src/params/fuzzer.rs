@@ -1,8 +1,13 @@
+//! Drawing configs from a fuzzed space.
+
 use std::borrow::Cow;
 
-use super::{Column, Config, Configs, Distribution, Expr, Scope, Value};
-use crate::error::{Context, Result, bail};
-use crate::seed::Seed;
+use super::config::Config;
+use super::distribution::Distribution;
+use super::expr::{Expr, Scope};
+use super::table::Column;
+use super::value::Value;
+use crate::base::{Context, Result, Seed, bail};
 
 const MOST_DRAWS: usize = 1000;
 
@@ -59,11 +64,6 @@ impl Fuzzer {
         Self { params, order, constraints }
     }
 
-    #[doc(hidden)]
-    pub const fn configs(self) -> Configs {
-        Configs::fuzzed(self)
-    }
-
     /// Sample number `index`, as the op of this name gets it in a run with this seed.
     ///
     /// # Errors
@@ -109,7 +109,8 @@ impl Fuzzer {
                 Err(error) => Some(error.to_string().into()),
             };
             let Some(broken) = broken else {
-                return Ok(Sample { config: self.in_order(config), rejected });
+                config.put_in_order(&Vec::from_iter(self.names()));
+                return Ok(Sample { config, rejected });
             };
             match failures.iter_mut().find(|(text, _)| *text == broken) {
                 Some((_, count)) => *count += 1,
@@ -132,13 +133,6 @@ impl Fuzzer {
         Ok(None)
     }
 
-    fn in_order(&self, mut config: Config) -> Config {
-        config.0.sort_by_cached_key(|(name, _)| {
-            self.names().position(|other| other == *name).unwrap_or(usize::MAX)
-        });
-        config
-    }
-
     pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.params.iter().map(|param| param.column.name)
     }
@@ -149,8 +143,8 @@ impl Fuzzer {
         param.map_or_else(Vec::new, |param| param.distribution.edges(Scope::of(config)))
     }
 
-    /// `config` if it is in the space, or can be brought into it by moving parameters that depend on
-    /// others. The `kept` ones must not move, and the `pinned` ones may lie outside.
+    /// Brings `config` into the space: a parameter that is outside its range moves to the range's end.
+    /// `None` if a `kept` parameter would move, or a constraint fails. `pinned` ones may stay outside.
     pub(crate) fn settled(
         &self,
         mut config: Config,

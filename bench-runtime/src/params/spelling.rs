@@ -4,7 +4,7 @@ use std::fmt;
 
 use opbench_kernels::sparse::Layout;
 
-use super::{Device, Value};
+use super::value::{Device, Value};
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -131,6 +131,11 @@ pub(crate) fn split_list(text: &str) -> Vec<&str> {
     items
 }
 
+/// The names and values of a config, as an id spells them.
+pub(crate) fn split_config(config: &str) -> Vec<(&str, &str)> {
+    split_list(config).into_iter().filter_map(|item| item.split_once('=')).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -160,6 +165,15 @@ mod tests {
             let text = format!("{first},{second}");
             prop_assert_eq!(Vec::from_iter(split_list(&text).into_iter().map(Value::parse)), [first, second]);
         }
+    }
+
+    #[test]
+    fn configs_split_outside_quotes_and_brackets() {
+        assert_eq!(
+            split_config(r#"a=[[1,2],[64..=128]],b="x,\"],",c=d/e.mtx"#),
+            [("a", "[[1,2],[64..=128]]"), ("b", r#""x,\"],""#), ("c", "d/e.mtx")]
+        );
+        assert_eq!(split_config(""), []);
     }
 
     #[test]

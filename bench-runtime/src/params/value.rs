@@ -56,8 +56,8 @@ pub mod kind {
 }
 
 impl Value {
-    /// What sort of value this is, for messages. Integers and floats are both numbers.
-    pub(crate) fn sort(&self) -> &'static str {
+    /// The kind of this value, for messages. Integers and floats are both numbers.
+    pub(crate) fn kind_name(&self) -> &'static str {
         match self {
             Self::Int(_) | Self::Float(_) => "a number",
             Self::Bool(_) => "true or false",

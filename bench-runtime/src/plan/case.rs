@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Result, invalid, skip};
-use crate::params::{Config, Device, Scope};
+use crate::base::{Context, Result, gpu, invalid, skip, sort_by_key};
+use crate::params::{Config, Device, Scope, Value, split_list};
 use crate::registry::{Function, Role, Variant, functions};
 use crate::results::Record;
 
@@ -22,7 +22,7 @@ pub(crate) struct Case {
 }
 
 /// A case as it travels to a worker of the same build.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct CaseRef {
     id: String,
     function: usize,
@@ -38,37 +38,37 @@ impl Case {
         if function.dtype.is_some_and(|dtype| config.find("dtype") != Some(&dtype.name().into())) {
             return None;
         }
-        let (first, mut variants) = (&function.variants[0], function.variants.iter());
-        let device =
-            config.device().unwrap_or(if first.is_on_gpu() { Device::Cuda } else { Device::Cpu });
-        let variant = variants
-            .find(|variant| variant.is_on_gpu() == (device == Device::Cuda))
-            .unwrap_or(first);
-        let (id, tags) =
-            (format!("{}/{}/{config}", function.op, function.name), function.tags.to_vec());
+        let first = &function.variants[0];
+        let device = config.device().unwrap_or(first.device());
+        let variant = function.variants.iter().find(|it| it.device() == device).unwrap_or(first);
         Some(Self {
-            id,
+            id: format!("{}/{}/{config}", function.op, function.name),
             function,
             index,
             variant,
             config,
             device,
-            tags,
+            tags: function.tags.to_vec(),
             is_baseline: function.baseline,
             is_selected: true,
         })
     }
 
+    /// The case of the function at this position, if `config` spells values for all its parameters.
+    pub(super) fn spelled(index: usize, config: &str) -> Option<Self> {
+        Self::new(index, config_for(functions().get(index)?, config)?)
+    }
+
     /// Skips the case if the function's arguments do not live where the config says.
     pub(crate) fn check_device(&self) -> Result<()> {
         let takes_tensors = self.function.args.iter().any(|arg| !matches!(arg.role, Role::Param));
-        match (self.device, self.variant.is_on_gpu()) {
-            (Device::Cuda, false) if takes_tensors => {
-                // Where there is no card at all, that is the more useful thing to hear.
-                crate::gpu::get()?;
+        match (self.device, self.variant.device()) {
+            (Device::Cuda, Device::Cpu) if takes_tensors => {
+                // A missing card is the more useful reason, so it comes first.
+                gpu::get()?;
                 Err(skip(format!("`{}` takes its arguments on the host", self.function.name)))
             }
-            (Device::Cpu, true) => {
+            (Device::Cpu, Device::Cuda) => {
                 Err(skip(format!("`{}` takes its arguments on the GPU", self.function.name)))
             }
             _ => Ok(()),
@@ -77,17 +77,17 @@ impl Case {
 
     /// Whether the case needs a card that is missing. libtest calls such a test ignored.
     pub(crate) fn is_unavailable(&self) -> bool {
-        self.device == Device::Cuda && crate::gpu::get().is_err()
+        self.device == Device::Cuda && gpu::get().is_err()
     }
 
     /// Fails if a parameter's value does not suit an argument's type or attribute.
     pub(super) fn check_values(&self) -> Result<()> {
         let mut known = Vec::new();
         for (arg, form) in self.function.args.iter().zip(self.variant.forms) {
-            let description =
-                arg.describe(&Scope { config: &self.config, inputs: &known }).context(&self.id)?;
+            let scope = Scope { config: &self.config, inputs: &known };
+            let description = arg.describe(&scope).context(&self.id)?;
             if let Role::Param = arg.role {
-                crate::inputs::build_param(form, arg.name, &description, &self.config)
+                form.build_param(arg.name, &self.config)
                     .context(format_args!("{}: `{}`", self.id, arg.name))?;
             } else if let Role::Input(_) | Role::Out(_) = arg.role {
                 // What follows a file may depend on its contents.
@@ -128,11 +128,7 @@ impl Case {
     }
 
     pub(crate) fn from_ref(sent: &CaseRef) -> Result<Self> {
-        let config = functions().get(sent.function).and_then(|function| {
-            super::exact::config_for(function, sent.id.splitn(3, '/').nth(2)?)
-        });
-        let case = config
-            .and_then(|config| Self::new(sent.function, config))
+        let case = Self::spelled(sent.function, sent.id.splitn(3, '/').nth(2).unwrap_or_default())
             .ok_or_else(|| invalid!("this build has no case {}", sent.id))?;
         let known = || functions().iter().flat_map(|function| function.tags);
         let tags = sent
@@ -142,4 +138,33 @@ impl Case {
             .collect();
         Ok(Self { tags, is_baseline: sent.baseline, is_selected: sent.selected, ..case })
     }
+}
+
+/// The config that `text` spells, if it names exactly the parameters that the function's configs have.
+pub(super) fn config_for(function: &Function, text: &str) -> Option<Config> {
+    let items = split_list(text).into_iter().filter(|item| !item.is_empty());
+    let given: Vec<(&str, &str)> = items.map(|item| item.split_once('=')).collect::<Option<_>>()?;
+    let mut lists = name_lists(function);
+    // Joined lists may declare the same names in different orders, and each spells its own ids.
+    sort_by_key(&mut lists, |names| !names.iter().eq(given.iter().map(|(name, _)| name)));
+    lists.into_iter().filter(|names| names.len() == given.len()).find_map(|names| {
+        let value = |name| {
+            given
+                .iter()
+                .find(|(other, _)| *other == name)
+                .map(|(_, text)| (name, Value::parse(text)))
+        };
+        names.into_iter().map(value).collect::<Option<_>>().map(Config)
+    })
+}
+
+/// The parameters of each list of configs that the function joins.
+pub(super) fn name_lists(function: &Function) -> Vec<Vec<&'static str>> {
+    let dtype = function.dtype.map(|_| "dtype");
+    function
+        .configs
+        .terms()
+        .into_iter()
+        .map(|term| term.names.into_iter().chain(dtype).collect())
+        .collect()
 }

@@ -1,12 +1,18 @@
-//! From the registered functions and a selection to groups of cases. Nothing is built here.
+//! Which cases run, and with which options. Nothing is built here.
 
 mod case;
 mod exact;
-mod expand;
+mod group;
+mod listing;
+mod options;
 mod overrides;
+mod planner;
 mod selection;
 
 pub(crate) use case::{Case, CaseRef};
-pub(crate) use exact::{group_at, resolve};
-pub(crate) use expand::{Group, Plan, broken_limit};
+pub(crate) use exact::resolve;
+pub(crate) use group::{Group, group_at, narrowed};
+pub(crate) use listing::broken_limit;
+pub(crate) use options::Options;
+pub(crate) use planner::Plan;
 pub(crate) use selection::{DeviceChoice, Selection};

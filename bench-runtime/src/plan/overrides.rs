@@ -2,36 +2,59 @@
 
 use std::path::Path;
 
-use crate::error::{Context, Result, bail, ensure, invalid};
-use crate::params::{Override, Value, split_list};
-use crate::registry::Function;
+use indexmap::IndexSet;
 
-/// Parses the flags against the parameters of the functions that they can apply to.
-pub(super) fn parse(flags: &[String], functions: &[&Function]) -> Result<Vec<Override>> {
+use super::case::Case;
+use super::selection::Selection;
+use crate::base::{Context, Result, bail, ensure, guarded, invalid, sort_by};
+use crate::params::{Override, Value, split_list};
+use crate::registry::{Function, functions};
+
+/// The flags that name a parameter of this op. Their values take the kind that the parameter has there.
+pub(super) fn parse(selection: &Selection, op: &str) -> Result<Vec<Override>> {
+    let mut functions = functions().to_vec();
+    functions.retain(|function| function.op == op && selection.may_select(function));
     let mut overrides: Vec<Override> = Vec::new();
-    for flag in flags {
-        let parsed = parse_one(flag, functions).context(format_args!("--set {flag}"))?;
-        match overrides.iter_mut().find(|earlier| earlier.name == parsed.name) {
-            Some(earlier) => earlier.values.extend(parsed.values),
-            None => overrides.push(parsed),
+    for flag in &selection.set {
+        let Some((asked, text)) = flag.split_once('=') else { continue };
+        let mut names =
+            functions.iter().flat_map(|it| it.configs.terms()).flat_map(|term| term.names);
+        let Some(name) = names.find(|name| *name == asked.trim()) else { continue };
+        let values = parse_values(name, text, &functions).context(format_args!("--set {flag}"))?;
+        match overrides.iter_mut().find(|earlier| earlier.name == name) {
+            Some(earlier) => earlier.values.extend(values),
+            None => overrides.push(Override { name, values }),
         }
     }
     Ok(overrides)
 }
 
-fn parse_one(flag: &str, functions: &[&Function]) -> Result<Override> {
-    let (asked, text) = flag.split_once('=').ok_or_else(|| invalid!("expected NAME=V1,V2"))?;
-    let mut names: Vec<_> = functions
-        .iter()
-        .flat_map(|function| function.configs.terms())
-        .flat_map(|term| term.names)
-        .collect();
-    names.sort_unstable();
-    names.dedup();
-    let Some(&name) = names.iter().find(|name| **name == asked.trim()) else {
-        ensure!(asked != "dtype", "element types are compiled in; choose among them with --dtype");
-        bail!("no selected case has a parameter `{asked}`; they have: {}", names.join(", "))
-    };
+/// Fails if a flag changes none of the selected cases, or gives one a value that it cannot take.
+pub(super) fn check(flags: &[String], cases: &[&Case]) -> Result<()> {
+    // cargo gives every bench target the same flags. If no case is selected, they are for another.
+    for flag in flags.iter().filter(|_| !cases.is_empty()) {
+        let (name, _) =
+            flag.split_once('=').ok_or_else(|| invalid!("--set {flag}: expected NAME=V1,V2"))?;
+        let mut changed =
+            cases.iter().filter(|case| case.config.find(name.trim()).is_some()).peekable();
+        if name == "dtype" {
+            bail!("--set {flag}: element types are compiled in; choose among them with --dtype");
+        } else if changed.peek().is_none() {
+            let known = cases.iter().flat_map(|case| case.config.iter().map(|(name, _)| name));
+            let mut known =
+                Vec::from_iter(IndexSet::<_>::from_iter(known.filter(|it| *it != "dtype")));
+            sort_by(&mut known, Ord::cmp);
+            bail!(
+                "--set {flag}: no selected case has a parameter `{name}`; they have: {}",
+                known.join(", ")
+            );
+        }
+        changed.try_for_each(|case| case.check_values())?;
+    }
+    Ok(())
+}
+
+fn parse_values(name: &str, text: &str, functions: &[&Function]) -> Result<Vec<Value>> {
     ensure!(!text.trim().is_empty(), "there is no value");
     let examples: Vec<Value> =
         functions.iter().filter_map(|function| example(function, name)).collect();
@@ -41,12 +64,14 @@ fn parse_one(flag: &str, functions: &[&Function]) -> Result<Override> {
         for item in if Path::new(text).exists() { vec![text] } else { split_list(text) } {
             values.extend(paths(Value::parse_string(item))?);
         }
-        return Ok(Override { name, values });
+        return Ok(values);
     }
     for item in split_list(text) {
         let value = Value::parse(item);
-        if let Some(example) = examples.iter().find(|example| example.sort() != value.sort()) {
-            bail!("`{item}` is not {}", example.sort());
+        if let Some(example) =
+            examples.iter().find(|example| example.kind_name() != value.kind_name())
+        {
+            bail!("`{item}` is not {}", example.kind_name());
         }
         // One spelling for each value, so that ids do not depend on how it was typed.
         let all_are = |is: fn(&Value) -> bool| !examples.is_empty() && examples.iter().all(is);
@@ -62,12 +87,12 @@ fn parse_one(flag: &str, functions: &[&Function]) -> Result<Override> {
             other => other,
         });
     }
-    Ok(Override { name, values })
+    Ok(values)
 }
 
 /// A value that the parameter has in the function's own configs.
 fn example(function: &Function, name: &str) -> Option<Value> {
-    crate::execute::guarded(|| function.configs.list(0, function.op, 1))
+    guarded(|| function.configs.list(0, function.op, 1))
         .ok()?
         .iter()
         .find_map(|config| config.find(name).cloned())

@@ -3,10 +3,11 @@ use std::str::FromStr;
 use clap::builder::RangedU64ValueParser;
 use serde::{Deserialize, Serialize};
 
-use super::Case;
+use super::case::Case;
+use crate::base::{Seed, sort_by, sort_by_key};
 use crate::params::Device;
 use crate::registry::{Function, Role, functions};
-use crate::seed::Seed;
+use crate::results::Record;
 
 /// Which cases run. Different kinds of selection intersect.
 #[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize)]
@@ -110,21 +111,6 @@ impl Selection {
             && self.wants_tags(function.tags)
     }
 
-    /// The functions that the filters name. A filter that names none is about configs, so it may mean any.
-    pub(super) fn named<'a>(&self, functions: &[&'a Function]) -> Vec<&'a Function> {
-        let names = |filter: &str, function: &Function| {
-            let start = format!("{}/{}/", function.op, function.name);
-            start.contains(filter)
-                || filter.match_indices('/').any(|(at, _)| start.ends_with(&filter[..=at]))
-        };
-        let names_some = |filter: &String| functions.iter().any(|other| names(filter, other));
-        let mut named = functions.to_vec();
-        if !self.filter.is_empty() && self.filter.iter().all(names_some) {
-            named.retain(|function| self.filter.iter().any(|filter| names(filter, function)));
-        }
-        named
-    }
-
     fn wants_tags(&self, tags: &[&str]) -> bool {
         let has_any = |wanted: &[String]| {
             wanted.iter().any(|tag| tag == "all" || tags.contains(&tag.as_str()))
@@ -157,8 +143,8 @@ impl Selection {
     }
 
     /// Whether a case of an earlier run would be in this one, as far as its record tells.
-    pub(crate) fn selects_record(&self, record: &crate::results::Record) -> bool {
-        // These make configs, or pick them by more than a record holds.
+    pub(crate) fn selects_record(&self, record: &Record) -> bool {
+        // With any of these flags, a record does not tell whether its case would be selected.
         let is_plain = self.exact.is_none()
             && self.set.is_empty()
             && self.samples.is_none()
@@ -174,19 +160,20 @@ impl Selection {
     }
 
     /// A group's shard depends on its op and config alone, so adding cases moves no others.
-    pub(super) fn has_shard_of(&self, op: &str, config_key: &str) -> bool {
+    pub(super) fn has_shard_of(&self, case: &Case) -> bool {
         self.shard.is_none_or(|[part, count]| {
-            Seed(0).with_text(op).with_text(config_key).0 % count + 1 == part
+            Seed(0).with_text(case.function.op).with_text(&case.config.key(&[])).0 % count + 1
+                == part
         })
     }
 
     /// Says that nothing matched, and names the tags and ops that come nearest.
     pub(crate) fn no_match_message(&self) -> String {
         if functions().is_empty() {
-            return "no case is registered; a crate that only registers cases must be named, as in `use my_benches as _;`".into();
+            return "no case is registered; a crate that only registers cases must be named, as in `use my_benches as _;`\n".into();
         }
         let nearest = |mut known: Vec<&str>, asked: Vec<&String>| {
-            known.sort_unstable();
+            sort_by(&mut known, Ord::cmp);
             known.dedup();
             let distance = |name: &&str| {
                 asked
@@ -196,14 +183,14 @@ impl Selection {
                     })
                     .min()
             };
-            known.sort_by_cached_key(distance);
+            sort_by_key(&mut known, distance);
             known[..known.len().min(8)].join(", ")
         };
         let tags = functions().iter().flat_map(|function| function.tags).copied().collect();
         let asked_ops =
             self.op.iter().chain(&self.filter).chain(self.exact.iter().flatten()).collect();
         format!(
-            "no case matches the selection\n  nearest tags: {}\n  nearest ops: {}",
+            "no case matches the selection\n  nearest tags: {}\n  nearest ops: {}\n",
             nearest(tags, self.tag.iter().chain(&self.filter).collect()),
             nearest(functions().iter().map(|function| function.op).collect(), asked_ops)
         )

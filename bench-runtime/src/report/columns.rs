@@ -2,9 +2,10 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::grid::{Align, Cell, Column, Part};
-use super::text::{Tone, cases, split_config};
-use super::units::{decimals, duration};
+use super::grid::{Align, Cell, GridColumn, Strip};
+use super::text::{Tone, cases};
+use crate::base::{decimals, duration};
+use crate::params::split_config;
 use crate::results::{Cache, Check, Comparison, Record, Status, Verdict};
 
 pub(super) const CHANGE: &str = "change";
@@ -15,12 +16,12 @@ pub(super) struct OpTable<'a> {
     pub(super) rows: Vec<&'a Record>,
     skipped: IndexMap<&'a str, usize>,
     notes: IndexSet<&'a str>,
-    shared: Vec<Param<'a>>,
-    varying: Vec<Param<'a>>,
+    shared: Vec<ParamValues<'a>>,
+    varying: Vec<ParamValues<'a>>,
 }
 
 /// A parameter's name, and its value in each row.
-type Param<'a> = (&'a str, Vec<Option<&'a str>>);
+type ParamValues<'a> = (&'a str, Vec<Option<&'a str>>);
 
 impl<'a> OpTable<'a> {
     pub(super) fn each(records: &'a [Record]) -> impl Iterator<Item = Self> {
@@ -67,38 +68,41 @@ impl<'a> OpTable<'a> {
         pairs.join(" ")
     }
 
-    pub(super) fn param_columns(&self) -> Vec<Column> {
+    pub(super) fn param_columns(&self) -> Vec<GridColumn> {
         let starts: Vec<_> = (0..self.rows.len()).map(|row| self.starts_group(row)).collect();
-        let column = |(name, values): &Param| {
+        let column = |(name, values): &ParamValues| {
             let numeric = values.iter().flatten().all(|value| value.parse::<f64>().is_ok());
             let cells = values
                 .iter()
                 .zip(&starts)
                 .map(|(value, &starts)| starts.then(|| Cell::plain(value.unwrap_or("-"))));
-            Column::new(name, [Part::new(if numeric { Align::Point } else { Align::Left }, cells)])
+            GridColumn::new(
+                name,
+                [Strip::new(if numeric { Align::Point } else { Align::Left }, cells)],
+            )
         };
         self.varying.iter().filter_map(column).collect()
     }
 
     /// The contender and all that was found out about it.
-    pub(super) fn result_columns(&self) -> Vec<Column> {
+    pub(super) fn result_columns(&self) -> Vec<GridColumn> {
         use Align::{Left, Point, Right};
         let plain = |title, align, text: &dyn Fn(&Record) -> Option<String>| {
-            Column::new(title, [self.part(align, &|record| text(record).map(Cell::plain))])
+            GridColumn::new(title, [self.strip(align, &|record| text(record).map(Cell::plain))])
         };
         let all_cold = self.is_all_cold();
         let columns = [
             plain("contender", Left, &|record| Some(record.contender.clone())),
             plain("time", Point, &|record| Some(duration(record.time_ns?.median))),
             plain("cache", Left, &|record| (is_cold(record) && !all_cold).then(|| "cold".into())),
-            Column::new("spread", [self.part(Right, &spread)]),
+            GridColumn::new("spread", [self.strip(Right, &spread)]),
             self.rate_column("GB/s", Record::gbps),
             self.rate_column("GFLOP/s", Record::gflops),
             plain("limit", Right, &|record| Some(format!("{:.0}%", record.limit?.share * 100.0))),
             self.speed_up_column(),
             self.comparison_column(CHANGE, &|record| record.change.map(change)),
-            Column::new("check", [self.part(Left, &check)]),
-            Column::new("", [self.part(Left, &|record| Some(self.note_marks(record)))]),
+            GridColumn::new("check", [self.strip(Left, &check)]),
+            GridColumn::new("", [self.strip(Left, &|record| Some(self.note_marks(record)))]),
         ];
         columns.into_iter().flatten().collect()
     }
@@ -115,21 +119,21 @@ impl<'a> OpTable<'a> {
         timed.peek().is_some() && timed.all(|record| is_cold(record))
     }
 
-    fn part(&self, align: Align, cell: &dyn Fn(&Record) -> Option<Cell>) -> Part {
-        Part::new(align, self.rows.iter().map(|record| cell(record)))
+    fn strip(&self, align: Align, cell: &dyn Fn(&Record) -> Option<Cell>) -> Strip {
+        Strip::new(align, self.rows.iter().map(|record| cell(record)))
     }
 
-    fn rate_column(&self, title: &str, rate: fn(&Record) -> Option<f64>) -> Option<Column> {
+    fn rate_column(&self, title: &str, rate: fn(&Record) -> Option<f64>) -> Option<GridColumn> {
         let rates = || self.rows.iter().map(|record| rate(record));
         let shared = rates().flatten().map(|rate| decimals(rate, 3)).max()?.min(2);
         let cell = |rate: f64| match decimals(rate, 1) {
             needed @ ..=3 => Cell::plain(format!("{rate:.*}", shared.max(needed))),
             _ => Cell::plain(format!("{rate:.0e}")),
         };
-        Column::new(title, [Part::new(Align::Point, rates().map(|rate| rate.map(cell)))])
+        GridColumn::new(title, [Strip::new(Align::Point, rates().map(|rate| rate.map(cell)))])
     }
 
-    fn speed_up_column(&self) -> Option<Column> {
+    fn speed_up_column(&self) -> Option<GridColumn> {
         self.rows.iter().find(|record| record.versus.is_some())?;
         self.comparison_column("speed-up", &|record| match &record.versus {
             Some(versus) => Some(speed_up(versus.comparison)),
@@ -142,13 +146,13 @@ impl<'a> OpTable<'a> {
         &self,
         title: &str,
         cells: &dyn Fn(&Record) -> Option<[Cell; 3]>,
-    ) -> Option<Column> {
+    ) -> Option<GridColumn> {
         let rows: Vec<_> = self.rows.iter().map(|record| cells(record)).collect();
-        let parts =
+        let strips =
             [Align::Point, Align::Left, Align::Left].into_iter().enumerate().map(|(i, align)| {
-                Part::new(align, rows.iter().map(|cells| Some(cells.as_ref()?[i].clone())))
+                Strip::new(align, rows.iter().map(|cells| Some(cells.as_ref()?[i].clone())))
             });
-        Column::new(title, parts)
+        GridColumn::new(title, strips)
     }
 
     fn note_marks(&self, record: &Record) -> Cell {

@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 
 use crate::results::{Record, Results};
 
-type Column = (&'static str, fn(&Record) -> Value);
+type CsvColumn = (&'static str, fn(&Record) -> Value);
 
-const BEFORE_PARAMS: &[Column] = &[
+const BEFORE_PARAMS: &[CsvColumn] = &[
     ("id", |case| json!(case.id)),
     ("op", |case| json!(case.op)),
     ("contender", |case| json!(case.contender)),
 ];
 
-const AFTER_PARAMS: &[Column] = &[
+const AFTER_PARAMS: &[CsvColumn] = &[
     ("device", |case| json!(case.device)),
     ("tags", |case| json!(case.tags.join(" "))),
     ("baseline", |case| json!(case.baseline)),
@@ -50,7 +50,7 @@ const AFTER_PARAMS: &[Column] = &[
 pub(crate) fn csv(results: &Results) -> String {
     let params: IndexSet<_> = results.cases.iter().flat_map(|case| case.params.keys()).collect();
     let mut writer = csv::Writer::from_writer(vec![]);
-    let mut write = |fixed: &dyn Fn(&Column) -> Value, param: &dyn Fn(&str) -> Value| {
+    let mut write = |fixed: &dyn Fn(&CsvColumn) -> Value, param: &dyn Fn(&str) -> Value| {
         let values = (BEFORE_PARAMS.iter().map(fixed))
             .chain(params.iter().map(|name| param(name)))
             .chain(AFTER_PARAMS.iter().map(fixed));
@@ -87,7 +87,7 @@ mod tests {
 
     #[test]
     fn every_field_lands_in_its_column() {
-        super::super::assert_expected("fixture.csv", &csv(&fixture()));
+        insta::assert_snapshot!(csv(&fixture()));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! A hunt's findings as text.
 
 use super::text::{Style, Tone, printable};
-use crate::results::{Finding, Kind};
+use crate::results::{Finding, Kind, Results};
 
 fn tone(kind: Kind) -> Tone {
     if kind.is_failure() { Tone::Bad } else { Tone::Doubtful }
@@ -34,7 +34,7 @@ pub(crate) fn finding_counts(findings: &[Finding], style: &Style) -> String {
 }
 
 /// Every finding and the counts, if these are the results of a hunt.
-pub(crate) fn findings(results: &crate::results::Results, style: &Style) -> String {
+pub(crate) fn findings_text(results: &Results, style: &Style) -> String {
     let Some(all) = &results.findings else { return String::new() };
     all.iter().map(|it| finding(it, style)).collect::<String>() + &finding_counts(all, style)
 }

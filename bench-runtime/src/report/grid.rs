@@ -30,9 +30,9 @@ impl Cell {
     }
 }
 
-/// Cells that line up. A column has several parts if, say, a number comes with its interval.
+/// Cells that line up. A column has several strips if, say, a number comes with its interval.
 #[derive(Clone)]
-pub(super) struct Part {
+pub(super) struct Strip {
     align: Align,
     cells: Vec<Cell>,
     width: usize,
@@ -40,7 +40,7 @@ pub(super) struct Part {
     whole_width: usize,
 }
 
-impl Part {
+impl Strip {
     pub(super) fn new(align: Align, cells: impl Iterator<Item = Option<Cell>>) -> Self {
         let cells: Vec<_> = cells.map(Option::unwrap_or_default).collect();
         let widest = |width: &dyn Fn(&str) -> usize| {
@@ -68,30 +68,30 @@ fn whole_width(number: &str) -> usize {
 }
 
 #[derive(Clone)]
-pub(super) struct Column {
+pub(super) struct GridColumn {
     pub(super) title: String,
-    parts: Vec<Part>,
+    strips: Vec<Strip>,
 }
 
-impl Column {
+impl GridColumn {
     /// `None` if every cell is empty.
-    pub(super) fn new(title: &str, parts: impl IntoIterator<Item = Part>) -> Option<Self> {
-        let parts: Vec<_> = parts.into_iter().filter(|part| part.width > 0).collect();
-        (!parts.is_empty()).then(|| Self { title: printable(title), parts })
+    pub(super) fn new(title: &str, strips: impl IntoIterator<Item = Strip>) -> Option<Self> {
+        let strips: Vec<_> = strips.into_iter().filter(|strip| strip.width > 0).collect();
+        (!strips.is_empty()).then(|| Self { title: printable(title), strips })
     }
 
     pub(super) fn is_numeric(&self) -> bool {
-        matches!(&self.parts[..], [part] if part.align != Align::Left)
+        matches!(&self.strips[..], [strip] if strip.align != Align::Left)
     }
 
     /// The row's cells, without padding.
     pub(super) fn cells(&self, row: usize) -> impl Iterator<Item = &Cell> {
-        self.parts.iter().map(move |part| &part.cells[row]).filter(|cell| !cell.text.is_empty())
+        self.strips.iter().map(move |strip| &strip.cells[row]).filter(|cell| !cell.text.is_empty())
     }
 
     fn width(&self) -> usize {
-        let parts: usize = self.parts.iter().map(|part| part.width + 1).sum();
-        (parts - 1).max(measure_text_width(&self.title))
+        let strips: usize = self.strips.iter().map(|strip| strip.width + 1).sum();
+        (strips - 1).max(measure_text_width(&self.title))
     }
 
     fn pad(&self, text: &str) -> String {
@@ -101,7 +101,7 @@ impl Column {
 }
 
 /// Columns side by side, indented under a heading.
-pub(super) struct Grid<'a>(pub(super) Vec<&'a Column>);
+pub(super) struct Grid<'a>(pub(super) Vec<&'a GridColumn>);
 
 impl Grid<'_> {
     pub(super) fn width(&self) -> usize {
@@ -115,11 +115,11 @@ impl Grid<'_> {
 
     pub(super) fn row(&self, row: usize, style: &Style) -> String {
         self.line(|column| {
-            column.parts.iter().map(|part| part.render(row, style)).collect::<Vec<_>>().join(" ")
+            column.strips.iter().map(|strip| strip.render(row, style)).collect::<Vec<_>>().join(" ")
         })
     }
 
-    fn line(&self, text: impl Fn(&Column) -> String) -> String {
+    fn line(&self, text: impl Fn(&GridColumn) -> String) -> String {
         let cells = self.0.iter().map(|column| GAP.to_owned() + &column.pad(&text(column)));
         cells.collect::<String>().trim_end().to_owned() + "\n"
     }

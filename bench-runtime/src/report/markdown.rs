@@ -1,17 +1,20 @@
 //! A comment for a pull request: counts, failures and changes first, then each op's table.
 
 use super::columns::{OpTable, change};
-use super::findings::findings;
-use super::grid::{Cell, Column};
+use super::findings::findings_text;
+use super::grid::{Cell, GridColumn};
 use super::summary::{counts, failures, heading};
 use super::text::{Style, Tone, printable};
+use crate::base::sort_by;
 use crate::results::{Results, Verdict};
 
 pub(crate) fn markdown(results: &Results) -> String {
     let mut blocks = vec![format!("## Benchmarks {}", literal(&results.target)).trim().to_owned()];
     blocks.extend(counts(results, &Style::FILE).lines().map(literal));
     let failures = failures(&results.cases, &Style::FILE);
-    for (title, text) in [("Findings", findings(results, &Style::FILE)), ("Failures", failures)] {
+    for (title, text) in
+        [("Findings", findings_text(results, &Style::FILE)), ("Failures", failures)]
+    {
         if !text.is_empty() {
             let fence = backticks_around(&text, 3);
             blocks.push(format!("### {title}\n\n{fence}text\n{}\n{fence}", text.trim_end()));
@@ -30,7 +33,7 @@ fn changes(results: &Results) -> Option<String> {
         .filter_map(|case| Some((&case.id, case.change?)))
         .filter(|(_, change)| matches!(change.verdict, Verdict::Slower | Verdict::Faster))
         .collect();
-    moved.sort_by(|(_, a), (_, b)| b.ratio.total_cmp(&a.ratio));
+    sort_by(&mut moved, |(_, a), (_, b)| b.ratio.total_cmp(&a.ratio));
     let rows: String = moved
         .iter()
         .map(|(id, moved)| "\n".to_owned() + &row([in_table(id), cell(change(*moved).iter())]))
@@ -40,7 +43,7 @@ fn changes(results: &Results) -> Option<String> {
 
 fn op_blocks(table: &OpTable) -> impl Iterator<Item = String> + use<> {
     let title = format!("### {}", literal(format!("{} {}", table.op, table.shared()).trim_end()));
-    let columns: Vec<Column> = [table.param_columns(), table.result_columns()].concat();
+    let columns: Vec<GridColumn> = [table.param_columns(), table.result_columns()].concat();
     let mut lines = vec![];
     if !columns.is_empty() {
         lines.push(row(columns.iter().map(|column| in_table(&column.title))));
@@ -107,7 +110,7 @@ mod tests {
 
     #[test]
     fn what_matters_comes_first() {
-        super::super::assert_expected("fixture.md", &markdown(&fixture()));
+        insta::assert_snapshot!(markdown(&fixture()));
     }
 
     #[test]

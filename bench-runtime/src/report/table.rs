@@ -1,7 +1,7 @@
 //! The terminal's tables, in the roomiest layout that fits.
 
 use super::columns::{CHANGE, OpTable};
-use super::grid::{Column, Grid};
+use super::grid::{Grid, GridColumn};
 use super::text::{Style, Tone};
 use crate::results::Record;
 
@@ -25,7 +25,7 @@ fn render(table: &OpTable, style: &Style) -> String {
 }
 
 /// All columns, or if they are too wide, the changes apart from the rest.
-fn blocks<'a>(results: &'a [Column], style: &Style) -> Vec<Grid<'a>> {
+fn blocks<'a>(results: &'a [GridColumn], style: &Style) -> Vec<Grid<'a>> {
     let all = Grid(results.iter().collect());
     match results.iter().find(|column| column.title == CHANGE) {
         Some(change) if all.width() > style.width => {
@@ -37,7 +37,7 @@ fn blocks<'a>(results: &'a [Column], style: &Style) -> Vec<Grid<'a>> {
 }
 
 /// Parameters get columns if there is room, and otherwise a line above their group.
-fn block(table: &OpTable, params: &[Column], results: Grid, style: &Style) -> String {
+fn block(table: &OpTable, params: &[GridColumn], results: Grid, style: &Style) -> String {
     let wide = Grid(params.iter().chain(results.0.iter().copied()).collect());
     let rows = 0..table.rows.len();
     if params.is_empty() || wide.width() <= style.width {
@@ -56,18 +56,18 @@ fn block(table: &OpTable, params: &[Column], results: Grid, style: &Style) -> St
 
 #[cfg(test)]
 mod tests {
-    use super::super::assert_expected;
     use super::*;
     use crate::results::examples::{case, fixture};
-    use crate::results::{Cache, Check, Comparison, Limit, Verdict, Versus};
+    use crate::results::{Cache, Check, Comparison, Verdict, Versus};
 
     const PLAIN: Style = Style { width: 100, color: false };
 
     fn group(op: &str, config: &str, bytes: u64, ns: f64, ratio: f64) -> [Record; 2] {
-        let [base, ours] = [("base", ns), ("opbench", ns * ratio)].map(|(name, ns)| Record {
-            bytes: Some(bytes),
-            limit: Some(Limit { gbps: 40.0, share: bytes as f64 / ns / 40.0 }),
-            ..case(&format!("{op}/{name}/{config}"), ns)
+        let [base, ours] = [("base", ns), ("opbench", ns * ratio)].map(|(name, ns)| {
+            let mut record =
+                Record { bytes: Some(bytes), ..case(&format!("{op}/{name}/{config}"), ns) };
+            record.set_limit(|| Some(40.0));
+            record
         });
         let verdict = if ratio < 1.0 { Verdict::Faster } else { Verdict::Slower };
         let comparison = Comparison { ratio, low: ratio * 0.98, high: ratio * 1.02, verdict };
@@ -87,7 +87,7 @@ mod tests {
         records[3].notes = vec!["drifted".into()];
         let skipped = Record { op: "histogram".into(), ..fixture().cases[2].clone() };
         records.extend([skipped.clone(), skipped]);
-        assert_expected("columns.txt", &table(&records, &PLAIN));
+        insta::assert_snapshot!(table(&records, &PLAIN));
     }
 
     #[test]
@@ -100,12 +100,12 @@ mod tests {
             group("cat", &format!("file={path}m.mtx{fuzzed}"), 4096, 1.5e9, 1e-3),
         ];
         records[1].iter_mut().for_each(|record| record.cache = Cache::Cold);
-        assert_expected("lines.txt", &table(&records.concat(), &PLAIN));
+        insta::assert_snapshot!(table(&records.concat(), &PLAIN));
     }
 
     #[test]
     fn changes_failures_and_cold_times_show() {
-        assert_expected("fixture.txt", &table(&fixture().cases, &PLAIN));
+        insta::assert_snapshot!(table(&fixture().cases, &PLAIN));
     }
 
     #[test]

@@ -70,24 +70,6 @@ pub(super) fn printable(text: &str) -> String {
     safe
 }
 
-/// The names and values of a config, as its id spells them.
-pub(crate) fn split_config(config: &str) -> Vec<(&str, &str)> {
-    let (mut depth, mut quoted, mut escaped) = (0usize, false, false);
-    let pairs = config.split(|c| {
-        match c {
-            _ if escaped => escaped = false,
-            '\\' if quoted => escaped = true,
-            '"' => quoted = !quoted,
-            '[' if !quoted => depth += 1,
-            ']' if !quoted => depth = depth.saturating_sub(1),
-            ',' => return !quoted && depth == 0,
-            _ => {}
-        }
-        false
-    });
-    pairs.filter_map(|pair| pair.split_once('=')).collect()
-}
-
 /// `1 case`, `2 cases`.
 pub(super) fn cases(count: usize) -> String {
     format!("{count} case{}", if count == 1 { "" } else { "s" })
@@ -96,15 +78,6 @@ pub(super) fn cases(count: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn configs_split_outside_quotes_and_brackets() {
-        assert_eq!(
-            split_config(r#"a=[[1,2],[64..=128]],b="x,\"],",c=d/e.mtx"#),
-            [("a", "[[1,2],[64..=128]]"), ("b", r#""x,\"],""#), ("c", "d/e.mtx")]
-        );
-        assert_eq!(split_config(""), []);
-    }
 
     #[test]
     fn long_words_break_at_their_joints() {

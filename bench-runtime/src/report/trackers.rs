@@ -1,40 +1,55 @@
 //! The formats of services that track times from commit to commit.
 
-use serde_json::{Value, json};
+use indexmap::IndexMap;
+use serde::Serialize;
 
 use super::summary::with_status;
 use crate::results::{Cache, Record, Results, Status, Time};
 
+#[derive(Serialize)]
+struct Metrics {
+    latency: Latency,
+}
+
+#[derive(Serialize)]
+struct Latency {
+    value: f64,
+    lower_value: f64,
+    upper_value: f64,
+}
+
 /// Bencher Metric Format. Its built-in measure `latency` is in nanoseconds.
 pub(crate) fn bencher(results: &Results) -> String {
     let metrics = timed(results).map(|(name, _, time)| {
-        let latency =
-            json!({"value": time.median, "lower_value": time.low, "upper_value": time.high});
-        (name, json!({"latency": latency}))
+        let latency = Latency { value: time.median, lower_value: time.low, upper_value: time.high };
+        (name, Metrics { latency })
     });
-    format!("{:#}\n", Value::from_iter(metrics))
+    serde_json::to_string_pretty(&IndexMap::<_, _>::from_iter(metrics)).expect("it is plain data")
+        + "\n"
+}
+
+#[derive(Serialize)]
+struct ActionEntry {
+    name: String,
+    unit: &'static str,
+    value: f64,
+    range: String,
+    extra: String,
 }
 
 /// github-action-benchmark's `customSmallerIsBetter`. It compares bare values, so the unit is fixed.
 pub(crate) fn github_action(results: &Results) -> String {
     let entries = timed(results).map(|(name, case, time)| {
-        let extra = [
-            Some(format!("{} samples", case.samples)),
-            case.gbps().map(|rate| format!("{rate:.2} GB/s")),
-            case.gflops().map(|rate| format!("{rate:.2} GFLOP/s")),
-        ];
-        json!({
-            "name": name,
-            "unit": "ns",
-            "value": time.median,
-            "range": format!("± {:.2}", (time.high - time.low) / 2.0),
-            "extra": extra.into_iter().flatten().collect::<Vec<_>>().join("\n"),
-        })
+        let mut extra = format!("{} samples", case.samples);
+        extra.extend(case.gbps().map(|rate| format!("\n{rate:.2} GB/s")));
+        extra.extend(case.gflops().map(|rate| format!("\n{rate:.2} GFLOP/s")));
+        let range = format!("± {:.2}", (time.high - time.low) / 2.0);
+        ActionEntry { name, unit: "ns", value: time.median, range, extra }
     });
-    format!("{:#}\n", Value::from_iter(entries))
+    serde_json::to_string_pretty(&Vec::from_iter(entries)).expect("it is plain data") + "\n"
 }
 
-/// The name is a series' key, so cold times get their own.
+/// A tracker keeps one history for each name, so cold times get a name of their own.
 fn timed(results: &Results) -> impl Iterator<Item = (String, &Record, Time)> {
     with_status(results, Status::Ok).filter_map(|case| {
         let suffix = if case.cache == Cache::Cold { " (cold)" } else { "" };
@@ -44,6 +59,8 @@ fn timed(results: &Results) -> impl Iterator<Item = (String, &Record, Time)> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
     use crate::results::examples::run;
 

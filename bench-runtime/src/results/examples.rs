@@ -1,6 +1,8 @@
 //! Records for tests.
 
-use super::{FORMAT, Record, Results, Time};
+use super::json::{FORMAT, Results};
+use super::record::{Record, Time};
+use crate::params::split_config;
 
 /// Uses every field of format 1. Never edit it: every release must open it.
 pub(crate) const FORMAT_1: &str = include_str!("../../tests/fixtures/format-1.json");
@@ -18,7 +20,7 @@ pub(crate) fn run(ids: &[&str]) -> Results {
 /// A timed case. The contender `base` is a baseline.
 pub(crate) fn case(id: &str, ns: f64) -> Record {
     let parts: Vec<_> = id.splitn(3, '/').collect();
-    let params = crate::report::split_config(parts[2]).into_iter().map(|(name, value)| {
+    let params = split_config(parts[2]).into_iter().map(|(name, value)| {
         (name.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into()))
     });
     Record {

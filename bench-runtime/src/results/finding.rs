@@ -1,14 +1,16 @@
 //! What a hunt reports.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Versus;
+use super::record::{Record, Versus};
+use crate::params::Config;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Finding {
     pub(crate) kind: Kind,
     pub(crate) id: String,
-    pub(crate) params: serde_json::Map<String, serde_json::Value>,
+    pub(crate) params: IndexMap<String, serde_json::Value>,
     pub(crate) reason: String,
     /// Against the baseline for a loss, and against a neighbouring config for a cliff.
     pub(crate) versus: Option<Versus>,
@@ -44,6 +46,20 @@ impl std::fmt::Display for Kind {
 }
 
 impl Finding {
+    pub(crate) fn new(kind: Kind, record: &Record, config: &Config, reason: String) -> Self {
+        Self {
+            kind,
+            id: record.id.clone(),
+            params: record.params.clone(),
+            reason,
+            versus: None,
+            alike: 0,
+            notes: Vec::new(),
+            row: config.as_rust(),
+            replay: String::new(),
+        }
+    }
+
     /// The cases that show it.
     pub(crate) fn replayed_ids(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.id[..]).chain(self.versus.as_ref().map(|versus| &versus.id[..]))

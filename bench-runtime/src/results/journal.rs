@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::json::{closing, lines, opening};
-use super::{Record, Results, disk};
-use crate::error::{Context, Result};
+use super::disk;
+use super::json::{Results, closing, lines, opening};
+use super::record::Record;
+use crate::base::{Context, Result};
 
 /// Valid JSON after every append, and marked `interrupted` until it is finished.
 ///
@@ -21,7 +22,7 @@ pub(crate) struct Journal {
 enum Sink {
     /// `end` is where the closing brackets start.
     File { file: File, end: u64 },
-    /// A stream cannot take its brackets back, so it gets all the text at the finish.
+    /// A stream cannot be rewritten, so it gets all the text at the end.
     Stream(String),
 }
 
@@ -45,7 +46,7 @@ impl Journal {
             Sink::File { file, end } => {
                 let added = text.len() as u64;
                 if let Err(error) = write_at(file, *end, &(text + closing(true))) {
-                    // A full disk takes part of the text. The old ending still has room.
+                    // A full disk may take part of the text. The old ending fits where it was.
                     let _ = close_at(file, *end, true);
                     return Err(error).context(disk::cannot_write(&self.path));
                 }
@@ -73,7 +74,7 @@ fn write_at(file: &mut File, position: u64, text: &str) -> io::Result<()> {
 
 fn close_at(file: &mut File, end: u64, interrupted: bool) -> io::Result<()> {
     let ending = closing(interrupted);
-    // Spaces cover the longer ending, so the file is valid before it is cut too.
+    // Spaces overwrite the rest of the longer ending, so the file is valid until it is cut.
     write_at(file, end, &format!("{ending:width$}", width = closing(true).len()))?;
     file.set_len(end + ending.len() as u64)
 }

@@ -1,13 +1,42 @@
-//! The results file: one JSON object, with one case a line.
+//! A run's results, and their file: one JSON object, with one case a line.
 
 use std::path::Path;
 use std::{fmt, fs, io};
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Record, Results, disk};
-use crate::error::{Context, Result, bail, invalid};
+use super::disk;
+use super::finding::Finding;
+use super::machine::Machine;
+use super::record::Record;
+use crate::base::{Context, Result, bail, invalid};
+
+/// The version of the results format that this release writes.
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Results {
+    pub(crate) format: u32,
+    pub(crate) seed: u64,
+    /// The package and the bench target, as `package/target`.
+    #[serde(default)]
+    pub(crate) target: String,
+    pub(crate) machine: Machine,
+    /// `[K, N]` of `--shard K/N`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shard: Option<[u64; 2]>,
+    /// What each case's `change` compares with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) compared_with: Option<String>,
+    /// Present for a hunt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) findings: Option<Vec<Finding>>,
+    pub(crate) cases: Vec<Record>,
+    /// Set while the run goes on, so it stays set if the run is cut short.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) interrupted: bool,
+}
 
 impl Results {
     pub(crate) fn read(path: &Path) -> Result<Self> {
@@ -40,11 +69,8 @@ pub(crate) fn check_replaceable(path: &Path) -> Result<()> {
 /// All that comes before the first case.
 pub(super) fn opening(results: &Results) -> String {
     let header = Results { format: FORMAT, cases: vec![], interrupted: false, ..results.clone() };
-    let mut header = serde_json::json!(header);
-    header.as_object_mut().expect("results are an object").shift_remove("cases");
-    let mut text = header.to_string();
-    text.pop();
-    text + r#","cases":["#
+    let text = serde_json::to_string(&header).expect("results are plain data");
+    text.strip_suffix("]}").expect("the cases come last").to_owned()
 }
 
 pub(super) fn lines(records: &[Record], are_first: bool) -> String {

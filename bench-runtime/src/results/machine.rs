@@ -5,8 +5,22 @@ use std::io::{BufRead, BufReader};
 use std::process::Command;
 
 use opbench_kernels::SimdLevel;
+use serde::{Deserialize, Serialize};
 
-use super::Machine;
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Machine {
+    pub(crate) cpu: String,
+    pub(crate) simd: String,
+    pub(crate) cores: usize,
+    /// The threads that kernels may use.
+    pub(crate) threads: usize,
+    pub(crate) gpu: Option<String>,
+    pub(crate) os: String,
+    pub(crate) compiler: String,
+    pub(crate) profile: String,
+    pub(crate) commit: Option<String>,
+}
 
 impl Machine {
     pub(crate) fn detect(threads: usize, gpu: Option<String>) -> Self {
@@ -46,7 +60,6 @@ impl Machine {
 fn cpu_model() -> Option<String> {
     let model = match OS {
         "macos" => output_of("sysctl", &["-n", "machdep.cpu.brand_string"])?,
-        "windows" => std::env::var("PROCESSOR_IDENTIFIER").ok()?,
         _ => {
             let lines = BufReader::new(std::fs::File::open("/proc/cpuinfo").ok()?).lines();
             lines.map_while(Result::ok).find_map(|line| {

@@ -1,15 +1,17 @@
 //! Joining the results of several runs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Finding, Record, Results};
-use crate::error::{Result, ensure};
+use super::finding::Finding;
+use super::json::Results;
+use super::record::Record;
+use crate::base::{Result, ensure, sort_by, sort_by_key};
 
 /// Every case of every file under the first file's header, and warnings about the mix.
-pub(crate) fn merge(files: &[PathBuf]) -> Result<(Results, Vec<String>)> {
+pub(crate) fn merge_files(files: &[PathBuf]) -> Result<(Results, Vec<String>)> {
     ensure!(!files.is_empty(), "there are no files to merge");
     let mut runs = files.iter().map(|file| Results::read(file)).collect::<Result<Vec<_>>>()?;
     let mut warnings = shard_warnings(files, &runs);
@@ -46,7 +48,7 @@ pub(crate) fn merge(files: &[PathBuf]) -> Result<(Results, Vec<String>)> {
     Ok((merged, warnings))
 }
 
-/// The findings of all hunts, the gravest first. Hunts often shrink to the same one.
+/// The findings of all hunts, the gravest first. Equal ones are joined.
 fn findings(runs: &[Results]) -> Option<Vec<Finding>> {
     runs.iter().find(|run| run.findings.is_some())?;
     let mut all = IndexMap::<_, Finding>::new();
@@ -55,20 +57,25 @@ fn findings(runs: &[Results]) -> Option<Vec<Finding>> {
             .and_modify(|known| known.alike += finding.alike + 1)
             .or_insert_with(|| finding.clone());
     }
-    all.sort_by_key(|(kind, _), _| *kind);
-    Some(all.into_values().collect())
+    let mut all = Vec::from_iter(all.into_values());
+    sort_by_key(&mut all, |finding| finding.kind);
+    Some(all)
 }
 
 /// Sorts by op and brings each group together, baseline first. Groups keep their order.
 pub(super) fn in_groups(cases: Vec<Record>) -> Vec<Record> {
-    let mut groups = IndexMap::<_, Vec<Record>>::new();
+    let mut groups = IndexSet::new();
+    let mut placed = Vec::new();
     for case in cases {
-        let params = case.params.iter().map(|(name, value)| (name.clone(), value.to_string()));
-        groups.entry((case.op.clone(), BTreeMap::from_iter(params))).or_default().push(case);
+        let mut params =
+            Vec::from_iter(case.params.iter().map(|(name, value)| format!("{name}={value}")));
+        sort_by(&mut params, Ord::cmp);
+        placed.push((groups.insert_full(format!("{}/{params:?}", case.op)).0, case));
     }
-    groups.sort_by(|(a, _), _, (b, _), _| a.cmp(b));
-    groups.values_mut().for_each(|group| group.sort_by_key(|case| !case.baseline));
-    groups.into_values().flatten().collect()
+    sort_by(&mut placed, |(ours, a), (theirs, b)| {
+        (&a.op, ours, !a.baseline).cmp(&(&b.op, theirs, !b.baseline))
+    });
+    placed.into_iter().map(|(_, case)| case).collect()
 }
 
 fn differences(run: &Results, first: &Results) -> Vec<String> {
@@ -92,7 +99,7 @@ fn differences(run: &Results, first: &Results) -> Vec<String> {
 
 fn shard_warnings(files: &[PathBuf], runs: &[Results]) -> Vec<String> {
     // Each bench target is sharded on its own.
-    let mut sweeps = BTreeMap::<_, BTreeMap<u64, Vec<String>>>::new();
+    let mut sweeps = IndexMap::<_, IndexMap<u64, Vec<String>>>::new();
     for (file, run) in files.iter().zip(runs) {
         if let Some([shard, count]) = run.shard {
             let sweep = sweeps.entry((&run.target, count)).or_default();
@@ -100,12 +107,11 @@ fn shard_warnings(files: &[PathBuf], runs: &[Results]) -> Vec<String> {
         }
     }
     let mut warnings = vec![];
-    for ((target, count), shards) in sweeps {
-        let absent =
-            count - shards.keys().filter(|shard| (1..=count).contains(shard)).count() as u64;
-        if absent > 0 {
+    for (&(target, count), shards) in &sweeps {
+        let present = shards.keys().filter(|shard| (1..=count).contains(shard)).count() as u64;
+        if present < count {
             let missing = (1..=count).filter(|shard| !shards.contains_key(shard));
-            let missing = some_of(missing.map(|shard| format!("{shard}/{count}")), absent);
+            let missing = some_of(missing.map(|shard| format!("{shard}/{count}")), count - present);
             warnings.push(format!("missing shards of {target}: {missing}"));
         }
         for (shard, files) in shards.iter().filter(|(_, files)| files.len() > 1) {
@@ -132,7 +138,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let files: Vec<_> = (0..runs.len()).map(|i| dir.path().join(format!("{i}.json"))).collect();
         runs.iter().zip(&files).for_each(|(run, file)| run.write(file).unwrap());
-        merge(&files).unwrap()
+        merge_files(&files).unwrap()
     }
 
     fn shard(shard: [u64; 2], ids: &[&str]) -> Results {

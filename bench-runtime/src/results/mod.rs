@@ -1,4 +1,4 @@
-//! Results as plain data. Every report reads these records, and they are the JSON format.
+//! Results as plain data, and their files. Every report reads these records.
 
 mod disk;
 #[cfg(test)]
@@ -8,13 +8,18 @@ mod journal;
 mod json;
 mod machine;
 mod merge;
+mod outcome;
 mod record;
 mod store;
+mod tensor_info;
 
 pub(crate) use disk::write_atomic;
 pub(crate) use finding::{Finding, Kind};
 pub(crate) use journal::Journal;
-pub(crate) use json::check_replaceable;
-pub(crate) use merge::merge;
-pub(crate) use record::*;
+pub(crate) use json::{FORMAT, Results, check_replaceable};
+pub(crate) use machine::Machine;
+pub(crate) use merge::merge_files;
+pub(crate) use outcome::{Outcome, Paired};
+pub(crate) use record::{Cache, Check, Comparison, Record, Status, Time, Verdict, Versus};
 pub(crate) use store::Store;
+pub(crate) use tensor_info::{SparseInfo, TensorInfo, inputs_identity};

@@ -1,48 +1,9 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::data::Format;
-
-/// The version of the results format that this release writes.
-pub(crate) const FORMAT: u32 = 1;
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Results {
-    pub(crate) format: u32,
-    pub(crate) seed: u64,
-    /// The package and the bench target, as `package/target`.
-    #[serde(default)]
-    pub(crate) target: String,
-    pub(crate) machine: Machine,
-    /// `[K, N]` of `--shard K/N`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) shard: Option<[u64; 2]>,
-    /// What each case's `change` compares with.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) compared_with: Option<String>,
-    /// Present for a hunt.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) findings: Option<Vec<super::Finding>>,
-    pub(crate) cases: Vec<Record>,
-    /// Set while the run goes on, so it stays set if the run is cut short.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) interrupted: bool,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Machine {
-    pub(crate) cpu: String,
-    pub(crate) simd: String,
-    pub(crate) cores: usize,
-    /// The threads that kernels may use.
-    pub(crate) threads: usize,
-    pub(crate) gpu: Option<String>,
-    pub(crate) os: String,
-    pub(crate) compiler: String,
-    pub(crate) profile: String,
-    pub(crate) commit: Option<String>,
-}
+use super::tensor_info::TensorInfo;
+use crate::base::{Cause, Failure};
+use crate::tensor::Format;
 
 /// The outcome of one case.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -52,13 +13,16 @@ pub(crate) struct Record {
     pub(crate) contender: String,
     pub(crate) tags: Vec<String>,
     /// Numbers, booleans, strings, or (nested) arrays for shapes.
-    pub(crate) params: serde_json::Map<String, serde_json::Value>,
+    pub(crate) params: IndexMap<String, serde_json::Value>,
     pub(crate) device: String,
     /// Whether the others of the group are compared with this case.
     #[serde(default)]
     pub(crate) baseline: bool,
     pub(crate) status: Status,
     pub(crate) reason: Option<String>,
+    /// Known only during the run.
+    #[serde(skip)]
+    pub(crate) cause: Option<Cause>,
     pub(crate) check: Check,
     #[serde(default)]
     pub(crate) inputs: IndexMap<String, TensorInfo>,
@@ -91,6 +55,30 @@ impl Record {
     /// The part of the id that spells the config, such as `n=4096,dtype=f32`.
     pub(crate) fn config(&self) -> &str {
         self.id.splitn(3, '/').nth(2).unwrap_or_default()
+    }
+
+    /// The record of another contender at the same config, which is not the baseline.
+    pub(crate) fn renamed(self, contender: &str) -> Self {
+        let id = format!("{}/{contender}/{}", self.op, self.config());
+        Self { id, contender: contender.to_owned(), baseline: false, ..self }
+    }
+
+    /// Records a skip or a failure. Such a case has no time and no speed-up.
+    pub(crate) fn stop(&mut self, failure: impl Into<Failure>) {
+        let Failure { cause, reason } = failure.into();
+        self.status = if cause == Cause::Skip { Status::Skipped } else { Status::Failed };
+        self.check = if cause == Cause::WrongAnswer { Check::Failed } else { Check::None };
+        self.reason = Some(reason);
+        self.cause = Some(cause);
+        self.samples = 0;
+        (self.time_ns, self.versus, self.change, self.limit) = Default::default();
+    }
+
+    /// Sets `limit` from the device's bandwidth, which is measured only if the case has a rate.
+    pub(crate) fn set_limit(&mut self, device_gbps: impl FnOnce() -> Option<f64>) {
+        let rates = self.gbps().and_then(|reached| Some((reached, device_gbps()?)));
+        let limit = rates.map(|(reached, gbps)| Limit { gbps, share: reached / gbps });
+        self.limit = limit.filter(|limit| limit.share.is_finite());
     }
 
     /// Gigabytes per second at the median time.
@@ -133,69 +121,6 @@ pub(crate) enum Cache {
     Cold,
 }
 
-/// What an argument held.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct TensorInfo {
-    /// For a list, the first tensor's.
-    pub(crate) shape: Vec<usize>,
-    pub(crate) dtype: String,
-    #[serde(default)]
-    pub(crate) bytes: u64,
-    /// The length of a list.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) count: Option<usize>,
-    /// In elements, if the tensor is not row-major.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) strides: Option<Vec<usize>>,
-    /// Elements past a 64-byte boundary.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) offset: Option<usize>,
-    /// Whether the function overwrites this input.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) in_place: bool,
-    /// The distribution that was asked for, or the file and a hash of its contents.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) source: Option<String>,
-    #[serde(flatten)]
-    pub(crate) sparse: Option<SparseInfo>,
-}
-
-/// A hash that two cases share if they were given the same inputs, in whatever order and format.
-pub(crate) fn inputs_identity<'a>(inputs: impl Iterator<Item = (&'a str, &'a TensorInfo)>) -> u64 {
-    let hash = |(name, info): (&str, &TensorInfo)| {
-        let density = info.sparse.as_ref().map(|sparse| sparse.density);
-        let facts = serde_json::json!([
-            name,
-            info.shape,
-            info.dtype,
-            info.count,
-            info.strides,
-            info.source,
-            density
-        ]);
-        crate::seed::Seed(0).with_text(&facts.to_string()).0
-    };
-    inputs.map(hash).fold(0, u64::wrapping_add)
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct SparseInfo {
-    pub(crate) format: Format,
-    /// A whole number, or a float past 2^64.
-    pub(crate) numel: serde_json::Number,
-    /// Stored entries in all batches, duplicates and padding included.
-    pub(crate) nnz: usize,
-    pub(crate) asked_density: Option<f64>,
-    /// The share of positions that hold an entry.
-    pub(crate) density: f64,
-    pub(crate) sparsity: f64,
-    pub(crate) batch_dim: usize,
-    pub(crate) sparse_dim: usize,
-    pub(crate) dense_dim: usize,
-    pub(crate) is_hybrid: bool,
-    pub(crate) is_coalesced: bool,
-}
-
 /// Nanoseconds for one call. `low` and `high` bound the median.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Time {
@@ -216,11 +141,24 @@ pub(crate) struct Limit {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
 pub(crate) struct Versus {
     /// The baseline's.
     pub(crate) id: String,
     #[serde(flatten)]
     pub(crate) comparison: Comparison,
+}
+
+// In place of `flatten`, as for `TensorInfo`.
+impl TryFrom<serde_json::Value> for Versus {
+    type Error = serde_json::Error;
+
+    fn try_from(fields: serde_json::Value) -> serde_json::Result<Self> {
+        Ok(Self {
+            id: String::deserialize(&fields["id"])?,
+            comparison: Comparison::deserialize(&fields)?,
+        })
+    }
 }
 
 /// This case's time over another's, with its interval.

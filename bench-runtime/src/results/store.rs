@@ -1,12 +1,14 @@
 //! What a bench target keeps between runs: its last results, its baselines, and which outputs it wrote.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::disk;
+use super::json::{Results, check_replaceable};
 use super::merge::in_groups;
-use super::{Record, Results, check_replaceable, disk};
-use crate::error::{Context, Result, bail, ensure};
+use super::record::Record;
+use crate::base::{Context, Result, bail, ensure, sort_by};
 
 pub(crate) struct Store {
     root: PathBuf,
@@ -77,8 +79,8 @@ impl Store {
         }
         let _lock = disk::lock(&self.root)?;
         let ledger = self.root.join("outputs.json");
-        // A lost ledger is like a cleaned target folder: no file has an owner.
-        let mut owners: BTreeMap<String, String> =
+        // If the ledger is missing or unreadable, no file has an owner.
+        let mut owners: serde_json::Map<_, _> =
             serde_json::from_slice(&fs::read(&ledger).unwrap_or_default()).unwrap_or_default();
 
         let bench = self.target.rsplit('/').next().unwrap_or_default();
@@ -90,8 +92,10 @@ impl Store {
                 continue;
             }
             owners.remove(&key);
-            owners.extend(has_cases.then(|| (key, self.target.clone())));
-            let text = serde_json::to_string_pretty(&owners).expect("the ledger is plain data");
+            if has_cases {
+                owners.insert(key, self.target.clone().into());
+            }
+            let text = format!("{:#}", serde_json::Value::Object(owners));
             disk::write_atomic(&ledger, text)?;
             return Ok(choice);
         }
@@ -117,7 +121,7 @@ impl Store {
         let mut names: Vec<_> = files
             .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
             .collect();
-        names.sort();
+        sort_by(&mut names, Ord::cmp);
         names
     }
 }
@@ -127,7 +131,7 @@ fn stored(path: &Path) -> Result<Option<Results>> {
     path.exists().then(read).transpose()
 }
 
-/// The old cases and the new, where a new one takes the place of an old unless that loses a time.
+/// Adds the new cases to the old. A new one replaces the old of its id, unless only the old has a time.
 fn updated(mut cases: Vec<Record>, new: Vec<Record>) -> Vec<Record> {
     let places: HashMap<_, _> = cases.iter().map(|case| case.id.clone()).zip(0..).collect();
     for case in new {

@@ -1,8 +1,7 @@
 use std::cell::Cell;
 
 use super::*;
-use crate::error::ensure;
-use crate::seed::Seed;
+use crate::base::{Seed, ensure};
 
 const BUDGET: Budget = Budget { ns: 150e6, threshold: 0.01, is_cold: false, stops_early: true };
 
@@ -15,7 +14,7 @@ struct Fake<'a> {
 }
 
 impl Subject for Fake<'_> {
-    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64> {
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64, Failure> {
         ensure!(self.now.get() < self.fails_after_ns, "worn out");
         self.seed = self.seed.with(1);
         let mood = 1.0 + Seed((self.now.get() / 40e6) as u64).with(0).fraction() / 3.0;
@@ -27,7 +26,7 @@ impl Subject for Fake<'_> {
 }
 
 /// The series of kernels with these times, and the wall time that they took.
-fn run(seed: u64, kernels: &[(f64, f64)]) -> (Vec<Result<Series>>, f64) {
+fn run(seed: u64, kernels: &[(f64, f64)]) -> (Vec<Result<Series, Failure>>, f64) {
     let now = &Cell::new(0.0);
     let fake = |(&(call_ns, fails_after_ns), at)| Fake {
         now,
@@ -67,17 +66,18 @@ struct Jumpy<'a> {
     now: &'a Cell<f64>,
     seed: Seed,
     factor: f64,
-    /// How much slower it is for half a millisecond after its rival.
-    wake: f64,
+    /// How much slower it is for half a millisecond after its rival has run.
+    disturbed: f64,
 }
 
 impl Subject for Jumpy<'_> {
-    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64> {
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64, Failure> {
         let start = self.now.get();
         let call = |_| {
             let now = self.now.get();
             let mood = 1.0 + 0.3 * self.seed.with((now / 1e6) as u64).fraction();
-            let ns = 8e3 * self.factor * mood * if now - start < 500e3 { self.wake } else { 1.0 };
+            let ns =
+                8e3 * self.factor * mood * if now - start < 500e3 { self.disturbed } else { 1.0 };
             self.now.set(now + ns);
             ns
         };
@@ -86,11 +86,11 @@ impl Subject for Jumpy<'_> {
 }
 
 /// How many of 100 groups call the second subject slower.
-fn called_slower(factor: f64, wake: f64) -> usize {
+fn called_slower(factor: f64, disturbed: f64) -> usize {
     let is_slower = |&seed: &u64| {
         let (now, seed) = (&Cell::new(0.0), Seed(seed));
-        let mut first = Jumpy { now, seed, factor: 1.0, wake: 1.0 };
-        let mut second = Jumpy { now, seed, factor, wake };
+        let mut first = Jumpy { now, seed, factor: 1.0, disturbed: 1.0 };
+        let mut second = Jumpy { now, seed, factor, disturbed };
         let series = measure(&mut [&mut first, &mut second], BUDGET, &|| now.get());
         let [first, second] = [0, 1].map(|at| series[at].as_ref().unwrap());
         second.over(first).comparison(0.01).verdict == Verdict::Slower
@@ -105,7 +105,7 @@ fn brisk_rounds_see_through_brief_noise() {
 }
 
 #[test]
-fn the_wake_of_a_rival_is_no_verdict() {
+fn a_brief_slowdown_after_a_rival_is_no_verdict() {
     assert!(called_slower(1.0, 1.15) <= 1);
 }
 

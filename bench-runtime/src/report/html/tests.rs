@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::html;
+use super::page::html;
 use crate::results::examples::{case, fixture, run};
 use crate::results::{Comparison, Record, Results, Verdict, Versus};
 

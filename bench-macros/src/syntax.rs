@@ -1,0 +1,47 @@
+//! Recognising the forms of a Rust expression.
+
+use syn::{BinOp, Expr, Ident, Lit, UnOp};
+
+/// Without parentheses, and the invisible groups of `macro_rules`.
+pub(crate) fn peeled(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => peeled(&inner.expr),
+        Expr::Group(inner) => peeled(&inner.expr),
+        _ => expr,
+    }
+}
+
+pub(crate) fn as_ident(expr: &Expr) -> Option<&Ident> {
+    match peeled(expr) {
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+/// The name and arguments of a call such as `pow2(1..=8)`.
+pub(crate) fn as_call(expr: &Expr) -> Option<(String, Vec<&Expr>)> {
+    let Expr::Call(call) = peeled(expr) else { return None };
+    Some((as_ident(&call.func)?.to_string(), call.args.iter().collect()))
+}
+
+/// The value of arithmetic on literals.
+pub(crate) fn as_number(expr: &Expr) -> Option<f64> {
+    match peeled(expr) {
+        Expr::Lit(literal) => match &literal.lit {
+            Lit::Int(int) => int.base10_parse().ok(),
+            Lit::Float(float) => float.base10_parse().ok(),
+            _ => None,
+        },
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => Some(-as_number(&unary.expr)?),
+        Expr::Binary(binary) => {
+            let (left, right) = (as_number(&binary.left)?, as_number(&binary.right)?);
+            match binary.op {
+                BinOp::Mul(_) => Some(left * right),
+                BinOp::Div(_) => Some(left / right),
+                BinOp::Shl(_) => Some(left * right.exp2()),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}

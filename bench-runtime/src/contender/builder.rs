@@ -1,0 +1,237 @@
+//! Describing a case's arguments, and building them in any variation.
+
+use std::any::Any;
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
+use crate::base::{Cause, Context, Failure, Result, Seed, ensure, gpu, readable_size};
+use crate::input::{BuildLog, Description, Form, Source, Variation};
+use crate::params::{Device, Expr, KnownInput, Scope};
+use crate::plan::{Case, Options};
+use crate::registry::Role;
+use crate::results::{Record, TensorInfo};
+use crate::tensor::Part;
+
+pub(crate) struct ArgumentBuilder {
+    pub(crate) case: Case,
+    pub(crate) args: Vec<DescribedArgument>,
+    /// How many sets of inputs the calls cycle through.
+    pub(crate) rotate: usize,
+    /// Each argument's properties, which are known once it has been built.
+    pub(super) infos: OnceCell<Vec<Option<TensorInfo>>>,
+    /// Known after the first call.
+    pub(super) returned_bytes: OnceCell<u64>,
+    /// The record, with the declared `flops` and `bytes`.
+    pub(crate) declared: Record,
+    seed: Seed,
+    most_bytes: u128,
+}
+
+pub(crate) struct DescribedArgument {
+    pub(crate) name: &'static str,
+    pub(crate) role: &'static Role,
+    pub(crate) form: &'static Form,
+    pub(crate) description: Description,
+}
+
+impl DescribedArgument {
+    pub(super) fn is_in_place(&self) -> bool {
+        self.role.is_input() && self.form.writable.is_some()
+    }
+
+    pub(super) fn cache_key(&self, number: usize, is_mutable: bool) -> CacheKey {
+        CacheKey { name: self.name, storage: (self.form.storage)(), number, is_mutable }
+    }
+}
+
+impl ArgumentBuilder {
+    /// Builds nothing but the inputs from files, whose shapes later arguments may need.
+    pub(crate) fn new(
+        case: &Case,
+        options: &Options,
+        cache: &mut ArgumentCache,
+    ) -> Result<Self, Failure> {
+        case.check_device()?;
+        if case.device == Device::Cuda {
+            gpu::get()?;
+        }
+        let function = case.function;
+        let rotate = function.rotate.map_or(Ok(1), |expr| Scope::of(&case.config).get(&expr));
+        let rotate = rotate.context("`rotate`")?;
+        ensure!(
+            (1..=1 << 20).contains(&rotate),
+            "`rotate` must be between 1 and 2^20, not {rotate}"
+        );
+        let mut builder = Self {
+            case: case.clone(),
+            args: Vec::new(),
+            rotate,
+            infos: OnceCell::new(),
+            returned_bytes: OnceCell::new(),
+            declared: Record { cache: options.cache, ..case.record() },
+            seed: Seed(options.seed)
+                .with_text(function.op)
+                .with_text(&case.config.key(&["device"])),
+            most_bytes: options.max_memory.into(),
+        };
+        let mut known = Vec::new();
+        for (arg, form) in function.args.iter().zip(case.variant.forms) {
+            let description = arg.describe(&Scope { config: &case.config, inputs: &known })?;
+            known.extend(description.known_as(arg.name));
+            let arg = DescribedArgument { name: arg.name, role: &arg.role, form, description };
+            if let Description::File(_) = arg.description {
+                let info =
+                    builder.shared(&arg, 0, Variation::TIMED, cache)?.info.unwrap_or_default();
+                let nnz = info.sparse.map(|sparse| sparse.nnz);
+                known.push(KnownInput { name: arg.name, shape: info.shape.into(), nnz });
+            }
+            builder.args.push(arg);
+        }
+        let scope = Scope { config: &case.config, inputs: &known };
+        let amount = |expr: Option<Expr>| expr.map(|expr| scope.get::<f64>(&expr)).transpose();
+        builder.declared.flops = amount(function.flops).context("`flops`")?;
+        builder.declared.bytes = amount(function.bytes).context("`bytes`")?.map(|it| it as u64);
+        builder.check_memory()?;
+        Ok(builder)
+    }
+
+    fn check_memory(&self) -> Result<(), Failure> {
+        let mut sizes = Vec::new();
+        for DescribedArgument { name, form, description, .. } in &self.args {
+            sizes.push((description.bytes(form.dtype).context(format_args!("`{name}`"))?, name));
+        }
+        let one_set = sizes.iter().fold(0_u128, |total, (bytes, _)| total.saturating_add(*bytes));
+        let total = one_set.saturating_mul(self.rotate as u128);
+        let Some((largest, name)) = sizes.into_iter().max().filter(|_| total > self.most_bytes)
+        else {
+            return Ok(());
+        };
+        let [total, largest, limit] = [total, largest, self.most_bytes].map(readable_size);
+        Err(Cause::TooLarge.with(format!(
+            "the arguments need {total} (`{name}` takes {largest}), and the memory limit is {limit}; see --max-memory"
+        )))
+    }
+
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &DescribedArgument> {
+        self.args.iter().filter(|arg| arg.role.is_input())
+    }
+
+    pub(crate) fn has_outs(&self) -> bool {
+        self.args.iter().any(|arg| arg.role.is_out())
+    }
+
+    pub(super) fn works_in_place(&self) -> bool {
+        self.args.iter().any(DescribedArgument::is_in_place)
+    }
+
+    /// Fails if the two take an input of one name, but would not get the same values for it.
+    pub(crate) fn check_agrees_with(&self, other: &Self) -> Result<()> {
+        let rival = other.case.function.name;
+        for DescribedArgument { name, form, description, .. } in self.inputs() {
+            let Some(theirs) = other.inputs().find(|arg| arg.name == *name) else { continue };
+            ensure!(
+                *description == theirs.description,
+                "input `{name}` is described differently than in `{rival}`; rivals must get the same input, so give both the same attribute"
+            );
+            if let Some((ours, theirs)) = form.dtype.zip(theirs.form.dtype) {
+                ensure!(
+                    ours == theirs,
+                    "input `{name}` is {ours} here and {theirs} in `{rival}`; rivals must get the same input"
+                );
+            }
+        }
+        ensure!(
+            self.rotate == other.rotate,
+            "`rotate` differs from that of `{rival}`; rivals must get the same inputs"
+        );
+        Ok(())
+    }
+
+    fn tensors(&self) -> impl Iterator<Item = (&DescribedArgument, &TensorInfo)> {
+        let infos = self.infos.get().map_or(&[][..], Vec::as_slice);
+        self.args.iter().zip(infos).filter_map(|(arg, info)| Some((arg, info.as_ref()?)))
+    }
+
+    /// The size of the arguments and the result. An in-place input is read and written, so it counts twice.
+    pub(crate) fn bytes(&self) -> u64 {
+        let sizes = self.tensors().map(|(_, info)| info.bytes * if info.in_place { 2 } else { 1 });
+        sizes.sum::<u64>() + self.returned_bytes.get().unwrap_or(&0)
+    }
+
+    /// The case's record, with all that is known so far of its arguments.
+    pub(crate) fn record(&self) -> Record {
+        let mut record = self.declared.clone();
+        for (arg, info) in self.tensors() {
+            let list = if arg.role.is_out() { &mut record.outputs } else { &mut record.inputs };
+            list.insert(arg.name.to_owned(), info.clone());
+        }
+        Record { bytes: record.bytes.or(Some(self.bytes())), ..record }
+    }
+
+    pub(super) fn source<'a>(
+        &'a self,
+        arg: &'a DescribedArgument,
+        rotation: usize,
+        variation: Variation<'a>,
+        log: &'a RefCell<BuildLog>,
+    ) -> Source<'a> {
+        Source {
+            name: arg.name,
+            description: &arg.description,
+            config: &self.case.config,
+            seed: self.seed.with_text(arg.name).with(rotation as u64),
+            is_out: arg.role.is_out(),
+            variation,
+            drawn_as: None,
+            most_bytes: self.most_bytes,
+            log,
+        }
+    }
+
+    /// A new value for an argument, with its properties if it holds tensors.
+    pub(super) fn build(
+        &self,
+        arg: &DescribedArgument,
+        rotation: usize,
+        variation: Variation<'_>,
+    ) -> Result<(Box<dyn Any>, Option<TensorInfo>)> {
+        let log = RefCell::default();
+        let source = self.source(arg, rotation, variation, &log);
+        let value = (arg.form.build)(&source).context(format_args!("`{}`", arg.name))?;
+        let infos = log.into_inner().infos;
+        let info = infos.first().map(|first| TensorInfo {
+            bytes: infos.iter().map(|info| info.bytes).sum(),
+            count: matches!(arg.description, Description::List(_)).then_some(infos.len()),
+            ..first.clone()
+        });
+        Ok((value, info))
+    }
+
+    /// A value that nobody changes, and that rivals share.
+    pub(super) fn shared(
+        &self,
+        arg: &DescribedArgument,
+        rotation: usize,
+        variation: Variation<'_>,
+        cache: &mut ArgumentCache,
+    ) -> Result<BuiltArgument> {
+        let rotation = if matches!(arg.description, Description::File(_)) { 0 } else { rotation };
+        cache.get_or_build(arg.cache_key(rotation, false), &arg.description, &|| {
+            let (value, info) = self.build(arg, rotation, variation)?;
+            Ok(BuiltArgument { value: Rc::from(value), info })
+        })
+    }
+
+    /// Copies of the tensors of one argument.
+    pub(crate) fn parts(
+        &self,
+        arg: &DescribedArgument,
+        variation: Variation<'_>,
+    ) -> Result<Vec<Part>> {
+        let log = RefCell::new(BuildLog { parts: Some(Vec::new()), ..BuildLog::default() });
+        (arg.form.build)(&self.source(arg, 0, variation, &log))
+            .context(format_args!("`{}`", arg.name))?;
+        Ok(log.into_inner().parts.unwrap_or_default())
+    }
+}

@@ -1,0 +1,36 @@
+//! Writing a case's tensors into a folder, for a peer or for `--dump`.
+
+use std::path::Path;
+
+use super::builder::ArgumentBuilder;
+use crate::base::{Context, Result};
+use crate::input::{Description, Variation};
+use crate::registry::Role;
+use crate::results::Record;
+use crate::tensor::{Part, write_tensor};
+
+/// Writes `case.json`, and the files of each argument whose role is wanted.
+pub(crate) fn write_arguments(
+    folder: &Path,
+    record: &Record,
+    builder: &ArgumentBuilder,
+    variation: Variation<'_>,
+    is_wanted: fn(&Role) -> bool,
+) -> Result<()> {
+    let json = serde_json::to_string_pretty(record).expect("a record is valid JSON");
+    std::fs::write(folder.join("case.json"), json + "\n").context(folder.display())?;
+    for arg in builder.args.iter().filter(|arg| is_wanted(arg.role)) {
+        let is_list = matches!(arg.description, Description::List(_));
+        write_parts(folder, arg.name, &builder.parts(arg, variation)?, is_list)?;
+    }
+    Ok(())
+}
+
+/// The files are numbered if they are a list, or if there are several.
+pub(crate) fn write_parts(folder: &Path, name: &str, parts: &[Part], is_list: bool) -> Result<()> {
+    for (at, part) in parts.iter().enumerate() {
+        let stem = if is_list || parts.len() > 1 { &format!("{name}.{at}") } else { name };
+        write_tensor(&folder.join(stem), part)?;
+    }
+    Ok(())
+}

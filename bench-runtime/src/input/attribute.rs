@@ -1,0 +1,239 @@
+//! Evaluating `#[dense]`, `#[sparse]`, `#[file]`, `#[out]` and `#[input]` at a config.
+
+#![expect(missing_docs, reason = "only generated code names these")]
+
+use opbench_kernels::sparse::Layout;
+use opbench_kernels::{DType, Scalar};
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+use super::description::Description;
+use crate::base::{Context, Result, Seed, bail, ensure, invalid, spelled_enum};
+use crate::params::{Expr, FromValue, Scope, Value};
+use crate::tensor::{Dense, Pattern, Sparse, Values};
+
+pub struct Attribute {
+    pub kind: AttributeKind,
+    pub positional: &'static [Expr],
+    pub options: &'static [(Key, Expr)],
+    pub values: Option<ValuesExpr>,
+    pub pattern: Option<PatternExpr>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum AttributeKind {
+    Dense,
+    Sparse,
+    File,
+    Custom,
+}
+
+spelled_enum! {
+    Key {
+        Rank "rank", Count "count", Steps "steps", Order "order", Permute "permute", Offset "offset",
+        Broadcast "broadcast", Nonzeros "nonzeros", Density "density", Nnz "nnz", Nse "nse", Raw "raw",
+        SparseDim "sparse_dim", Layout "layout", NBatch "n_batch", NDense "n_dense", Coalesced "coalesced",
+        MinElements "min_elements", MaxElements "max_elements", MaxBytes "max_bytes",
+    }
+}
+
+pub enum ValuesExpr {
+    Constant(Expr),
+    Range(Expr, Expr),
+    RangeInclusive(Expr, Expr),
+    Normal(Expr, Expr),
+    Zipf(Expr, Expr),
+    /// The user's own code.
+    Rust(fn(&Scope<'_>) -> Result<Values>),
+}
+
+pub enum PatternExpr {
+    Spelled(Expr),
+    Banded(Expr),
+    Block(Expr),
+    PowerLaw(Expr),
+}
+
+const LIMITS: [Key; 3] = [Key::MinElements, Key::MaxElements, Key::MaxBytes];
+const MOST_TENSORS_IN_A_LIST: usize = 10_000_000;
+
+impl Attribute {
+    fn option<T: FromValue>(&self, scope: &Scope<'_>, key: Key) -> Result<Option<T>> {
+        let Some((_, expr)) = self.options.iter().find(|(other, _)| *other == key) else {
+            return Ok(None);
+        };
+        scope.get(expr).map(Some).context(format_args!("`{key}`"))
+    }
+
+    pub(crate) fn describe(&self, scope: &Scope<'_>, name: &str) -> Result<Description> {
+        if self.kind == AttributeKind::File {
+            return scope.get(&self.positional[0]).map(Description::File);
+        }
+        // What is drawn here depends on the config alone, so that an id always means the same work.
+        let seed = Seed(0).with_text(&scope.config.key(&["device", "dtype"]));
+        let given: Vec<Value> =
+            self.positional.iter().map(|expr| scope.eval(expr)).collect::<Result<_>>()?;
+        let one =
+            |at: usize, sizes: &[Value]| self.tensor(scope, sizes, seed.with(at as u64), name);
+        match (&given[..], self.option::<usize>(scope, Key::Count)?) {
+            ([Value::List(shapes)], count) if matches!(shapes.first(), Some(Value::List(_))) => {
+                if let Some(count) = count.filter(|&count| count != shapes.len()) {
+                    bail!("`count` is {count}, but {} shapes are listed", shapes.len());
+                }
+                let tensors = shapes
+                    .iter()
+                    .enumerate()
+                    .map(|(at, shape)| one(at, std::slice::from_ref(shape)));
+                tensors.collect::<Result<_>>().map(Description::List)
+            }
+            (_, Some(count)) => {
+                ensure!(
+                    count <= MOST_TENSORS_IN_A_LIST,
+                    "a list holds at most {MOST_TENSORS_IN_A_LIST} tensors, not {count}"
+                );
+                (0..count).map(|at| one(at, &given)).collect::<Result<_>>().map(Description::List)
+            }
+            _ => one(0, &given),
+        }
+    }
+
+    fn tensor(
+        &self,
+        scope: &Scope<'_>,
+        sizes: &[Value],
+        seed: Seed,
+        name: &str,
+    ) -> Result<Description> {
+        let sizes = sizes.iter().flat_map(|size| match size {
+            Value::List(sizes) => sizes,
+            _ => std::slice::from_ref(size),
+        });
+        let mut random = seed.random();
+        let size = |size: &Value| match *size {
+            Value::Drawn(low, high) if low <= high => Ok(random.random_range(low..=high)),
+            _ => usize::from_value(size).map_err(|_| invalid!("{size} is not a size")),
+        };
+        let mut shape: Vec<usize> = sizes.map(size).collect::<Result<_>>()?;
+        if let Some(rank) = self.option(scope, Key::Rank)? {
+            ensure!(
+                rank <= shape.len(),
+                "rank {rank} is more than the {} sizes given",
+                shape.len()
+            );
+            shape.truncate(rank);
+        }
+        match self.kind {
+            AttributeKind::Dense => {
+                self.dense(scope, &shape, seed.with_text(name)).map(Description::Dense)
+            }
+            AttributeKind::Sparse => self.sparse(scope, &shape).map(Description::Sparse),
+            _ => Ok(Description::Custom(shape)),
+        }
+    }
+
+    fn dense(&self, scope: &Scope<'_>, shape: &[usize], seed: Seed) -> Result<Dense> {
+        let mut dense = Dense::new(shape).values(self.values(scope)?);
+        dense.steps = match self.option(scope, Key::Steps)? {
+            Some(list @ Value::List(_)) => {
+                Some(Vec::from_value(&list)?.into_iter().take(shape.len()).collect())
+            }
+            Some(step) => Some(vec![usize::from_value(&step)?; shape.len()]),
+            None => None,
+        };
+        dense.order = self.option(scope, Key::Order)?;
+        let chance = match self.option(scope, Key::Permute)? {
+            Some(Value::Bool(always)) => f64::from(u8::from(always)),
+            other => other.map_or(Ok(0.0), |chance| f64::from_value(&chance))?,
+        };
+        ensure!((0.0..=1.0).contains(&chance), "`permute` is a probability, not {chance}");
+        if seed.fraction() < chance {
+            dense
+                .order
+                .get_or_insert_with(|| (0..shape.len()).collect())
+                .shuffle(&mut seed.random());
+        }
+        dense.broadcast = self.option(scope, Key::Broadcast)?;
+        dense.offset = self.option(scope, Key::Offset)?.unwrap_or(0);
+        dense.nonzeros = self.option(scope, Key::Nonzeros)?;
+        Ok(dense)
+    }
+
+    fn sparse(&self, scope: &Scope<'_>, shape: &[usize]) -> Result<Sparse> {
+        let mut sparse =
+            Sparse::new(shape).values(self.values(scope)?).pattern(self.pattern(scope)?);
+        macro_rules! apply {
+            ($($key:ident => $method:ident),+) => {$(
+                if let Some(value) = self.option(scope, Key::$key)? {
+                    sparse = sparse.$method(value);
+                }
+            )+};
+        }
+        apply!(Density => density, Nnz => nnz, Nse => nse, SparseDim => sparse_dim);
+        apply!(Layout => layout, Coalesced => coalesced);
+        let ends = [self.option(scope, Key::NBatch)?, self.option(scope, Key::NDense)?];
+        if ends != [None; 2] {
+            let [n_batch, n_dense]: [usize; 2] = ends.map(Option::unwrap_or_default);
+            sparse = sparse.layout(Layout::new(
+                n_batch,
+                shape.len().saturating_sub(n_batch.saturating_add(n_dense)),
+                n_dense,
+            ));
+        }
+        Ok(if self.option(scope, Key::Raw)? == Some(true) { sparse.raw() } else { sparse })
+    }
+
+    fn pattern(&self, scope: &Scope<'_>) -> Result<Pattern> {
+        match &self.pattern {
+            None => Ok(Pattern::Uniform),
+            Some(PatternExpr::Spelled(text)) => scope.get(text),
+            Some(PatternExpr::Banded(width)) => scope.get(width).map(Pattern::Banded),
+            Some(PatternExpr::Block(size)) => scope.get(size).map(Pattern::Block),
+            Some(PatternExpr::PowerLaw(exponent)) => scope.get(exponent).map(Pattern::PowerLaw),
+        }
+    }
+
+    fn values(&self, scope: &Scope<'_>) -> Result<Values> {
+        let scalar = |expr| match scope.eval(expr)? {
+            Value::Int(value) => Ok(Scalar::Int(value)),
+            Value::Bool(value) => Ok(Scalar::Int(value.into())),
+            other => f64::from_value(&other).map(Scalar::Real).context("`values`"),
+        };
+        let Some(values) = &self.values else { return Ok(Values::default()) };
+        Ok(match values {
+            ValuesExpr::Constant(value) => Values::constant_scalar(scalar(value)?),
+            ValuesExpr::Range(low, high) => Values::uniform(scalar(low)?, scalar(high)?, false),
+            ValuesExpr::RangeInclusive(low, high) => {
+                Values::uniform(scalar(low)?, scalar(high)?, true)
+            }
+            ValuesExpr::Normal(mean, std) => Values::normal(scope.get(mean)?, scope.get(std)?),
+            ValuesExpr::Zipf(count, exponent) => {
+                Values::zipf(scope.get(count)?, scope.get(exponent)?)
+            }
+            ValuesExpr::Rust(make) => make(scope)?,
+        })
+    }
+
+    pub(crate) fn has_limits(&self) -> bool {
+        self.options.iter().any(|(key, _)| LIMITS.contains(key))
+    }
+
+    /// Fails if the description breaks one of the [`LIMITS`].
+    pub(crate) fn check_limits(
+        &self,
+        scope: &Scope<'_>,
+        description: &Description,
+        dtype: Option<DType>,
+    ) -> Result<()> {
+        let bytes = description.bytes(dtype)?;
+        for key in LIMITS {
+            let Some(limit) = self.option::<u64>(scope, key)?.map(u128::from) else { continue };
+            let is_kept = match key {
+                Key::MinElements => description.elements() >= limit,
+                Key::MaxElements => description.elements() <= limit,
+                _ => bytes <= limit,
+            };
+            ensure!(is_kept, "{key} = {limit}");
+        }
+        Ok(())
+    }
+}

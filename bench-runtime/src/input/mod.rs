@@ -1,0 +1,21 @@
+//! From an argument's attribute and type to its value.
+//!
+//! An [`Attribute`] and a config give a [`Description`]. A [`Source`] adds the seed. The argument's type,
+//! through [`Arg`] and [`Input`], builds itself from the source.
+
+mod arg;
+mod attribute;
+mod description;
+mod device;
+mod host;
+mod reference;
+mod source;
+
+pub use arg::Arg;
+pub(crate) use arg::{ArgList, Form, Slot};
+pub use attribute::{Attribute, AttributeKind, Key, PatternExpr, ValuesExpr};
+pub(crate) use description::Description;
+pub(crate) use reference::Reference;
+pub use reference::reference;
+pub(crate) use source::{Adjust, BuildLog, Variation};
+pub use source::{Input, Source};

@@ -1,0 +1,303 @@
+use std::cell::RefCell;
+
+use opbench_kernels::DType;
+
+use super::description::{Description, product};
+use crate::base::{Result, Seed, bail, ensure, readable_size};
+use crate::params::{Config, FromValue, Value};
+use crate::results::{SparseInfo, TensorInfo};
+use crate::tensor::{
+    Amount, Array, Dense, EntryOrder, Flavor, Format, Output, Part, Sparse, SparseArray, poison,
+    read_tensor,
+};
+
+/// A type that a benchmark can take by reference, built before timing starts.
+///
+/// Tensors, vectors, `ndarray` arrays and the sparse and CUDA types implement it. A type of your own
+/// usually builds one of those from the source and converts it. It then gets the same values as its
+/// rivals, and its properties, size and dumps come for free.
+pub trait Input: Sized + 'static {
+    /// Whether the value lives on the GPU, which makes the case a CUDA case.
+    const ON_GPU: bool = false;
+    /// The element type, if known, so that an input too large for memory is refused before any is built.
+    const DTYPE: Option<DType> = None;
+
+    /// Builds the value that the argument's attribute describes.
+    fn build(source: &Source<'_>) -> Result<Self>;
+
+    /// Undoes a call's changes. Only a type that is taken as a mutable input needs this.
+    fn restore(&mut self, original: &Self) -> Result<()> {
+        let _ = original;
+        bail!(
+            "{} is taken as a mutable input, so it must implement Input::restore",
+            std::any::type_name::<Self>()
+        )
+    }
+}
+
+/// Changes the stored values of the argument with this name.
+pub(crate) type Adjust<'a> = &'a dyn Fn(&str, &mut Array, Seed);
+
+/// How the inputs of one pass of a check differ from those that are timed.
+#[derive(Clone, Copy)]
+pub(crate) struct Variation<'a> {
+    pub(crate) flavor: Flavor,
+    pub(crate) poison_round: usize,
+    pub(crate) adjust: Option<Adjust<'a>>,
+}
+
+impl Variation<'_> {
+    pub(crate) const TIMED: Self = Self { flavor: Flavor::Plain, poison_round: 0, adjust: None };
+}
+
+/// What was made while one argument was built.
+#[derive(Debug, Default)]
+pub(crate) struct BuildLog {
+    pub(crate) infos: Vec<TensorInfo>,
+    /// Copies of the tensors, if they were asked for.
+    pub(crate) parts: Option<Vec<Part>>,
+}
+
+/// All that decides an input's value: its attribute, the config and the seed.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) description: &'a Description,
+    pub(crate) config: &'a Config,
+    pub(crate) seed: Seed,
+    pub(crate) is_out: bool,
+    pub(crate) variation: Variation<'a>,
+    /// The type in which values are drawn, when a reference takes them in another.
+    pub(crate) drawn_as: Option<DType>,
+    pub(crate) most_bytes: u128,
+    pub(crate) log: &'a RefCell<BuildLog>,
+}
+
+impl<'a> Source<'a> {
+    /// Builds another input type from this source.
+    pub fn build<I: Input>(&self) -> Result<I> {
+        I::build(self)
+    }
+
+    /// The value of one of the config's parameters.
+    pub fn param<T: FromValue>(&self, name: &str) -> Result<T> {
+        self.config.get(name)
+    }
+
+    /// The sizes that the attribute gives. A file or a list has none.
+    pub fn shape(&self) -> &'a [usize] {
+        self.description.shape().unwrap_or_default()
+    }
+
+    /// A seed for this argument, the same for every rival.
+    pub fn seed(&self) -> u64 {
+        self.seed.0
+    }
+
+    pub(super) fn value(&self) -> Result<&'a Value> {
+        match self.description {
+            Description::Param(value) => Ok(value),
+            _ => bail!(
+                "this type takes a parameter's value, so the argument cannot have an attribute"
+            ),
+        }
+    }
+
+    /// A source for each tensor of a list.
+    pub(super) fn items(self) -> Result<impl Iterator<Item = Self>> {
+        let Description::List(items) = self.description else {
+            bail!(
+                "this type is a list of tensors, so its attribute needs a `count` or a list of shapes"
+            )
+        };
+        Ok(items.iter().zip(0..).map(move |(description, at)| Self {
+            description,
+            seed: self.seed.with(at),
+            ..self
+        }))
+    }
+
+    pub(super) fn reserve(&self, bytes: u128) -> Result<()> {
+        let [size, limit] = [bytes, self.most_bytes].map(readable_size);
+        ensure!(bytes <= self.most_bytes, "it needs {size}, and the limit is {limit}");
+        Ok(())
+    }
+
+    /// Draws or reads the tensor, in whichever format that comes.
+    fn part(&self, dtype: DType, index: DType) -> Result<Part> {
+        let (drawn_as, Variation { flavor, poison_round, adjust }) =
+            (self.drawn_as.unwrap_or(dtype), self.variation);
+        self.reserve(self.description.bytes(Some(dtype))?)?;
+        let part = match self.description {
+            Description::Dense(dense) if self.is_out => Part::Dense(
+                poison(dtype, poison_round).array(flavor, dtype, &dense.shape, self.seed)?,
+            ),
+            Description::Dense(dense) => Part::Dense(dense.array(flavor, drawn_as, self.seed)?),
+            Description::Custom(shape) => {
+                Part::Dense(Dense::new(shape).array(Flavor::Plain, drawn_as, self.seed)?)
+            }
+            Description::Sparse(sparse) => {
+                Part::Sparse(sparse.array(flavor, drawn_as, index, self.seed)?)
+            }
+            Description::File(path) => read_tensor(path, Some(drawn_as), index)?,
+            Description::List(_) => {
+                bail!("the attribute describes a list, so the type must be a slice of tensors")
+            }
+            Description::Param(_) | Description::Context => {
+                bail!("a tensor needs an attribute such as #[dense(n)] or #[out(n)]")
+            }
+        };
+        let mut part = part.cast(dtype);
+        if let Some(adjust) = adjust.filter(|_| !self.is_out) {
+            adjust(self.name, part.values_mut(), self.seed);
+        }
+        Ok(part)
+    }
+
+    /// The drawn elements, and the recipe that says how to lay them out.
+    pub(super) fn dense(&self, dtype: DType, keeps_strides: bool) -> Result<(Array, Dense)> {
+        let part = self.part(dtype, DType::U64)?;
+        let recipe = match self.description {
+            Description::Dense(dense) => dense.clone(),
+            _ => Dense::new(part.shape()),
+        };
+        let full_bytes = product(recipe.full_shape()).saturating_mul(dtype.size() as u128);
+        let bytes = product(&recipe.shape).saturating_mul(dtype.size() as u128);
+        self.reserve(if keeps_strides { bytes } else { full_bytes })?;
+        let info = TensorInfo {
+            shape: recipe.full_shape().to_vec(),
+            bytes: if keeps_strides { bytes } else { full_bytes } as u64,
+            strides: recipe.strides()?.filter(|_| keeps_strides),
+            offset: Some(recipe.offset).filter(|&offset| offset > 0),
+            ..self.info(&part)
+        };
+        let array = part.into_dense()?;
+        self.log(info, &|| Ok(vec![Part::Dense(recipe.flat(array.clone())?)]))?;
+        Ok((array, recipe))
+    }
+
+    /// Builds a sparse tensor with `convert`, which is also told whether the part is from a file.
+    pub(super) fn sparse<S: Output>(
+        &self,
+        format: Format,
+        [dtype, index]: [DType; 2],
+        convert: fn(Part, bool) -> Result<(S, SparseStorage)>,
+    ) -> Result<S> {
+        let part = self.part(dtype, index)?;
+        let (mut info, drawn) = (self.info(&part), self.inspect_sparse(&part, format, index)?);
+        let (tensor, storage) = convert(part, matches!(self.description, Description::File(_)))?;
+        info.bytes = storage.bytes as u64;
+        info.sparse = Some(self.sparse_info(&info.shape, format, &storage, drawn));
+        self.log(info, &|| Ok(tensor.to_data()?.0))?;
+        Ok(tensor)
+    }
+
+    /// Fails if the row offsets would not fit in memory. Counts the entries, if they were drawn.
+    fn inspect_sparse(
+        &self,
+        part: &Part,
+        format: Format,
+        index: DType,
+    ) -> Result<Option<DrawnEntries>> {
+        let Part::Sparse(sparse) = part else { return Ok(None) };
+        if matches!(format, Format::Csr | Format::Bcsr) {
+            let rows = &sparse.shape[..sparse.shape.len().min(sparse.layout.n_batch + 1)];
+            self.reserve(product(rows).saturating_mul(index.size() as u128))?;
+        }
+        let Description::Sparse(recipe) = self.description else { return Ok(None) };
+        let distinct = distinct_entries(recipe, sparse)?;
+        Ok(Some(DrawnEntries { distinct, are_coalesced: sparse.is_coalesced()? }))
+    }
+
+    fn sparse_info(
+        &self,
+        shape: &[usize],
+        format: Format,
+        storage: &SparseStorage,
+        drawn: Option<DrawnEntries>,
+    ) -> SparseInfo {
+        let (numel, layout) = (product(shape), storage.layout);
+        let cells = product(&shape[..shape.len() - layout.n_dense]);
+        let density =
+            drawn.map_or(storage.entries, |drawn| drawn.distinct) as f64 / cells.max(1) as f64;
+        SparseInfo {
+            format,
+            numel: serde_json::Number::from_u128(numel)
+                .or(serde_json::Number::from_f64(numel as f64))
+                .expect("it is finite"),
+            nnz: storage.entries,
+            asked_density: match self.description {
+                Description::Sparse(Sparse { amount: Some(Amount::Density(asked)), .. }) => {
+                    Some(*asked)
+                }
+                _ => None,
+            },
+            density,
+            sparsity: 1.0 - density,
+            batch_dim: layout.n_batch,
+            sparse_dim: layout.n_sparse,
+            dense_dim: layout.n_dense,
+            is_hybrid: layout.n_dense > 0,
+            is_coalesced: storage.coalesced.unwrap_or(drawn.is_some_and(|it| it.are_coalesced)),
+        }
+    }
+
+    fn info(&self, part: &Part) -> TensorInfo {
+        let source = match self.description {
+            Description::Dense(dense) if dense.values.is_declared() => {
+                Some(format!("{:?}", dense.values))
+            }
+            Description::Sparse(sparse) => {
+                Some(format!("{:?}, {:?} values", sparse.pattern, sparse.values).to_lowercase())
+            }
+            Description::File(path) => {
+                let indices =
+                    if let Part::Sparse(sparse) = part { &sparse.indices.bytes[..] } else { &[] };
+                let hash = Seed(0).with_bytes(&part.values().bytes).with_bytes(indices);
+                Some(format!("{} ({:016x})", path.display(), hash.0))
+            }
+            _ => None,
+        };
+        TensorInfo {
+            shape: part.shape().to_vec(),
+            dtype: part.dtype().to_string(),
+            source,
+            ..TensorInfo::default()
+        }
+    }
+
+    fn log(&self, info: TensorInfo, copy: &dyn Fn() -> Result<Vec<Part>>) -> Result<()> {
+        let mut log = self.log.borrow_mut();
+        log.infos.push(info);
+        if let Some(parts) = &mut log.parts {
+            parts.extend(copy()?);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct DrawnEntries {
+    distinct: usize,
+    are_coalesced: bool,
+}
+
+/// What a typed sparse tensor holds.
+pub(super) struct SparseStorage {
+    pub(super) layout: opbench_kernels::sparse::Layout,
+    pub(super) entries: usize,
+    pub(super) bytes: usize,
+    /// `None` if the type does not know.
+    pub(super) coalesced: Option<bool>,
+}
+
+fn distinct_entries(recipe: &Sparse, sparse: &SparseArray) -> Result<usize> {
+    if recipe.order != EntryOrder::Raw {
+        return Ok(recipe.counts()?[0] * sparse.batches());
+    }
+    let mut cells = Vec::new();
+    sparse.for_each_entry(|cell, _| cells.push(cell))?;
+    cells.sort_unstable();
+    cells.dedup();
+    Ok(cells.len())
+}

@@ -1,0 +1,93 @@
+//! The messages between a run and its workers and peers.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::channel::encode;
+use crate::base::{Cause, Failure};
+use crate::plan::{CaseRef, Options, Selection};
+use crate::results::{Outcome, Paired};
+
+/// The only argument of a worker.
+pub(crate) const WORKER_FLAG: &str = "--opbench-worker";
+pub(crate) const PROTOCOL: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Request {
+    /// A worker's first request, and any later change of its options.
+    Configure { options: Options, progress: Option<PathBuf> },
+    /// Asks for the name of the CUDA card.
+    Gpu {},
+    /// Checks and times one group. Only a worker of the same build is asked this.
+    Run { cases: Vec<CaseRef> },
+    /// Times two cases against each other. Only a worker of the same build is asked this.
+    Pair { cases: Vec<CaseRef> },
+    /// Asks for the ids that a selection gives.
+    List { selection: Selection },
+    /// Has a worker build a case's inputs itself.
+    Open { id: String },
+    /// Has a peer load a case from `folder`, which has `case.json` and a file for each input and poisoned output.
+    Load { id: String, folder: PathBuf },
+    /// Has a peer call a loaded case once, and write what it produced into `folder`.
+    Answer { id: String, folder: PathBuf },
+    /// Makes `lead_in` untimed calls, then times `calls` more.
+    Sample { id: String, lead_in: u64, calls: u64 },
+    /// Frees every case.
+    Close {},
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Reply {
+    /// Sent once, unasked, at the start.
+    Hello { protocol: u32, contenders: Vec<Offer> },
+    /// The request was carried out.
+    Done {},
+    /// The name of the CUDA card.
+    Gpu { name: String },
+    /// The records of a group.
+    Outcome(Outcome),
+    /// The records of two cases, and their ratio.
+    Paired(Paired),
+    /// The ids of a selection.
+    Ids { ids: Vec<String> },
+    /// With a hash of what the inputs are.
+    Opened { inputs: u64 },
+    /// The outputs and in-place inputs in the order of the arguments, then the returned values.
+    Answer { files: Vec<PathBuf> },
+    /// The total of the timed calls.
+    Time { ns: f64 },
+    /// The case is skipped.
+    Skipped { reason: String },
+    /// The case fails.
+    Failed { reason: String },
+}
+
+/// A function that a peer has.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Offer {
+    pub(crate) op: String,
+    pub(crate) name: String,
+    /// `cpu` or `cuda`.
+    pub(crate) device: String,
+}
+
+impl From<Failure> for Reply {
+    fn from(Failure { cause, reason }: Failure) -> Self {
+        if cause == Cause::Skip { Self::Skipped { reason } } else { Self::Failed { reason } }
+    }
+}
+
+impl Reply {
+    /// The failure for a reply that is not the one asked for.
+    pub(crate) fn into_failure(self) -> Failure {
+        match self {
+            Self::Skipped { reason } => Cause::Skip.with(reason),
+            Self::Failed { reason } => Cause::Other.with(reason),
+            other => Cause::Other
+                .with(format!("unexpected reply: {}", encode(&other).unwrap_or_default())),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! From the command line to one of the modes, and from its outcome to an exit code.
+
+use std::process::ExitCode;
+
+use super::hunt::command::hunt;
+use super::list::list;
+use super::profile::profile;
+use super::sweep::{merge, sweep};
+use crate::base::{Context, Result};
+use crate::cli::{Args, Exit, Target};
+use crate::ipc::WORKER_FLAG;
+use crate::plan::Plan;
+use crate::run::serve;
+
+/// All that a benchmark binary does.
+pub fn main(target: Target) -> ExitCode {
+    let outcome = if std::env::args_os().nth(1).is_some_and(|first| first == WORKER_FLAG) {
+        serve().map(|()| Exit::Fine).context(format_args!("{WORKER_FLAG} needs a supervisor"))
+    } else {
+        run(&Args::from_command_line(), &target)
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        Exit::BadUsage
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// An error here means bad usage. A case that fails is no error: it goes into the results.
+fn run(args: &Args, target: &Target) -> Result<Exit> {
+    if !args.merge.is_empty() {
+        return merge(args, target);
+    }
+    let plan = Plan::new(&args.selection)?;
+    if args.list {
+        list(&plan, args, target)
+    } else if let Some(seconds) = args.hunt {
+        hunt(&plan, seconds, args, target)
+    } else if let Some(seconds) = args.profile {
+        profile(&plan, seconds, args)
+    } else if args.criterion && args.times() {
+        #[cfg(feature = "criterion")]
+        return super::criterion::sweep_with_criterion(&plan, args, target);
+        #[cfg(not(feature = "criterion"))]
+        crate::base::bail!(
+            "--criterion needs a feature: in Cargo.toml, give opbench `features = [\"criterion\"]`"
+        )
+    } else {
+        sweep(&plan, args, target)
+    }
+}

@@ -1,0 +1,110 @@
+//! Keeping one finding of each cluster.
+
+use indexmap::IndexMap;
+
+use crate::base::{Cause, sort_by};
+use crate::params::Config;
+use crate::results::{Finding, Kind, Record};
+
+/// Findings that agree in all of this are alike, and only the worst is reported.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Cluster {
+    pub(super) kind: Kind,
+    op: String,
+    pub(super) contender: String,
+    device: String,
+    /// Where a panic was, what another crash said, or the parameter of a dip. A step has none: steps are
+    /// so common that a contender's are all one cluster.
+    cause: Option<String>,
+}
+
+impl Cluster {
+    pub(super) fn of_failure(record: &Record) -> Self {
+        let first_line = record.reason.iter().flat_map(|reason| reason.lines()).take(1);
+        let (kind, cause) = match &record.cause {
+            Some(Cause::WrongAnswer) => (Kind::Wrong, None),
+            Some(Cause::Panic(place)) => (Kind::Crash, Some(place.clone())),
+            // Numbers and shapes vary with the config, so only the letters count.
+            _ => (
+                Kind::Crash,
+                Some(
+                    first_line.map(|line| line.replace(|c| !char::is_alphabetic(c), "")).collect(),
+                ),
+            ),
+        };
+        Self { kind, cause, ..Self::of_loss(&record.op, &record.contender, &record.device) }
+    }
+
+    pub(super) fn of_loss(op: &str, contender: &str, device: &str) -> Self {
+        let [op, contender, device] = [op, contender, device].map(str::to_owned);
+        Self { kind: Kind::Slower, op, contender, device, cause: None }
+    }
+
+    pub(super) fn of_cliff(op: &str, contender: &str, device: &str, dip: Option<&str>) -> Self {
+        let cause = dip.map(str::to_owned);
+        Self { kind: Kind::Cliff, cause, ..Self::of_loss(op, contender, device) }
+    }
+}
+
+pub(super) struct Found {
+    pub(super) cluster: Cluster,
+    pub(super) finding: Finding,
+    /// How many times slower than it should be; 0 for a failure.
+    pub(super) severity: f64,
+    pub(super) config: Config,
+    /// The cases that show it.
+    pub(super) records: Vec<Record>,
+}
+
+#[derive(Default)]
+pub(super) struct Findings(IndexMap<Cluster, Found>);
+
+impl Findings {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Finding> {
+        self.0.values().map(|found| &found.finding)
+    }
+
+    /// The op and the config of each loss and cliff.
+    pub(super) fn slow_configs(&self) -> impl Iterator<Item = (&str, &Config)> {
+        let slow = self.0.values().filter(|found| !found.cluster.kind.is_failure());
+        slow.map(|found| (&found.cluster.op[..], &found.config))
+    }
+
+    pub(super) fn severity(&self, cluster: &Cluster) -> Option<f64> {
+        self.0.get(cluster).map(|found| found.severity)
+    }
+
+    pub(super) fn count_if_known(&mut self, cluster: &Cluster) -> bool {
+        self.0.get_mut(cluster).map(|found| found.finding.alike += 1).is_some()
+    }
+
+    /// Of two that are alike, the worse stays.
+    pub(super) fn add(&mut self, mut new: Found) {
+        match self.0.get_mut(&new.cluster) {
+            Some(known) => {
+                new.finding.alike = known.finding.alike + 1;
+                known.finding.alike += 1;
+                if new.severity > known.severity {
+                    *known = new;
+                }
+            }
+            None => drop(self.0.insert(new.cluster.clone(), new)),
+        }
+    }
+
+    /// Failures, then losses, dips and steps, each worst first; and the cases that show them.
+    pub(super) fn ranked(self) -> (Vec<Finding>, Vec<Record>) {
+        let mut all = Vec::from_iter(self.0.into_values());
+        let rank = |it: &Found| {
+            (it.cluster.kind, it.cluster.kind == Kind::Cliff && it.cluster.cause.is_none())
+        };
+        sort_by(&mut all, |a, b| rank(a).cmp(&rank(b)).then(b.severity.total_cmp(&a.severity)));
+        let mut records = IndexMap::new();
+        for record in all.iter_mut().flat_map(|found| found.records.drain(..)) {
+            records.entry(record.id.clone()).or_insert(record);
+        }
+        let mut records = Vec::from_iter(records.into_values());
+        sort_by(&mut records, |a, b| a.op.cmp(&b.op));
+        (all.into_iter().map(|found| found.finding).collect(), records)
+    }
+}

@@ -1,0 +1,103 @@
+//! Looking at a config: probing it, and queueing what looks slow.
+
+use std::rc::Rc;
+
+use super::cliff::{Cliff, Point};
+use super::findings::Cluster;
+use super::probes::{Probes, Reading};
+use super::space::{Space, int};
+use super::suspects::{Neighbourhood, Suspect, Suspects};
+use crate::params::Config;
+
+pub(super) struct Hunter<'a> {
+    pub(super) probes: Probes<'a>,
+    pub(super) suspects: Suspects,
+}
+
+impl Hunter<'_> {
+    /// The readings at a config. The first look also queues the contenders that lose to their baseline.
+    pub(super) fn look(&mut self, space: &Space, config: &Config) -> Rc<[Reading]> {
+        if self.probes.probe(space, config) {
+            self.queue(space, config, &|probes| losses(probes, space, config));
+        }
+        self.probes.readings(space, config)
+    }
+
+    /// Looks at the neighbours of a config along a parameter, and queues its cliffs.
+    pub(super) fn look_for_cliffs(
+        &mut self,
+        space: &Space,
+        config: &Config,
+        parameter: &'static str,
+    ) {
+        let sides = space.neighbours(config, parameter);
+        sides.iter().for_each(|side| drop(self.look(space, side)));
+        self.queue(space, config, &|probes| cliffs(probes, space, config, parameter, &sides));
+    }
+
+    /// Looks at a config, and places one contender along a parameter.
+    pub(super) fn point(
+        &mut self,
+        space: &Space,
+        config: &Config,
+        parameter: &str,
+        contender: &str,
+    ) -> Option<Point> {
+        point(&self.look(space, config), config, parameter, contender)
+    }
+
+    /// Queues the suspects that `find` sees at a config, if it still does after a second probe.
+    fn queue(
+        &mut self,
+        space: &Space,
+        config: &Config,
+        find: &dyn Fn(&Probes<'_>) -> Vec<Suspect>,
+    ) {
+        if find(&self.probes).iter().any(|suspect| suspect.would_add_to(&self.probes.findings)) {
+            self.probes.repeat(space, config);
+            self.suspects.add(find(&self.probes), &self.probes.findings);
+        }
+    }
+}
+
+fn point(readings: &[Reading], config: &Config, parameter: &str, contender: &str) -> Option<Point> {
+    let &Reading { ns, work, .. } = readings.iter().find(|it| it.contender == contender)?;
+    Some(Point { config: config.clone(), value: int(config, parameter)?, ns, work })
+}
+
+fn losses(probes: &Probes<'_>, space: &Space, config: &Config) -> Vec<Suspect> {
+    let suspect = |reading: &Reading| Suspect {
+        op: space.op,
+        config: config.clone(),
+        cluster: Cluster::of_loss(space.op, &reading.contender, &reading.device),
+        severity: reading.loss,
+        cliff: None,
+    };
+    let readings = probes.readings(space, config);
+    readings.iter().filter(|reading| reading.loss > probes.goal.least_loss).map(suspect).collect()
+}
+
+fn cliffs(
+    probes: &Probes<'_>,
+    space: &Space,
+    config: &Config,
+    parameter: &'static str,
+    sides: &[Config],
+) -> Vec<Suspect> {
+    let suspect = |Reading { contender, device, .. }: &Reading| {
+        let point = |at: &Config| point(&probes.readings(space, at), at, parameter, contender);
+        let here = point(config)?;
+        let mut neighbours = Vec::from_iter(sides.iter().filter_map(point));
+        neighbours.retain(|other| here.growth_from(other).is_some());
+        let falls = Vec::from_iter(neighbours.iter().map(|other| here.fall_from(other)));
+        let Cliff { is_dip, neighbour } = here.cliff(&neighbours, &falls)?;
+        Some(Suspect {
+            op: space.op,
+            config: config.clone(),
+            cluster: Cluster::of_cliff(space.op, contender, device, is_dip.then_some(parameter)),
+            severity: falls[neighbour],
+            cliff: Some(Neighbourhood { parameter, here, neighbours }),
+        })
+    };
+    probes.readings(space, config).iter().filter_map(suspect).collect()
+}

@@ -1,0 +1,155 @@
+//! Making a failing config as small as it gets.
+//!
+//! Failing is not monotonic: a kernel may be wrong at 63 and at 127, and right between them. So smaller
+//! values are tried from the smallest up, and the first that fails alike is taken.
+
+use std::collections::HashSet;
+
+use super::findings::{Cluster, Found};
+use super::lab::{Effort, Goal, Lab};
+use super::space::Space;
+use crate::base::{Cause, sort_by};
+use crate::params::{Config, Value};
+use crate::results::{Finding, Record, Status};
+
+/// One failure's share of the hunt's time.
+const SHARE: f64 = 0.25;
+/// The least that a failure gets, even if the hunt's time is up.
+const LEAST_SECONDS: f64 = 2.0;
+/// Each pass adds this many of a parameter's lowest values to the ones that it tries.
+const SCANS: [i128; 3] = [0, 128, 4096];
+
+struct Shrinking<'a> {
+    lab: &'a mut dyn Lab,
+    space: &'a Space,
+    cluster: Cluster,
+    effort: Effort,
+    deadline: f64,
+    config: Config,
+    record: Record,
+    tried: HashSet<String>,
+}
+
+/// The failure at the smallest config that is found for it.
+pub(super) fn shrink(
+    lab: &mut dyn Lab,
+    goal: Goal,
+    space: &Space,
+    config: &Config,
+    record: Record,
+) -> Found {
+    let seconds = (goal.seconds * SHARE).min(goal.seconds - lab.now());
+    let mut shrinking = Shrinking {
+        deadline: lab.now() + seconds.max(LEAST_SECONDS),
+        lab,
+        space,
+        cluster: Cluster::of_failure(&record),
+        effort: Effort::Check,
+        config: config.clone(),
+        record,
+        tried: HashSet::new(),
+    };
+    let note = shrinking.run(goal.times);
+    let Shrinking { cluster, config: smallest, record, .. } = shrinking;
+    let reason = record.reason.clone().unwrap_or_default();
+    let mut finding = Finding::new(cluster.kind, &record, &smallest, reason);
+    finding.notes.extend((smallest != *config).then(|| format!("shrunk from {config}")));
+    finding.notes.extend(note.map(str::to_owned));
+    Found { cluster, finding, severity: 0.0, config: smallest, records: vec![record] }
+}
+
+impl Shrinking<'_> {
+    /// Returns what a reader should know of the outcome.
+    fn run(&mut self, may_time: bool) -> Option<&'static str> {
+        // The failure is first repeated, but not if it is a hang, which would take a whole timeout.
+        let is_hang = self.record.cause == Some(Cause::Timeout);
+        let config = self.config.clone();
+        if !is_hang && !self.fails(&config) {
+            self.effort = if may_time { Effort::Glance } else { Effort::Check };
+            if !self.fails(&config) {
+                return Some(
+                    "it did not fail again, so it may depend on timing or on earlier calls",
+                );
+            }
+        }
+        for scan in SCANS {
+            while self.sets().iter().fold(false, |moved, names| self.lower(names, scan) | moved) {}
+            if self.is_late() {
+                // The last pass rarely finds anything, so cutting it short needs no note.
+                let is_rough = scan != SCANS[SCANS.len() - 1];
+                return is_rough
+                    .then_some("shrinking ran out of time, so a smaller config may fail too");
+            }
+        }
+        None
+    }
+
+    fn is_late(&self) -> bool {
+        self.lab.now() > self.deadline
+    }
+
+    /// Parameters that are equal, since the failure may need them to stay so; then each alone, largest first.
+    fn sets(&self) -> Vec<Vec<&'static str>> {
+        let mut free = self.space.free.clone();
+        let value = |name| self.config.find(name);
+        let size = |name| value(name).and_then(Value::as_number).unwrap_or(0.0).abs();
+        sort_by(&mut free, |a, b| size(*b).total_cmp(&size(*a)));
+        let equal = free.chunk_by(|a, b| value(*a) == value(*b)).filter(|names| names.len() > 1);
+        equal.chain(free.chunks(1)).map(<[_]>::to_vec).collect()
+    }
+
+    /// Moves the parameters to the smallest value tried at which the failure stays.
+    fn lower(&mut self, names: &[&'static str], scan: i128) -> bool {
+        let edges = self.space.edges(&self.config, names[0]);
+        let value = self.config.find(names[0]).expect("a config has every parameter");
+        for value in smaller(value, edges, scan) {
+            if self.is_late() {
+                break;
+            }
+            let Some(config) = self.space.moved(&self.config, names, &value) else { continue };
+            if self.tried.insert(config.to_string()) && self.fails(&config) {
+                self.config = config;
+                return true;
+            }
+        }
+        false
+    }
+
+    fn fails(&mut self, config: &Config) -> bool {
+        let mut records = self.lab.run(self.space.op, config, self.effort).into_iter();
+        let alike = records
+            .find(|it| it.status == Status::Failed && Cluster::of_failure(it) == self.cluster);
+        alike.map(|record| self.record = record).is_some()
+    }
+}
+
+/// Values to try in place of `value`, smallest first.
+fn smaller(value: &Value, edges: Vec<Value>, scan: i128) -> Vec<Value> {
+    let mut values = match *value {
+        Value::Int(value) => {
+            let lowest = edges.iter().filter_map(Value::as_int).map(i128::abs).min().unwrap_or(0);
+            let (size, sign) = (value.abs(), value.signum());
+            // These keep a remainder or a factor, which is what a failure most often depends on.
+            let by_bits = (0..size.max(1).ilog2() + 1)
+                .flat_map(|bit| [size % (1 << bit), size - (1 << bit), size >> bit]);
+            let by_factors = [3, 5, 7, 10].map(|factor| size / factor);
+            let sizes = by_bits.chain(by_factors).chain(lowest..lowest + scan);
+            sizes.map(|size| Value::Int(size * sign)).chain(edges).collect()
+        }
+        // Candidates have one significant digit, so that the finding is easy to read.
+        Value::Float(value) => {
+            let round = |value: f64| format!("{value:.0e}").parse().ok().map(Value::Float);
+            [0.0, value / 10.0, value / 2.0, value]
+                .into_iter()
+                .filter_map(round)
+                .chain(edges)
+                .collect()
+        }
+        Value::Bool(value) => return Vec::from_iter(value.then_some(false.into())),
+        _ => return edges.into_iter().take_while(|edge| edge != value).collect(),
+    };
+    let size = |value: &Value| value.as_number().map_or(f64::INFINITY, f64::abs);
+    Vec::retain(&mut values, |other| size(other) < size(value));
+    sort_by(&mut values, |a, b| size(a).total_cmp(&size(b)));
+    values
+}

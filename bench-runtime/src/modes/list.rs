@@ -1,0 +1,30 @@
+//! `--list`.
+
+use super::header::header;
+use crate::base::Result;
+use crate::cli::{Args, Exit, Outputs, Target, say};
+use crate::plan::{Case, Plan};
+
+pub(super) fn list(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
+    let outputs = Outputs::new(args, target, !plan.groups.is_empty())?;
+    let cases = || plan.cases().filter(|case| !args.libtest.ignored || case.is_unavailable());
+    let is_terse = args.libtest.format.as_deref() == Some("terse");
+    let kind = if args.libtest.bench { "benchmark" } else { "test" };
+    let mut text = String::from_iter(cases().map(|case| format!("{}: {kind}\n", case.id)));
+    if !is_terse {
+        text += &format!("\n{} cases\n{}", cases().count(), plan.notes);
+    }
+    say(text);
+    if !is_terse && plan.groups.is_empty() && plan.failures.is_empty() {
+        say(args.selection.no_match_message());
+    }
+    for failure in &plan.failures {
+        eprintln!("error: {}: {}", failure.id, failure.reason.as_deref().unwrap_or_default());
+    }
+    if outputs.is_asked_for() {
+        let mut results = header(args, target, None);
+        results.cases = cases().map(Case::record).chain(plan.failures.iter().cloned()).collect();
+        outputs.finish(&results)?;
+    }
+    Ok(Exit::Fine.unless_failed(&plan.failures))
+}

@@ -1,0 +1,15 @@
+//! What a benchmark binary can do: sweep, list, profile, compare, hunt, or hand over to criterion.
+
+mod compare;
+#[cfg(feature = "criterion")]
+mod criterion;
+mod dispatch;
+mod header;
+mod hunt;
+mod list;
+mod profile;
+mod sweep;
+
+#[cfg(feature = "criterion")]
+pub use self::criterion::add_to_criterion;
+pub use dispatch::main;

@@ -1,0 +1,57 @@
+//! `--profile`: one case in a plain loop in this process, so that a profiler sees little else.
+
+use std::time::Instant;
+
+use crate::base::{Cause, Failure, Result, bail, gpu};
+use crate::cli::{Args, Exit, say};
+use crate::contender::{ArgumentCache, FunctionContender};
+use crate::measure::Subject;
+use crate::params::Device;
+use crate::plan::{Case, Options, Plan};
+
+/// Nsight Compute replays each launch many times, so a few are plenty.
+const MOST_GPU_CALLS: u64 = 100;
+
+pub(super) fn profile(plan: &Plan, seconds: f64, args: &Args) -> Result<Exit> {
+    match Vec::from_iter(plan.cases())[..] {
+        [] => say(args.selection.no_match_message()),
+        [case @ Case { id, .. }] => {
+            match call_for(seconds, case, &Options { times: false, ..args.options() }) {
+                Ok(calls) => say(format!("{id}: {calls} calls, neither checked nor timed\n")),
+                Err(Failure { cause: Cause::Skip, reason }) => bail!("{id} cannot run: {reason}"),
+                Err(Failure { reason, .. }) => {
+                    eprintln!("error: {id}: {reason}");
+                    return Ok(Exit::CaseFailed);
+                }
+            }
+        }
+        ref all @ [Case { id, .. }, ..] => {
+            bail!(
+                "--profile takes one case, and {} are selected; pick one, as in --exact '{id}'",
+                all.len()
+            )
+        }
+    }
+    Ok(Exit::Fine)
+}
+
+/// Returns the number of calls.
+fn call_for(seconds: f64, case: &Case, options: &Options) -> Result<u64, Failure> {
+    options.apply();
+    let mut cache = ArgumentCache::default();
+    let mut function = FunctionContender::alone(case, options, &mut cache)?;
+    let mut subject = function.subject(options, &mut cache)?;
+    let most = if case.device == Device::Cuda { MOST_GPU_CALLS } else { u64::MAX };
+    let start = Instant::now();
+    let mut calls = 0;
+    while calls < most && (calls == 0 || start.elapsed().as_secs_f64() < seconds) {
+        // The batches grow, so that the harness stays out of the profile of a short call.
+        let more = (calls / 16).clamp(1, 1 << 16).min(most - calls);
+        subject.sample(0, more)?;
+        calls += more;
+    }
+    if case.device == Device::Cuda {
+        gpu::get()?.synchronize()?;
+    }
+    Ok(calls)
+}

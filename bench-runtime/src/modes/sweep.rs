@@ -1,0 +1,93 @@
+//! The main mode: every selected group in turn.
+
+use super::compare::gate::gate;
+use super::compare::other::Other;
+use super::compare::visits::Visits;
+use super::header::{gpu_name, header};
+use crate::base::{Result, ensure};
+use crate::cli::{Args, Console, Exit, Outputs, Target, say, warn};
+use crate::plan::{Case, Plan};
+use crate::report::findings_text;
+use crate::results::{Results, merge_files};
+use crate::run::Executor;
+
+pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
+    let is_compared = args.against.is_some() || args.baseline.is_some();
+    ensure!(
+        is_compared || args.fail_on_regression.is_none(),
+        "--fail-on-regression needs --against or --baseline"
+    );
+    let is_wanted =
+        |group: &&Vec<Case>| !args.libtest.ignored || group.iter().any(Case::is_unavailable);
+    let groups: Vec<_> = plan.groups.iter().filter(is_wanted).collect();
+    let has_cases = !groups.is_empty() || !plan.failures.is_empty();
+    let mut outputs = Outputs::new(args, target, has_cases)?;
+    let mut executor = Executor::new(args.options(), args.in_process);
+    let mut results = header(args, target, gpu_name(plan, args, || executor.gpu_name())?);
+    if !has_cases {
+        say(args.selection.no_match_message());
+        outputs.finish(&results)?;
+        return Ok(gate(&results, args.fail_on_regression));
+    }
+    let other = if args.times() { Other::open(args, target, plan, &mut results)? } else { None };
+    let header = results.clone();
+    let selected = Vec::from_iter(groups.iter().copied().flatten().filter(|case| case.is_selected));
+    let mut console = Console::start(args, &results, selected.len());
+    let is_stored = args.baseline.is_some() || args.save_baseline.is_some();
+    let visits = match is_stored && args.times() && !args.in_process {
+        true => Visits::make(selected, &args.options(), |id| console.working_on(id, 0)),
+        false => Visits::default(),
+    };
+    let mut done = 0;
+    for (at, group) in groups.iter().enumerate() {
+        console.working_on(&group[0].id, done);
+        let mut records = executor.run(group);
+        visits.add_to(&mut records);
+        if let Some(other) = &other {
+            other.compare(&mut records);
+        }
+        target.add_replays(&mut records, group, args);
+        outputs.append(&header, &records)?;
+        results.cases.extend(records);
+        done += group.iter().filter(|case| case.is_selected).count();
+        let next_op = groups.get(at + 1).map(|next| next[0].function.op);
+        console.show(&results.cases, next_op != Some(group[0].function.op));
+    }
+    outputs.append(&header, &plan.failures)?;
+    results.cases.extend(plan.failures.iter().cloned());
+    console.finish(&results);
+    if !args.is_test() {
+        say(&plan.notes);
+    }
+    conclude(&results, outputs, other.as_ref(), args, target)
+}
+
+/// `--merge`: reports on cases that ran elsewhere, as a sweep does on its own.
+pub(super) fn merge(args: &Args, target: &Target) -> Result<Exit> {
+    let (mut results, warnings) = merge_files(&args.merge)?;
+    let outputs = Outputs::new(args, target, true)?;
+    let other = Other::open(args, target, &Plan::default(), &mut results)?;
+    if let Some(other) = &other {
+        other.compare(&mut results.cases);
+    }
+    Console::start(args, &results, 0).finish(&results);
+    say(findings_text(&results, &args.style()));
+    warnings.iter().for_each(warn);
+    conclude(&results, outputs, other.as_ref(), args, target)
+}
+
+fn conclude(
+    results: &Results,
+    outputs: Outputs,
+    other: Option<&Other>,
+    args: &Args,
+    target: &Target,
+) -> Result<Exit> {
+    say(other.map(|other| other.differences(results, &args.selection)).unwrap_or_default());
+    let written = outputs.finish(results);
+    if let Some(name) = &args.save_baseline {
+        target.store().save_baseline(name, results)?.into_iter().for_each(warn);
+    }
+    written?;
+    Ok(gate(results, args.fail_on_regression).unless_failed(&results.cases))
+}

@@ -1,0 +1,82 @@
+//! Gathering cases into groups.
+
+use super::case::Case;
+use crate::base::{Result, bail, ensure, sort_by_key};
+use crate::registry::{Function, functions};
+
+/// The cases of one op at one config. The first is the one that the others are compared with.
+pub(crate) type Group = Vec<Case>;
+
+/// Equal configs of one function merge into one case. Two functions with one id are an error.
+pub(super) fn add_case(group: &mut Group, case: Case) -> Result<()> {
+    let Some(same) = group.iter_mut().find(|other| other.function.name == case.function.name)
+    else {
+        group.reserve_exact(1);
+        group.push(case);
+        return Ok(());
+    };
+    if !(std::ptr::eq(same.function, case.function) || same.function.is_stacked_with(case.function))
+    {
+        bail!(
+            "two functions have the id {}: at {} and at {}; give one a `name`",
+            case.id,
+            same.function.place(),
+            case.function.place()
+        );
+    }
+    same.is_baseline |= case.is_baseline;
+    for tag in case.tags {
+        if !same.tags.contains(&tag) {
+            same.tags.push(tag);
+        }
+    }
+    Ok(())
+}
+
+/// Rivals with no declared baseline are compared with the first of them.
+pub(super) fn put_baseline_first(group: &mut [Case]) -> Result<()> {
+    sort_by_key(group, |case| !case.is_baseline);
+    if let [first, second, ..] = group {
+        ensure!(
+            !second.is_baseline,
+            "{} and {} are both the baseline of one group",
+            first.id,
+            second.id
+        );
+        first.is_baseline = true;
+    }
+    Ok(())
+}
+
+/// The selected cases, and their baseline even if it is not selected. `None` if none is selected.
+pub(crate) fn narrowed(mut group: Group, selects: impl Fn(&Case) -> bool) -> Option<Group> {
+    group.iter_mut().for_each(|case| case.is_selected = selects(case));
+    group.retain(|case| case.is_selected || case.is_baseline);
+    group.iter().any(|case| case.is_selected).then_some(group)
+}
+
+/// Every contender of an op that could take this config, whether or not its lists hold it. If several
+/// attributes have one name, a preferred one is taken.
+pub(crate) fn group_at(
+    op: &str,
+    config: &str,
+    prefers: &dyn Fn(&Function) -> bool,
+) -> Result<Group> {
+    let of_op = (0..functions().len()).filter(|&index| functions()[index].op == op);
+    let mut candidates = Vec::from_iter(of_op.filter_map(|index| Case::spelled(index, config)));
+    // One contender's name may stand for a function on each device.
+    let is_misplaced = |case: &Case| case.variant.device() != case.device;
+    sort_by_key(&mut candidates, |case| (!prefers(case.function), is_misplaced(case)));
+    let mut group = Group::new();
+    for mut case in candidates {
+        let is_new = group.iter().all(|other| other.function.name != case.function.name);
+        if (is_new && !is_misplaced(&case)) || (group.is_empty() && prefers(case.function)) {
+            // Two baselines may each be meant for other configs, so here the second is no error.
+            case.is_baseline &= group.iter().all(|other| !other.is_baseline);
+            group.push(case);
+        }
+    }
+    sort_by_key(&mut group, |case| case.function.location);
+    put_baseline_first(&mut group)?;
+    Ok(group)
+}

@@ -1,0 +1,107 @@
+//! Expanding the configs of one op's functions into groups.
+
+use indexmap::IndexMap;
+use opbench_kernels::DType;
+
+use super::case::Case;
+use super::group::{Group, add_case, put_baseline_first};
+use super::selection::Selection;
+use crate::base::{Failure, Result, Seed, guarded};
+use crate::params::{Config, Expansion, Override, Rejections, Scope};
+use crate::registry::{Function, Role, functions};
+use crate::results::Record;
+
+const DEFAULT_SAMPLES: usize = 16;
+
+/// Every group of an op, selected or not: tags and baselines come from all its functions.
+#[derive(Default)]
+pub(super) struct Listing {
+    /// By the key of their config.
+    pub(super) groups: IndexMap<String, Group>,
+    /// A failed record for each selected function whose configs could not be listed.
+    pub(super) failures: Vec<Record>,
+    /// Of the first selected function whose fuzzer had to draw again.
+    pub(super) rejections: Option<Rejections>,
+}
+
+impl Listing {
+    pub(super) fn new(op: &str, selection: &Selection, overrides: &[Override]) -> Result<Self> {
+        let mut listing = Self::default();
+        let mut clashes = Vec::new();
+        for (index, function) in functions().iter().enumerate().filter(|(_, it)| it.op == op) {
+            for config in listing.configs_of(function, selection, overrides) {
+                let Some(case) = Case::new(index, config) else { continue };
+                let entry = listing.groups.entry(case.config.key(&[]));
+                let at = entry.index();
+                clashes.extend(add_case(entry.or_default(), case).err().map(|error| (at, error)));
+            }
+        }
+        for (at, group) in listing.groups.values_mut().enumerate() {
+            clashes.extend(put_baseline_first(group).err().map(|error| (at, error)));
+        }
+        // `--set` can make a clash in an op that the filters leave out.
+        let is_wanted = |at: usize| listing.groups[at].iter().any(|it| selection.wants_id(&it.id));
+        match clashes.into_iter().find(|(at, _)| is_wanted(*at)) {
+            Some((_, clash)) => Err(clash),
+            None => Ok(listing),
+        }
+    }
+
+    fn configs_of(
+        &mut self,
+        function: &Function,
+        selection: &Selection,
+        overrides: &[Override],
+    ) -> Vec<Config> {
+        let expansion = Expansion {
+            seed: Seed(selection.seed).with_text(function.op),
+            samples: selection.samples.or(function.samples).unwrap_or(DEFAULT_SAMPLES),
+            overrides,
+            accept: &|config| broken_limit(function, config),
+        };
+        let mut tally = Rejections::default();
+        let dtype = function.dtype.map(DType::name);
+        let configs = guarded(|| function.configs.expand(&expansion, dtype, &mut tally));
+        let id = format!("{}/{}/", function.op, function.name);
+        match &configs {
+            _ if !selection.may_select(function) => {}
+            Err(failure) if selection.wants_id(&id) => {
+                self.failures.push(failed(id, function, failure))
+            }
+            _ => self.rejections = self.rejections.or((tally.rejected > 0).then_some(tally)),
+        }
+        configs.unwrap_or_default()
+    }
+}
+
+fn failed(id: String, function: &Function, failure: &Failure) -> Record {
+    let mut record = Record {
+        id,
+        op: function.op.into(),
+        contender: function.name.into(),
+        tags: function.tags.iter().map(|&tag| tag.to_owned()).collect(),
+        device: "cpu".into(),
+        ..Record::default()
+    };
+    record.stop(failure.clone());
+    record
+}
+
+/// The first limit of an input that the config breaks.
+pub(crate) fn broken_limit(function: &Function, config: &Config) -> Option<String> {
+    let has_limits = |role: &Role| matches!(role, Role::Input(attribute) | Role::Out(attribute) if attribute.has_limits());
+    let last = function.args.iter().rposition(|arg| has_limits(&arg.role))?;
+    let mut known = Vec::new();
+    for (arg, form) in function.args[..=last].iter().zip(function.variants[0].forms) {
+        let (Role::Input(attribute) | Role::Out(attribute)) = &arg.role else { continue };
+        let scope = Scope { config, inputs: &known };
+        let checked = attribute.describe(&scope, arg.name).and_then(|described| {
+            attribute.check_limits(&scope, &described, form.dtype).map(|()| described)
+        });
+        match checked {
+            Ok(described) => known.extend(described.known_as(arg.name)),
+            Err(broken) => return Some(format!("{}: {broken}", arg.name)),
+        }
+    }
+    None
+}

@@ -1,0 +1,88 @@
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::gpu;
+use crate::measure::Budget;
+use crate::results::Cache;
+
+/// How groups are run. Workers of other builds read this too, so every field has a default.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Options {
+    pub(crate) seed: u64,
+    pub(crate) threads: usize,
+    /// The CUDA card's number.
+    pub(crate) gpu: usize,
+    /// False if cases are only checked.
+    pub(crate) times: bool,
+    /// Whether the machine's bandwidth is measured beside the cases.
+    pub(crate) measures_limit: bool,
+    /// Seconds of measuring for each case.
+    pub(crate) max_time: f64,
+    /// A fraction.
+    pub(crate) threshold: f64,
+    pub(crate) cache: Cache,
+    /// Seconds that one step of a case may take.
+    pub(crate) timeout: f64,
+    pub(crate) max_memory: u64,
+    pub(crate) dump: Option<PathBuf>,
+    pub(crate) peers: Vec<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            gpu: 0,
+            times: true,
+            measures_limit: true,
+            max_time: 0.18,
+            threshold: 0.01,
+            cache: Cache::Hot,
+            timeout: 300.0,
+            // Checking keeps copies of the outputs beside the arguments.
+            max_memory: physical_memory() / 2,
+            dump: None,
+            peers: Vec::new(),
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn budget(&self) -> Budget {
+        Budget {
+            ns: self.max_time * 1e9,
+            threshold: self.threshold,
+            is_cold: self.cache == Cache::Cold,
+            stops_early: true,
+        }
+    }
+
+    /// For a worker that only times single cases: it starts no peers, and dumps nothing.
+    pub(crate) fn for_single_cases(&self) -> Self {
+        Self { peers: Vec::new(), dump: None, ..self.clone() }
+    }
+
+    /// Sets up this process's threads and card. Only the first call has an effect.
+    pub(crate) fn apply(&self) {
+        gpu::select(self.gpu);
+        // The measuring thread joins the pool, so that a kernel's parallel work starts without waking
+        // another thread. This fails only if the program has built its own pool, which is then used.
+        let _ = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.threads)
+            .use_current_thread()
+            .build_global();
+    }
+}
+
+fn physical_memory() -> u64 {
+    // SAFETY: `sysconf` has no preconditions.
+    let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE]
+        .map(|name| unsafe { libc::sysconf(name) } as u64);
+    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
+        .ok()
+        .and_then(|text| text.trim().parse().ok());
+    pages.saturating_mul(size).min(container.unwrap_or(u64::MAX))
+}

@@ -1,0 +1,80 @@
+//! From a selection to the groups that run.
+
+use indexmap::{IndexMap, IndexSet};
+use opbench_kernels::DType;
+
+use super::case::Case;
+use super::group::{Group, narrowed};
+use super::listing::Listing;
+use super::selection::Selection;
+use super::{exact, overrides};
+use crate::base::{Result, ensure};
+use crate::params::{Override, Rejections};
+use crate::registry::functions;
+use crate::results::Record;
+
+#[derive(Default)]
+pub(crate) struct Plan {
+    /// Those of one op are together.
+    pub(crate) groups: Vec<Group>,
+    /// A failed record for each function whose configs could not be listed.
+    pub(crate) failures: Vec<Record>,
+    /// What `--set` means for each op.
+    pub(crate) overrides: IndexMap<&'static str, Vec<Override>>,
+    /// A line for each op whose fuzzer had to draw again.
+    pub(crate) notes: String,
+}
+
+impl Plan {
+    /// Fails on what must be refused before anything is measured.
+    pub(crate) fn new(selection: &Selection) -> Result<Self> {
+        let dtypes = Vec::from_iter(DType::ALL.iter().map(|dtype| dtype.name()));
+        for name in &selection.dtype {
+            ensure!(
+                dtypes.contains(&&name[..]),
+                "--dtype {name}: the element types are {}",
+                dtypes.join(", ")
+            );
+        }
+        if let Some(ids) = &selection.exact {
+            ensure!(
+                selection.set.is_empty(),
+                "--set has no effect on --exact; put the value in the id"
+            );
+            return Ok(Self { groups: exact::groups(ids, selection)?, ..Self::default() });
+        }
+        let mut plan = Self::default();
+        let wanted = functions().iter().filter(|function| selection.may_select(function));
+        for op in IndexSet::<_>::from_iter(wanted.map(|function| function.op)) {
+            plan.add_op(op, selection)?;
+        }
+        overrides::check(&selection.set, &Vec::from_iter(plan.cases()))?;
+        plan.groups.retain(|group| selection.has_shard_of(&group[0]));
+        Ok(plan)
+    }
+
+    fn add_op(&mut self, op: &'static str, selection: &Selection) -> Result<()> {
+        let parsed = overrides::parse(selection, op);
+        let listing = Listing::new(op, selection, parsed.as_deref().unwrap_or_default())?;
+        self.failures.extend(listing.failures);
+        let earlier = self.groups.len();
+        let groups = listing.groups.into_values();
+        self.groups
+            .extend(groups.filter_map(|group| narrowed(group, |case| selection.selects(case))));
+        // A value that does not suit an op is an error only if one of the op's cases is selected.
+        let is_selected = self.groups.len() > earlier;
+        self.overrides.insert(op, if is_selected { parsed? } else { parsed.unwrap_or_default() });
+        if let Some(Rejections { accepted, rejected }) = listing.rejections.filter(|_| is_selected)
+        {
+            let percent = 100.0 * rejected as f64 / (accepted + rejected) as f64;
+            self.notes +=
+                &format!("{op}: the constraints rejected {percent:.1}% of the fuzzer's draws\n");
+        }
+        Ok(())
+    }
+
+    /// The selected cases.
+    pub(crate) fn cases(&self) -> impl Iterator<Item = &Case> {
+        self.groups.iter().flatten().filter(|case| case.is_selected)
+    }
+}

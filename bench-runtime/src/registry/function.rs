@@ -1,0 +1,119 @@
+//! What `#[op_bench]` registers: constant descriptions of functions, collected at start-up.
+
+#![expect(missing_docs, reason = "only generated code names these")]
+
+use std::sync::LazyLock;
+
+use opbench_kernels::DType;
+
+use super::batch::{Bound, SlotSets};
+use crate::base::{Context, Result, sort_by_key};
+use crate::check::Tolerance;
+use crate::input::{Attribute, Description, Form, Reference};
+use crate::params::{Configs, Device, Expr, Scope};
+
+/// One `#[op_bench]` attribute on one function, at one element type.
+pub struct Function {
+    pub op: &'static str,
+    pub name: &'static str,
+    /// The file, line and column of the function's name, which its stacked attributes share.
+    pub location: (&'static str, u32, u32),
+    /// Tells apart the attributes and element types of one function.
+    pub position: usize,
+    pub baseline: bool,
+    pub tags: &'static [&'static str],
+    pub configs: Configs,
+    pub dtype: Option<DType>,
+    pub samples: Option<usize>,
+    pub rotate: Option<Expr>,
+    pub tolerance: Tolerance,
+    /// The first whose inputs fit in memory gives the expected output.
+    pub references: &'static [NamedReference],
+    /// The function that this one is the backward pass of.
+    pub forward: Option<NamedReference>,
+    pub flops: Option<Expr>,
+    pub bytes: Option<Expr>,
+    /// Whether the function returns the closure that is timed.
+    pub sets_up: bool,
+    pub args: &'static [Argument],
+    pub variants: &'static [Variant],
+}
+
+pub struct Argument {
+    pub name: &'static str,
+    pub role: Role,
+}
+
+pub enum Role {
+    Param,
+    /// The back end: `&Gpu` or `&Host`.
+    Context,
+    Input(Attribute),
+    Out(Attribute),
+}
+
+/// A function on one back end.
+pub struct Variant {
+    /// The type of each argument.
+    pub forms: &'static [Form],
+    pub bind: fn(SlotSets<'_>) -> Bound<'_>,
+}
+
+pub struct NamedReference {
+    pub name: &'static str,
+    /// The inputs and parameters to pass, if the attribute lists them.
+    pub args: Option<&'static [&'static str]>,
+    pub make: fn() -> Box<dyn Reference>,
+}
+
+inventory::collect!(Function);
+
+/// Every registered function, in source order, which is the same in each process of one build.
+pub(crate) fn functions() -> &'static [&'static Function] {
+    static ALL: LazyLock<Vec<&Function>> = LazyLock::new(|| {
+        let mut all: Vec<_> = inventory::iter::<Function>().collect();
+        sort_by_key(&mut all, |it| (it.location, it.position, it.op, it.name));
+        all
+    });
+    &ALL
+}
+
+impl Function {
+    /// Whether the two are attributes of one function.
+    pub(crate) fn is_stacked_with(&self, other: &Self) -> bool {
+        self.location == other.location && self.position != other.position
+    }
+
+    pub(crate) fn place(&self) -> String {
+        format!("{}:{}", self.location.0, self.location.1)
+    }
+}
+
+impl Role {
+    pub(crate) fn is_input(&self) -> bool {
+        matches!(self, Self::Input(_))
+    }
+
+    pub(crate) fn is_out(&self) -> bool {
+        matches!(self, Self::Out(_))
+    }
+}
+
+impl Argument {
+    pub(crate) fn describe(&self, scope: &Scope<'_>) -> Result<Description> {
+        match &self.role {
+            Role::Context => Ok(Description::Context),
+            Role::Param => scope.config.get(self.name).map(Description::Param),
+            Role::Input(attribute) | Role::Out(attribute) => {
+                attribute.describe(scope, self.name).context(format_args!("`{}`", self.name))
+            }
+        }
+    }
+}
+
+impl Variant {
+    /// Where its arguments live.
+    pub(crate) fn device(&self) -> Device {
+        if self.forms.iter().any(|form| form.on_gpu) { Device::Cuda } else { Device::Cpu }
+    }
+}

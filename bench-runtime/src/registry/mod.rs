@@ -1,0 +1,11 @@
+//! What the macros emit, and the timed loop that they bind each function to.
+
+mod batch;
+mod function;
+mod returned;
+
+pub(crate) use batch::{Batch, loop_floor};
+pub use batch::{Bound, SlotSets, plain, with_set_up};
+pub(crate) use function::functions;
+pub use function::{Argument, Function, NamedReference, Role, Variant};
+pub use returned::{FallibleKind, OtherKind, PlainKind, Readable, Unreadable, type_of};

@@ -1,0 +1,73 @@
+//! Deciding what one member of a group does in a check. Nothing is run here.
+
+/// All that the decision knows of a member.
+#[derive(Clone, Copy)]
+pub(super) struct Standing {
+    pub(super) is_alive: bool,
+    pub(super) is_selected: bool,
+    pub(super) has_reference: bool,
+    /// Whether to call it even if its answer is compared with no other.
+    pub(super) needs_a_call: bool,
+}
+
+/// Where an expected output comes from. Each holds a member's position.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Oracle {
+    ReferenceOf(usize),
+    AnswerOf(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Duty {
+    Nothing,
+    /// It is called, and there is nothing to compare its answer with.
+    BeCalled,
+    /// Its answer is what later members must match.
+    BeOracle,
+    Match(Oracle),
+}
+
+pub(super) fn duty(group: &[Standing], at: usize) -> Duty {
+    let Standing { is_alive, is_selected, needs_a_call, .. } = group[at];
+    let ours = oracle(group, at);
+    let relies_on_us = |other: usize| group[other].is_alive && oracle(group, other) == ours;
+    if !is_alive {
+        Duty::Nothing
+    } else if ours != Oracle::AnswerOf(at) {
+        if is_selected { Duty::Match(ours) } else { Duty::Nothing }
+    } else if (at + 1..group.len()).any(relies_on_us) {
+        Duty::BeOracle
+    } else if is_selected && needs_a_call {
+        Duty::BeCalled
+    } else {
+        Duty::Nothing
+    }
+}
+
+/// A member's own reference, or else the baseline's, or else the answer of the first member that is alive.
+fn oracle(group: &[Standing], at: usize) -> Oracle {
+    match [at, 0].into_iter().find(|&owner| group[owner].has_reference) {
+        Some(owner) => Oracle::ReferenceOf(owner),
+        None => Oracle::AnswerOf(group.iter().position(|member| member.is_alive).unwrap_or(at)),
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn each_member_is_compared_with_the_best_oracle_that_there_is() {
+    use {Duty::*, Oracle::*};
+    let plain =
+        Standing { is_alive: true, is_selected: true, has_reference: false, needs_a_call: true };
+    let checked = Standing { has_reference: true, ..plain };
+    for (group, duties) in [
+        ([plain, plain], [BeOracle, Match(AnswerOf(0))]),
+        ([plain, checked], [BeCalled, Match(ReferenceOf(1))]),
+        ([Standing { needs_a_call: false, ..plain }, checked], [Nothing, Match(ReferenceOf(1))]),
+        ([Standing { is_selected: false, ..plain }, plain], [BeOracle, Match(AnswerOf(0))]),
+        ([Standing { is_selected: false, ..checked }, plain], [Nothing, Match(ReferenceOf(0))]),
+        ([Standing { is_alive: false, ..checked }, plain], [Nothing, Match(ReferenceOf(0))]),
+        ([Standing { is_alive: false, ..plain }, plain], [Nothing, BeCalled]),
+    ] {
+        assert_eq!([duty(&group, 0), duty(&group, 1)], duties);
+    }
+}

@@ -1,0 +1,88 @@
+//! The side of a benchmark binary that serves its cases to a supervising run.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::rc::Rc;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+use super::runner::Runner;
+use super::timing::time_pair;
+use crate::base::{Cause, Context, Failure, Result, bail, capture_panics, gpu};
+use crate::contender::{ArgumentCache, FunctionContender};
+use crate::ipc::{Channel, PROTOCOL, Progress, Reply, Request};
+use crate::measure::Subject;
+use crate::plan::{Case, CaseRef, Options, Plan, resolve};
+
+/// Answers requests until the supervisor goes away.
+pub(crate) fn serve() -> io::Result<()> {
+    let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // After this, a kernel that reads standard input cannot take a message.
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    exit_with_supervisor(stream.try_clone()?);
+    capture_panics();
+    let mut channel = Channel::new(stream);
+    channel.send(&Reply::Hello { protocol: PROTOCOL, contenders: Vec::new() })?;
+    let mut runner = Runner::default();
+    loop {
+        let reply = match channel.receive() {
+            Ok(request) => answer(request, &mut runner, &mut channel),
+            // A newer supervisor may ask what this build does not know.
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                Err(Cause::Other.with(error.to_string()))
+            }
+            Err(_) => return Ok(()),
+        };
+        channel.send(&reply.unwrap_or_else(Reply::from))?;
+    }
+}
+
+/// Ends this process when the socket closes, even from inside a kernel that never returns.
+fn exit_with_supervisor(stream: UnixStream) {
+    std::thread::spawn(move || {
+        // With no events asked for, only a hang-up ends the wait.
+        while poll(&mut [PollFd::new(&stream, PollFlags::empty())], None) != Ok(1) {}
+        // SAFETY: `_exit` has no preconditions. Unlike `exit`, it runs no handler that could wait for the kernel.
+        unsafe { libc::_exit(0) }
+    });
+}
+
+fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Result<Reply, Failure> {
+    let found = |sent: Vec<CaseRef>| sent.iter().map(Case::from_ref).collect::<Result<Vec<_>>>();
+    Ok(match request {
+        Request::Configure { options, progress } => {
+            runner.configure(options);
+            if let Some(path) = progress {
+                let file = File::options().write(true).open(&path).context(path.display())?;
+                runner.progress = Some(Rc::new(Progress::new(file)));
+            }
+            Reply::Done {}
+        }
+        Request::Gpu {} => Reply::Gpu { name: gpu::get()?.name().to_owned() },
+        Request::Run { cases } => Reply::Outcome(runner.run(&found(cases)?)),
+        Request::Pair { cases } => Reply::Paired(time_pair(&found(cases)?, &runner.options)?),
+        Request::List { selection } => {
+            Reply::Ids { ids: Plan::new(&selection)?.cases().map(|case| case.id.clone()).collect() }
+        }
+        Request::Open { id } => serve_samples(&id, &runner.options, channel)?,
+        Request::Close {} => Reply::Done {},
+        Request::Sample { .. } => bail!("no case is open"),
+        Request::Load { .. } | Request::Answer { .. } => bail!("this is a worker, and not a peer"),
+    })
+}
+
+/// Opens a case, and samples it until any other request comes.
+fn serve_samples(id: &str, options: &Options, channel: &mut Channel) -> Result<Reply, Failure> {
+    let mut cache = ArgumentCache::default();
+    let mut function = FunctionContender::alone(&resolve(id, options.seed)?, options, &mut cache)?;
+    let mut subject = function.subject(options, &mut cache)?;
+    let mut reply = Reply::Opened { inputs: subject.inputs_identity };
+    while let Ok(Request::Sample { lead_in, calls, .. }) =
+        channel.send(&reply).and_then(|()| channel.receive())
+    {
+        reply = subject.sample(lead_in, calls).map_or_else(Reply::from, |ns| Reply::Time { ns });
+    }
+    Ok(Reply::Done {})
+}

@@ -1,0 +1,107 @@
+use opbench_kernels::{Buffer, DType, Element, Scalar, element_count};
+
+use crate::base::{Result, invalid};
+
+/// Evaluates `$body` with `$T` naming the element type of `$dtype`.
+macro_rules! with_dtype {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::tensor::with_dtype!(@arms $dtype, $T, $body,
+            Bool bool, U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64,
+            F16 opbench_kernels::f16, Bf16 opbench_kernels::bf16, F32 f32, F64 f64,
+            C64 opbench_kernels::Complex32, C128 opbench_kernels::Complex64)
+    };
+    (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $type:ty),+) => {
+        match $dtype {
+            $(opbench_kernels::DType::$variant => {
+                type $T = $type;
+                $body
+            })+
+            other => unreachable!("{other} is missing from with_dtype!"),
+        }
+    };
+}
+pub(crate) use with_dtype;
+
+/// A row-major array. Equality is bitwise.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Array {
+    pub(crate) dtype: DType,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) bytes: Buffer<u8>,
+}
+
+impl Array {
+    pub(crate) fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
+        Ok(Self {
+            dtype,
+            shape: shape.to_vec(),
+            bytes: Buffer::zeros(Self::size_of(dtype, shape)?),
+        })
+    }
+
+    /// The bytes that an array of this type and shape takes.
+    pub(crate) fn size_of(dtype: DType, shape: &[usize]) -> Result<usize> {
+        let bytes = element_count(shape)?.checked_mul(dtype.size());
+        // No allocation may be larger, and alignment takes some more.
+        let bytes = bytes.filter(|&bytes| bytes < isize::MAX as usize / 2);
+        bytes.ok_or_else(|| invalid!("the size of {dtype} {shape:?} overflows"))
+    }
+
+    pub(crate) fn new<T: Element>(shape: &[usize], values: impl Into<Buffer<T>>) -> Self {
+        let bytes = values.into().reinterpret().expect("any element can be read as bytes");
+        Self { dtype: T::DTYPE, shape: shape.to_vec(), bytes }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len() / self.dtype.size()
+    }
+
+    /// The elements, converted to `T` if they are of another type.
+    pub(crate) fn into_buffer<T: Element>(self) -> Buffer<T> {
+        let array = if self.dtype == T::DTYPE { self } else { self.converted(T::DTYPE) };
+        array.bytes.reinterpret().expect("an array holds valid elements")
+    }
+
+    pub(crate) fn converted(&self, dtype: DType) -> Self {
+        let mut converted =
+            Self::zeros(dtype, &self.shape).expect("an array in memory is far from overflow");
+        (0..self.len()).for_each(|at| converted.set(at, self.get(at)));
+        converted
+    }
+
+    pub(crate) fn element_bytes(&self, at: usize) -> &[u8] {
+        &self.bytes[at * self.dtype.size()..][..self.dtype.size()]
+    }
+
+    pub(crate) fn get(&self, at: usize) -> Scalar {
+        with_dtype!(self.dtype, T => read::<T>(&self.bytes, at).to_scalar())
+    }
+
+    pub(crate) fn set(&mut self, at: usize, value: Scalar) {
+        with_dtype!(self.dtype, T => write(&mut self.bytes, at, T::from_scalar(value)));
+    }
+
+    /// Adds to one element, in the array's own arithmetic.
+    pub(crate) fn add(&mut self, at: usize, value: Scalar) {
+        with_dtype!(self.dtype, T => {
+            let sum = read::<T>(&self.bytes, at).plus(T::from_scalar(value));
+            write(&mut self.bytes, at, sum);
+        });
+    }
+
+    /// One element of an array of `u32` or `u64` indices.
+    pub(crate) fn index(&self, at: usize) -> usize {
+        match self.dtype {
+            DType::U32 => read::<u32>(&self.bytes, at) as usize,
+            _ => read::<u64>(&self.bytes, at) as usize,
+        }
+    }
+}
+
+fn read<T: Element>(bytes: &[u8], at: usize) -> T {
+    bytemuck::checked::pod_read_unaligned(&bytes[at * size_of::<T>()..][..size_of::<T>()])
+}
+
+fn write<T: Element>(bytes: &mut [u8], at: usize, value: T) {
+    bytes[at * size_of::<T>()..][..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+}

@@ -1,0 +1,29 @@
+//! What every format's reader is given.
+
+use std::io::{self, BufRead};
+
+use opbench_kernels::DType;
+
+use crate::base::{Error, invalid};
+
+/// No deflate stream unpacks to more than this many times its size.
+pub(super) const MAX_DEFLATE_RATIO: u64 = 1032;
+
+/// The types to read a file as.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted {
+    /// `None` keeps the file's own.
+    pub(super) dtype: Option<DType>,
+    pub(super) index: DType,
+}
+
+/// A file's unpacked contents.
+pub(crate) struct Contents<'a> {
+    pub(super) reader: &'a mut dyn BufRead,
+    /// Headers that claim more than this are refused before anything is allocated.
+    pub(super) max_bytes: u64,
+}
+
+pub(super) fn io_error(error: io::Error) -> Error {
+    invalid!("{error}")
+}

@@ -1,0 +1,5 @@
+//! The Matrix Market format.
+
+mod block;
+pub(super) mod entries;
+mod header;

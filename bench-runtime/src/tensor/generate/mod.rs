@@ -1,0 +1,7 @@
+//! Seeded generators of dense and sparse tensors.
+
+pub(super) mod dense;
+mod draw;
+pub(super) mod pattern;
+pub(super) mod sparse;
+pub(super) mod values;

@@ -1,0 +1,270 @@
+//! Distributions of values, and filling arrays from them.
+
+use std::fmt;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use opbench_kernels::{Complex64, DType, Element, Scalar};
+use rand::{Rng, RngExt};
+use rayon::prelude::*;
+
+use super::draw::{Draw, holds, integers, reals, signed};
+use crate::base::{Context, Result, Seed, ensure};
+use crate::tensor::array::{Array, with_dtype};
+
+/// Each block has a stream of its own, so the bytes do not depend on the number of threads.
+const BLOCK: usize = 4096;
+
+/// The distribution of a tensor's values.
+///
+/// The default is uniform: floats in [0, 1), integers in 1..=126. A range converts to a uniform
+/// distribution. The two parts of a complex value are drawn apart.
+#[derive(Clone, Default)]
+pub struct Values(Option<ValuesKind>);
+
+#[derive(Clone)]
+enum ValuesKind {
+    Uniform { low: Scalar, high: Scalar, inclusive: bool },
+    Normal { mean: f64, std: f64 },
+    Constant(Scalar),
+    Zipf { count: u64, exponent: f64 },
+    Function(String, Arc<dyn Fn(usize, f64) -> f64 + Send + Sync>),
+}
+
+/// Which data an input holds if it does not declare its values. Checks go through all of these.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flavor {
+    /// What is timed.
+    Plain,
+    /// Both signs, and zeros.
+    Signed,
+    /// Signed and mostly zero, so that a single term stands out from a long sum.
+    Thinned,
+}
+
+impl Values {
+    /// A normal distribution. Integers are rounded to nearest.
+    pub fn normal(mean: f64, std: f64) -> Self {
+        Self(Some(ValuesKind::Normal { mean, std }))
+    }
+
+    /// One value throughout.
+    pub fn constant(value: impl Element) -> Self {
+        Self::constant_scalar(value.to_scalar())
+    }
+
+    /// The whole numbers in `0..count`, with `k` as likely as `(k + 1)` to the power `-exponent`.
+    pub fn zipf(count: u64, exponent: f64) -> Self {
+        Self(Some(ValuesKind::Zipf { count, exponent }))
+    }
+
+    /// Values from `function(position, random)`: an element's row-major position, and a seeded number in
+    /// [0, 1). The name stands for the function in results and between rivals.
+    pub fn from_fn(
+        name: &str,
+        function: impl Fn(usize, f64) -> f64 + Send + Sync + 'static,
+    ) -> Self {
+        Self(Some(ValuesKind::Function(name.to_owned(), Arc::new(function))))
+    }
+
+    pub(crate) fn constant_scalar(value: Scalar) -> Self {
+        Self(Some(ValuesKind::Constant(value)))
+    }
+
+    pub(crate) fn uniform(low: Scalar, high: Scalar, inclusive: bool) -> Self {
+        Self(Some(ValuesKind::Uniform { low, high, inclusive }))
+    }
+
+    pub(crate) fn is_declared(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Overwrites `out`, on all threads. The result depends on the seed alone.
+    pub fn fill<T: Element>(&self, seed: u64, out: &mut [T]) -> Result<()> {
+        let filler = Filler::new(self, Flavor::Plain, T::DTYPE, out.len(), Seed(seed))?;
+        let scratch = || opbench_kernels::Buffer::<u8>::zeros(BLOCK * size_of::<T>());
+        out.par_chunks_mut(BLOCK).enumerate().with_min_len(16).for_each_init(
+            scratch,
+            |scratch, (block, out)| {
+                let bytes = &mut scratch[..size_of_val(out)];
+                filler.fill_block(block, bytes);
+                out.copy_from_slice(bytemuck::checked::cast_slice(bytes));
+            },
+        );
+        Ok(())
+    }
+
+    pub(crate) fn array(
+        &self,
+        flavor: Flavor,
+        dtype: DType,
+        shape: &[usize],
+        seed: Seed,
+    ) -> Result<Array> {
+        let mut array = Array::zeros(dtype, shape)?;
+        let filler = Filler::new(self, flavor, dtype, array.len(), seed)?;
+        let blocks = array.bytes.par_chunks_mut(BLOCK * dtype.size()).enumerate();
+        blocks.with_min_len(16).for_each(|(block, bytes)| filler.fill_block(block, bytes));
+        Ok(array)
+    }
+}
+
+impl<T: Element> From<Range<T>> for Values {
+    fn from(range: Range<T>) -> Self {
+        Self::uniform(range.start.to_scalar(), range.end.to_scalar(), false)
+    }
+}
+
+impl<T: Element> From<RangeInclusive<T>> for Values {
+    fn from(range: RangeInclusive<T>) -> Self {
+        Self::uniform(range.start().to_scalar(), range.end().to_scalar(), true)
+    }
+}
+
+impl fmt::Debug for Values {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            None => f.write_str("default"),
+            Some(ValuesKind::Uniform { low, high, inclusive }) => {
+                write!(f, "{low}..{}{high}", if *inclusive { "=" } else { "" })
+            }
+            Some(ValuesKind::Normal { mean, std }) => write!(f, "normal({mean}, {std})"),
+            Some(ValuesKind::Constant(value)) => write!(f, "constant({value})"),
+            Some(ValuesKind::Zipf { count, exponent }) => write!(f, "zipf({count}, {exponent})"),
+            Some(ValuesKind::Function(name, _)) => write!(f, "from_fn({name})"),
+        }
+    }
+}
+
+impl PartialEq for Values {
+    fn eq(&self, other: &Self) -> bool {
+        format!("{self:?}") == format!("{other:?}")
+    }
+}
+
+/// A value that no kernel should leave in its output. There are two, as one could be right by chance.
+pub(crate) fn poison(dtype: DType, round: usize) -> Values {
+    let value = match (dtype.epsilon(), round) {
+        (Some(_), 0) => Scalar::Complex(Complex64::new(f64::NAN, f64::NAN)),
+        (Some(_), _) => Scalar::Real(-12345.0),
+        (None, _) if dtype == DType::Bool => Scalar::Int(1 - round as i128),
+        (None, _) => Scalar::Int(
+            [0x5a5a_5a5a_5a5a_5a5a, 0x2525_2525_2525_2525][round] >> (64 - 8 * dtype.size()),
+        ),
+    };
+    Values::constant_scalar(value)
+}
+
+/// A distribution, made ready for one element type.
+enum Filler<'a> {
+    /// The commonest input gets a loop of its own.
+    UnitF32(Seed),
+    Constant(Array),
+    Drawn(DType, Seed, Draw<'a>),
+}
+
+impl<'a> Filler<'a> {
+    fn new(
+        values: &'a Values,
+        flavor: Flavor,
+        dtype: DType,
+        len: usize,
+        seed: Seed,
+    ) -> Result<Self> {
+        let is_float = dtype.epsilon().is_some();
+        let rounded = move |value: f64| Scalar::Real(if is_float { value } else { value.round() });
+        let draw: Draw<'a> = match &values.0 {
+            None if flavor != Flavor::Plain => signed(dtype, len, flavor == Flavor::Thinned),
+            None if dtype == DType::F32 => return Ok(Self::UnitF32(seed)),
+            None if is_float => reals(dtype, 0.0, 1.0, false)?,
+            None if dtype == DType::Bool => integers(dtype, 0, 1)?,
+            None => integers(dtype, 1, 126)?,
+            Some(ValuesKind::Uniform { low, high, inclusive }) if is_float => {
+                reals(dtype, low.to_complex().re, high.to_complex().re, *inclusive)?
+            }
+            Some(ValuesKind::Uniform { low, high, inclusive }) => {
+                ensure!(
+                    low.to_complex().is_finite() && high.to_complex().is_finite(),
+                    "{dtype} cannot hold the values {values:?}"
+                );
+                let whole = |end: &Scalar, round: fn(f64) -> f64| match end {
+                    Scalar::Int(end) => *end,
+                    _ => round(end.to_complex().re) as i128,
+                };
+                let high = if *inclusive {
+                    whole(high, f64::floor)
+                } else {
+                    whole(high, f64::ceil).saturating_sub(1)
+                };
+                integers(dtype, whole(low, f64::ceil), high)?
+            }
+            Some(ValuesKind::Constant(value)) => {
+                let mut one = Array::zeros(dtype, &[])?;
+                one.set(0, *value);
+                let (held, asked) = (one.get(0).to_complex(), value.to_complex());
+                ensure!(
+                    if is_float { held.is_finite() || !asked.is_finite() } else { held == asked },
+                    "{dtype} cannot hold {value}"
+                );
+                return Ok(Self::Constant(one));
+            }
+            Some(ValuesKind::Normal { mean, std }) => {
+                ensure!(mean.is_finite(), "{values:?}: the mean is not finite");
+                let normal =
+                    rand_distr::Normal::new(*mean, *std).context(format_args!("{values:?}"))?;
+                Box::new(move |_, random| rounded(random.sample(normal)))
+            }
+            Some(ValuesKind::Zipf { count, exponent }) => {
+                ensure!(
+                    is_float || holds(dtype, i128::from(*count) - 1),
+                    "{dtype} cannot hold {values:?}"
+                );
+                let zipf = rand_distr::Zipf::new(*count as f64, *exponent)
+                    .context(format_args!("{values:?}"))?;
+                Box::new(move |_, random| Scalar::Real(random.sample(zipf) - 1.0))
+            }
+            Some(ValuesKind::Function(_, function)) => {
+                Box::new(move |at, random| rounded(function(at, random.random())))
+            }
+        };
+        Ok(Self::Drawn(dtype, seed, draw))
+    }
+
+    fn fill_block(&self, block: usize, bytes: &mut [u8]) {
+        match self {
+            Self::UnitF32(seed) => {
+                let mut random = seed.with(block as u64).random();
+                let out: &mut [u32] = bytemuck::cast_slice_mut(bytes);
+                let (pairs, last) = out.as_chunks_mut::<2>();
+                for pair in pairs {
+                    let bits = random.next_u64();
+                    *pair = [bits as u32, (bits >> 32) as u32];
+                }
+                last.fill(random.next_u64() as u32);
+                out.iter_mut().for_each(|bits| {
+                    *bits = ((*bits >> 8) as i32 as f32 / (1 << 24) as f32).to_bits()
+                });
+            }
+            Self::Constant(one) => {
+                let mut filled = one.bytes.len();
+                bytes[..filled].copy_from_slice(&one.bytes);
+                while filled < bytes.len() {
+                    bytes.copy_within(..filled.min(bytes.len() - filled), filled);
+                    filled *= 2;
+                }
+            }
+            Self::Drawn(dtype, seed, draw) => {
+                let mut random = seed.with(block as u64).random();
+                with_dtype!(*dtype, T => {
+                    for (at, out) in (block * BLOCK..).zip(bytes.chunks_exact_mut(size_of::<T>())) {
+                        let mut value = draw(at, &mut random);
+                        if T::DTYPE.is_complex() {
+                            value = Scalar::Complex(Complex64::new(value.to_complex().re, draw(at, &mut random).to_complex().re));
+                        }
+                        out.copy_from_slice(bytemuck::bytes_of(&T::from_scalar(value)));
+                    }
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Tensors whose element type is known only at run time: held, generated, read and written.
+//!
+//! Generators, checks and files work on these, so they are compiled once and not in every user's crate.
+
+mod array;
+mod data;
+mod files;
+mod generate;
+mod output;
+mod sparse;
+mod typed;
+
+pub(crate) use array::{Array, with_dtype};
+pub use data::Data;
+pub(crate) use data::Part;
+pub(crate) use files::by_extension::{read_tensor, write_tensor};
+pub use generate::dense::Dense;
+pub use generate::pattern::Pattern;
+pub use generate::sparse::Sparse;
+pub(crate) use generate::sparse::{Amount, EntryOrder};
+pub use generate::values::Values;
+pub(crate) use generate::values::{Flavor, poison};
+pub use output::Output;
+pub(crate) use sparse::{Format, SparseArray};
+pub(crate) use typed::FromPart;

@@ -1,0 +1,219 @@
+//! The runtime's layers import only downwards, and no two files of it or of the macros import each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use syn::visit::{self, Visit};
+use syn::{Item, ItemImpl, ItemMod, ItemUse, Type, UseTree};
+
+/// From the bottom up.
+const LAYERS: [&str; 15] = [
+    "base",
+    "params",
+    "tensor",
+    "check",
+    "results",
+    "measure",
+    "input",
+    "registry",
+    "plan",
+    "ipc",
+    "contender",
+    "run",
+    "report",
+    "cli",
+    "modes",
+];
+
+/// A path from the crate's root, such as `["plan", "case"]`.
+type ModulePath = Vec<String>;
+
+/// What one file names, and what it declares.
+#[derive(Default)]
+struct SourceFile {
+    /// The module that is being visited, which may be one inside the file.
+    module: ModulePath,
+    paths: BTreeSet<ModulePath>,
+    child_modules: Vec<String>,
+    types: BTreeSet<String>,
+    /// The types that it gives methods of their own.
+    extended_types: BTreeSet<String>,
+}
+
+impl SourceFile {
+    fn add_path(&mut self, segments: &[String]) {
+        let mut path = self.module.clone();
+        let Some(first) = segments.first() else { return };
+        let is_child = self.child_modules.contains(first) && segments.len() > 1;
+        if !is_child && !["crate", "super", "self"].contains(&first.as_str()) {
+            return;
+        }
+        for segment in segments {
+            match segment.as_str() {
+                "crate" => path.clear(),
+                "super" => drop(path.pop()),
+                "self" => {}
+                _ => path.push(segment.clone()),
+            }
+        }
+        self.paths.insert(path);
+    }
+
+    fn add_use(&mut self, tree: &UseTree, start: &[String]) {
+        let with = |name: &syn::Ident| [start, &[name.to_string()]].concat();
+        match tree {
+            UseTree::Path(path) => self.add_use(&path.tree, &with(&path.ident)),
+            UseTree::Name(name) => self.add_path(&with(&name.ident)),
+            UseTree::Rename(rename) => self.add_path(&with(&rename.ident)),
+            UseTree::Glob(_) => self.add_path(start),
+            UseTree::Group(group) => group.items.iter().for_each(|item| self.add_use(item, start)),
+        }
+    }
+}
+
+impl Visit<'_> for SourceFile {
+    fn visit_item_use(&mut self, item: &ItemUse) {
+        self.add_use(&item.tree, &[]);
+    }
+
+    fn visit_path(&mut self, path: &syn::Path) {
+        self.add_path(&Vec::from_iter(path.segments.iter().map(|it| it.ident.to_string())));
+        visit::visit_path(self, path);
+    }
+
+    /// `pub(super)` is a path too, but imports nothing.
+    fn visit_visibility(&mut self, _: &syn::Visibility) {}
+
+    fn visit_item_mod(&mut self, item: &ItemMod) {
+        self.module.push(item.ident.to_string());
+        visit::visit_item_mod(self, item);
+        self.module.pop();
+    }
+
+    fn visit_item_impl(&mut self, item: &ItemImpl) {
+        if let (None, Type::Path(ty)) = (&item.trait_, &*item.self_ty) {
+            self.extended_types.extend(ty.path.segments.last().map(|it| it.ident.to_string()));
+        }
+        visit::visit_item_impl(self, item);
+    }
+}
+
+struct Crate(BTreeMap<ModulePath, SourceFile>);
+
+impl Crate {
+    fn read(package: &str) -> Self {
+        let mut files = Self(BTreeMap::new());
+        files.add_folder(&Path::new("..").join(package).join("src"), &[]);
+        files
+    }
+
+    fn add_folder(&mut self, folder: &Path, module: &[String]) {
+        for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+            let name = path.file_stem().unwrap().to_str().unwrap();
+            let inner = [module, &[name.to_owned()]].concat();
+            if path.is_dir() {
+                self.add_folder(&path, &inner);
+            } else if path.extension().is_some_and(|extension| extension == "rs") {
+                let module = if matches!(name, "mod" | "lib") { module } else { &inner };
+                self.add_file(module, &std::fs::read_to_string(&path).unwrap());
+            }
+        }
+    }
+
+    fn add_file(&mut self, module: &[String], text: &str) {
+        let syntax = syn::parse_file(text).unwrap();
+        let mut file = SourceFile { module: module.to_vec(), ..SourceFile::default() };
+        for item in &syntax.items {
+            match item {
+                Item::Mod(child) => file.child_modules.push(child.ident.to_string()),
+                Item::Struct(item) => drop(file.types.insert(item.ident.to_string())),
+                Item::Enum(item) => drop(file.types.insert(item.ident.to_string())),
+                _ => {}
+            }
+        }
+        file.visit_file(&syntax);
+        self.0.insert(module.to_vec(), file);
+    }
+
+    /// The other files that a file names.
+    fn imports(&self, module: &ModulePath) -> BTreeSet<&ModulePath> {
+        let file_of = |path: &ModulePath| {
+            (0..=path.len()).rev().find_map(|len| Some(self.0.get_key_value(&path[..len])?.0))
+        };
+        self.0[module].paths.iter().filter_map(file_of).filter(|file| *file != module).collect()
+    }
+
+    /// Every import that goes up the layers. The root is above them all.
+    fn upward_imports(&self) -> Vec<String> {
+        let height = |module: &ModulePath| match module.first() {
+            Some(layer) => LAYERS.iter().position(|known| known == layer).expect(layer),
+            None => LAYERS.len(),
+        };
+        let mut found = Vec::new();
+        for module in self.0.keys() {
+            let above = self.imports(module).into_iter().filter(|it| height(it) > height(module));
+            found.extend(above.map(|it| format!("{} -> {}", module.join("::"), it.join("::"))));
+        }
+        found
+    }
+
+    /// The files that import themselves through others.
+    fn files_in_cycles(&self) -> Vec<String> {
+        let is_in_cycle = |start: &&ModulePath| {
+            let mut reached = BTreeSet::new();
+            let mut waiting = Vec::from_iter(self.imports(start));
+            while let Some(file) = waiting.pop() {
+                if reached.insert(file) {
+                    waiting.extend(self.imports(file));
+                }
+            }
+            reached.contains(start)
+        };
+        self.0.keys().filter(is_in_cycle).map(|module| module.join("::")).collect()
+    }
+
+    /// A method in another layer than its type would be a dependency that no import shows.
+    fn types_extended_from_other_layers(&self) -> Vec<&String> {
+        let mut found = Vec::new();
+        for (module, file) in &self.0 {
+            let others = self.0.iter().filter(|(other, _)| other.first() != module.first());
+            found.extend(others.flat_map(|(_, it)| file.extended_types.intersection(&it.types)));
+        }
+        found
+    }
+}
+
+#[test]
+fn the_runtime_s_root_lists_its_layers_in_order() {
+    assert_eq!(Crate::read("bench-runtime").0[&Vec::new()].child_modules[..LAYERS.len()], LAYERS);
+}
+
+#[test]
+fn layers_depend_only_on_those_below() {
+    let runtime = Crate::read("bench-runtime");
+    assert_eq!(runtime.upward_imports(), [""; 0]);
+    assert_eq!(runtime.types_extended_from_other_layers(), [""; 0]);
+}
+
+#[test]
+fn no_files_import_each_other() {
+    for package in ["bench-runtime", "bench-macros"] {
+        assert_eq!(Crate::read(package).files_in_cycles(), [""; 0], "in {package}");
+    }
+}
+
+#[test]
+fn each_kind_of_breach_is_seen() {
+    let mut files = Crate(BTreeMap::new());
+    for (module, text) in [
+        ("base", "mod low; pub use low::Low;"),
+        ("base::low", "pub(super) struct Low; fn up() { crate::plan::case::work() }"),
+        ("plan::case", "use super::{group::Group}; impl Low {}"),
+        ("plan::group", "mod inner { use super::super::case::*; }"),
+    ] {
+        files.add_file(&Vec::from_iter(module.split("::").map(str::to_owned)), text);
+    }
+    assert_eq!(files.upward_imports(), ["base::low -> plan::case"]);
+    assert_eq!(files.files_in_cycles(), ["plan::case", "plan::group"]);
+    assert_eq!(files.types_extended_from_other_layers(), ["Low"]);
+}
