@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Error;
 
+/// The outcome of running some part of a case.
+pub(crate) type Attempt<T> = Result<T, Failure>;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Failure {
     pub(crate) cause: Cause,

@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::failure::{Cause, Failure};
+use super::failure::{Attempt, Cause, Failure};
 
 static GUARDS: AtomicUsize = AtomicUsize::new(0);
 static PANIC_PLACE: Mutex<Option<String>> = Mutex::new(None);
@@ -22,9 +22,7 @@ pub(crate) fn capture_panics() {
     }));
 }
 
-pub(crate) fn guarded<T, E: Into<Failure>>(
-    work: impl FnOnce() -> Result<T, E>,
-) -> Result<T, Failure> {
+pub(crate) fn guarded<T, E: Into<Failure>>(work: impl FnOnce() -> Result<T, E>) -> Attempt<T> {
     GUARDS.fetch_add(1, Ordering::Relaxed);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     GUARDS.fetch_sub(1, Ordering::Relaxed);

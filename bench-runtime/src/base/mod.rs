@@ -4,6 +4,7 @@ mod error;
 mod failure;
 pub(crate) mod gpu;
 mod guard;
+mod lists;
 mod seed;
 mod sort;
 mod spelled;
@@ -11,8 +12,9 @@ mod units;
 
 pub use error::skip;
 pub(crate) use error::{Context, Error, Result, bail, ensure, invalid};
-pub(crate) use failure::{Cause, Failure};
+pub(crate) use failure::{Attempt, Cause, Failure};
 pub(crate) use guard::{capture_panics, guarded};
+pub(crate) use lists::{join, sorted, unique};
 pub(crate) use seed::{Random, Seed};
 pub(crate) use sort::{sort_by, sort_by_key};
 pub(crate) use spelled::spelled_enum;

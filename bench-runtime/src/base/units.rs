@@ -32,14 +32,10 @@ pub(crate) fn decimals(value: f64, digits: i32) -> usize {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn units_fit_their_values() {
-        let times = [0.31, 999.99, 999.999, 2.5e6, 7.2e12].map(duration);
-        assert_eq!(times, ["0.31 ns", "999.99 ns", "1.00 µs", "2.50 ms", "7200.00 s"]);
-        let sizes = [0, 1023, 1536, 24 << 30, u128::MAX].map(readable_size);
-        assert_eq!(sizes, ["0 B", "1023 B", "1.50 KiB", "24.00 GiB", "2.95e20 EiB"]);
-    }
+#[test]
+fn units_fit_their_values() {
+    let times = [0.31, 999.99, 999.999, 2.5e6, 7.2e12].map(duration);
+    assert_eq!(times, ["0.31 ns", "999.99 ns", "1.00 µs", "2.50 ms", "7200.00 s"]);
+    let sizes = [0, 1023, 1536, 24 << 30, u128::MAX].map(readable_size);
+    assert_eq!(sizes, ["0 B", "1023 B", "1.50 KiB", "24.00 GiB", "2.95e20 EiB"]);
 }

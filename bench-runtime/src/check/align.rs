@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use opbench_kernels::DType;
 
 use crate::base::{Result, ensure};
-use crate::tensor::{Array, Format, Part, SparseArray};
+use crate::tensor::{Array, Format, Part, SparseArray, product};
 
 /// The positions at which two tensors are compared.
 pub(crate) enum Positions<'a> {
@@ -20,14 +20,10 @@ pub(crate) enum Positions<'a> {
 impl<'a> Positions<'a> {
     pub(crate) fn new(actual: &'a Part, expected: &'a Part) -> Result<Self> {
         let (got, wanted) = (actual.shape(), expected.shape());
-        let count = |shape: &[usize]| {
-            shape.iter().fold(1_u128, |count, &size| count.saturating_mul(size as u128))
-        };
         // A slice or a vector has no shape of its own.
         let is_flat = |part: &Part| matches!(part, Part::Dense(array) if array.shape.len() <= 1);
-        let fits = got == wanted
-            || (count(got) == count(wanted) && (is_flat(actual) || is_flat(expected)));
-        ensure!(fits, "its shape is {got:?}, expected {wanted:?}");
+        let fits_flat = product(got) == product(wanted) && (is_flat(actual) || is_flat(expected));
+        ensure!(got == wanted || fits_flat, "its shape is {got:?}, expected {wanted:?}");
         let (Part::Sparse(actual), Part::Sparse(expected)) = (actual, expected) else {
             return Ok(Self::Dense(if got.len() > wanted.len() { got } else { wanted }));
         };
@@ -38,11 +34,10 @@ impl<'a> Positions<'a> {
             return Ok(Self::Stored(expected));
         }
         let run = actual.block().min(expected.block()).max(1);
-        let (mut starts, mut others) =
-            (Vec::with_capacity(expected.values.len() / run), Vec::new());
-        for_each_run(expected, run, |start, _| starts.push(start))?;
+        let [mut starts, mut others] = [Vec::new(), Vec::new()];
+        for_each_run(expected, run, &mut |start, _| starts.push(start))?;
         starts.sort_unstable();
-        for_each_run(actual, run, |start, _| {
+        for_each_run(actual, run, &mut |start, _| {
             others.extend(starts.binary_search(&start).is_err().then_some(start));
         })?;
         starts.append(&mut others);
@@ -61,12 +56,10 @@ impl<'a> Positions<'a> {
             }
             (&Self::Union { run, ref starts, .. }, Part::Sparse(sparse)) => {
                 let mut sums = Array::zeros(wide(sparse.values.dtype), &[starts.len() * run])?;
-                for_each_run(sparse, run, |start, stored| {
-                    if let Ok(found) = starts.binary_search(&start) {
-                        (0..run).for_each(|at| {
-                            sums.add(found * run + at, sparse.values.get(stored + at))
-                        });
-                    }
+                for_each_run(sparse, run, &mut |start, stored| {
+                    let Ok(found) = starts.binary_search(&start) else { return };
+                    (0..run)
+                        .for_each(|at| sums.add(found * run + at, sparse.values.get(stored + at)));
                 })?;
                 Cow::Owned(sums.converted(sparse.values.dtype))
             }
@@ -80,8 +73,8 @@ impl<'a> Positions<'a> {
             Self::Union { shape, run, starts } => (*shape, starts[at / run] + (at % run) as u128),
             Self::Stored(sparse) => {
                 let mut found = 0;
-                for_each_run(sparse, 1, |position, stored| {
-                    found = if stored == at { position } else { found }
+                for_each_run(sparse, 1, &mut |it, stored| {
+                    found = if stored == at { it } else { found }
                 })?;
                 (&sparse.shape[..], found)
             }
@@ -94,13 +87,11 @@ impl<'a> Positions<'a> {
     }
 }
 
+type Visit<'a> = &'a mut dyn FnMut(u128, usize);
+
 /// Cuts each entry's block into runs, and calls `visit(position, stored)` with the row-major position of each
 /// run's first value and that value's place among the stored ones.
-fn for_each_run(
-    sparse: &SparseArray,
-    run: usize,
-    mut visit: impl FnMut(u128, usize),
-) -> Result<()> {
+fn for_each_run(sparse: &SparseArray, run: usize, visit: Visit<'_>) -> Result<()> {
     let block = sparse.block();
     sparse.for_each_entry(|cell, entry| {
         for at in (0..block / run).map(|count| count * run) {

@@ -7,7 +7,7 @@ use super::align::widened;
 use super::dense_function::DenseFunction;
 use super::nudge::Nudge;
 use crate::base::{Context, Result, Seed, ensure, invalid};
-use crate::tensor::{Array, Data, Flavor, Format, Part, SparseArray, Values, poison};
+use crate::tensor::{Array, Data, Flavor, Part, SparseArray, Values, poison};
 
 const MEMBERS: u64 = 3;
 const MOST_ARRANGEMENTS: usize = 16;
@@ -21,10 +21,9 @@ pub(super) fn check(
     batched: &mut dyn FnMut(Data, &Dims) -> Result<Data>,
 ) -> Result<()> {
     let members: Vec<Data> = (0..MEMBERS).map(make_args).collect::<Result<_>>()?;
-    ensure!(
-        members.windows(2).all(|pair| pair[0].0.len() == pair[1].0.len() && pair[0].0 != pair[1].0),
-        "each seed must give as many arguments, with other values"
-    );
+    let differ = |pair: &[Data]| pair[0].0.len() == pair[1].0.len() && pair[0].0 != pair[1].0;
+    let all_differ = members.windows(2).all(differ);
+    ensure!(all_differ, "each seed must give as many arguments, with other values");
     for dims in arrangements(&members[0]) {
         let args_of = |member: &Data| {
             let source = |at: usize| if dims[at].is_some() { member } else { &members[0] };
@@ -52,9 +51,8 @@ fn arrangements(args: &Data) -> Vec<Vec<Option<usize>>> {
             Part::Sparse(sparse) => sparse.layout.n_batch,
         };
         let places = (0..=last).map(Some).chain([None]);
-        all = places
-            .flat_map(|place| all.iter().map(move |dims| [&dims[..], &[place]].concat()))
-            .collect();
+        let extended = |place| all.iter().map(move |dims| [&dims[..], &[place]].concat());
+        all = places.flat_map(extended).collect();
     }
     all.retain(|dims| dims.iter().any(Option::is_some));
     all.shuffle(&mut Seed(0).with_text("batching").random());
@@ -74,10 +72,8 @@ fn stack_all(members: &[Data], dims: &Dims) -> Result<Data> {
 fn stack(parts: &[&Part], dim: usize) -> Result<Part> {
     let (mut sparse, first) = (Vec::new(), parts[0]);
     for part in parts {
-        ensure!(
-            (part.shape(), part.dtype()) == (first.shape(), first.dtype()),
-            "the members of a batch differ in shape or type"
-        );
+        let is_alike = part.shape() == first.shape() && part.dtype() == first.dtype();
+        ensure!(is_alike, "the members of a batch differ in shape or type");
         if let Part::Sparse(part) = part {
             sparse.push(part);
         }
@@ -94,14 +90,8 @@ fn stack(parts: &[&Part], dim: usize) -> Result<Part> {
         sparse.iter().map(|one| padded_bcoo(one, nse)).collect::<Result<_>>()?;
     shape.insert(dim, parts.len());
     layout.n_batch += 1;
-    Ok(Part::Sparse(SparseArray {
-        format: Format::Bcoo,
-        shape,
-        layout,
-        values: stack_arrays(&values, dim)?,
-        indices: stack_arrays(&indices, dim)?,
-        indptr: None,
-    }))
+    let values = stack_arrays(&values, dim)?;
+    Ok(Part::Sparse(SparseArray::bcoo(&shape, layout, stack_arrays(&indices, dim)?, values)))
 }
 
 fn stack_arrays(arrays: &[Array], dim: usize) -> Result<Array> {
@@ -117,23 +107,18 @@ fn stack_arrays(arrays: &[Array], dim: usize) -> Result<Array> {
 
 /// The indices and values of the tensor in BCOO format, with `nse` entries in each batch.
 fn padded_bcoo(tensor: &SparseArray, nse: usize) -> Result<(Array, Array)> {
-    let ([batch, sparse, dense], dtype) =
-        (tensor.layout.split(&tensor.shape)?, tensor.values.dtype);
+    let [batch, sparse, dense] = tensor.layout.split(&tensor.shape)?;
+    let dtype = tensor.values.dtype;
     // Without a sparse dimension no index can mark padding, but zeros add nothing.
     let padding = if sparse.is_empty() { Values::constant(0) } else { poison(dtype, 0) };
-    let mut values =
-        padding.array(Flavor::Plain, dtype, &[batch, &[nse], dense].concat(), Seed(0))?;
+    let shape = [batch, &[nse], dense].concat();
+    let mut values = padding.array(Flavor::Plain, dtype, &shape, Seed(0))?;
     let mut indices = Array::zeros(DType::U64, &[batch, &[nse, sparse.len()]].concat())?;
     (0..indices.len()).for_each(|at| indices.set(at, Scalar::Int(sparse[at % sparse.len()] as _)));
-    let size = tensor.block() * dtype.size();
-    tensor.for_each_entry(|mut cell, entry| {
+    tensor.for_each_entry(|cell, entry| {
         let slot = entry / tensor.nse() * nse + entry % tensor.nse();
-        values.bytes[slot * size..][..size]
-            .copy_from_slice(&tensor.values.bytes[entry * size..][..size]);
-        for (dim, &extent) in sparse.iter().enumerate().rev() {
-            indices.set(slot * sparse.len() + dim, Scalar::Int((cell % extent as u128) as i128));
-            cell /= extent as u128;
-        }
+        values.copy_block(slot, &tensor.values, entry, tensor.block());
+        indices.set_coordinates(slot, cell, sparse);
     })?;
     Ok((indices, values))
 }

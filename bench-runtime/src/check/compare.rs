@@ -16,6 +16,7 @@ const PROBES: u64 = 8;
 /// terms are, even if they cancel.
 type Recompute<'a> = &'a mut dyn FnMut(&Nudge) -> Result<Data>;
 
+#[derive(Default)]
 pub(crate) struct Judge<'a> {
     pub(crate) tolerance: Tolerance,
     pub(crate) extent: Extent,
@@ -33,14 +34,7 @@ pub(crate) struct Judge<'a> {
 
 impl Judge<'_> {
     pub(crate) fn plain(tolerance: Tolerance) -> Self {
-        Self {
-            tolerance,
-            extent: Extent::default(),
-            input_dtype: None,
-            minds_order: false,
-            probe: None,
-            is_in_doubt: false,
-        }
+        Self { tolerance, ..Self::default() }
     }
 
     /// `names` labels the parts of `actual` that are arguments.
@@ -53,24 +47,26 @@ impl Judge<'_> {
                 _ if got == 1 => "the result".to_owned(),
                 _ => format!("output {index}"),
             };
-            self.compare_part(index, actual, expected).context(label)?;
+            self.compare_at(index, actual, expected).context(label)?;
         }
         Ok(())
     }
 
-    pub(super) fn compare_one(&mut self, actual: &Part, expected: &Part) -> Result<()> {
-        self.compare_part(0, actual, expected)
-    }
-
-    fn compare_part(&mut self, index: usize, actual: &Part, expected: &Part) -> Result<()> {
+    pub(super) fn compare_at(
+        &mut self,
+        index: usize,
+        actual: &Part,
+        expected: &Part,
+    ) -> Result<()> {
         let positions = Positions::new(actual, expected)?;
         if let (Positions::Union { .. }, Part::Sparse(actual), Part::Sparse(expected)) =
             (&positions, actual, expected)
             && self.minds_order
             && matches!(expected.format, Format::Coo | Format::Csr)
         {
+            let is_ordered = actual.is_coalesced()? || !expected.is_coalesced()?;
             ensure!(
-                actual.is_coalesced()? || !expected.is_coalesced()?,
+                is_ordered,
                 "its entries are not sorted and distinct, as the expected ones are"
             );
         }
@@ -92,38 +88,29 @@ impl Judge<'_> {
             self.is_in_doubt |= at_first > 0 && 2 * at_first > nonzeros().count();
             return Ok(());
         };
+        let [got, wanted] = [&actual, &expected].map(|array| show(array, worst));
+        let [count, len] = [differences.out().count(), expected.len()];
+        let place = positions.locate(worst)?;
+        let tolerance = describe(bounds, allowed);
         bail!(
-            "{} of {} elements differ; the worst is at {:?}: got {}, expected {} ({})",
-            differences.out().count(),
-            expected.len(),
-            positions.locate(worst)?,
-            show(&actual, worst),
-            show(&expected, worst),
-            describe(bounds, allowed)
+            "{count} of {len} elements differ; the worst is at {place:?}: got {got}, expected {wanted} ({tolerance})"
         )
     }
 
     /// The type whose rounding the comparison allows for.
     fn precision(&self, actual: DType, expected: DType) -> DType {
         // A double result of single inputs may well have been computed in single precision.
-        let from_inputs = self
-            .input_dtype
-            .filter(|dtype| dtype.epsilon() > DType::F64.epsilon())
-            .map(|_| DType::F32);
-        match actual.epsilon() {
-            None => actual,
-            Some(_) => {
-                coarsest([actual, expected].into_iter().chain(from_inputs)).unwrap_or(actual)
-            }
-        }
+        let is_single = self.input_dtype.is_some_and(|it| it.epsilon() > DType::F64.epsilon());
+        let all = [actual, expected].into_iter().chain(is_single.then_some(DType::F32));
+        actual.epsilon().and(coarsest(all)).unwrap_or(actual)
     }
 
     /// Widens each element's tolerance in proportion to its terms, if they are larger than it is.
     fn allow_for_cancellation(
         &mut self,
-        differences: &mut Differences<'_>,
+        differences: &mut Differences,
         index: usize,
-        positions: &Positions<'_>,
+        positions: &Positions,
     ) {
         let (actual, expected) = (differences.actual, differences.expected);
         let dtype = coarsest([actual.dtype, expected.dtype].into_iter().chain(self.input_dtype));

@@ -32,8 +32,7 @@ impl DenseFunction<'_> {
         result: &Data,
         expected: &dyn Fn(Option<&Nudge>) -> Result<Data>,
     ) -> Result<()> {
-        let with_part =
-            |extent: Extent, part: &Part| extent.with(part.shape(), part.values().len());
+        let with_part = |extent: Extent, it: &Part| extent.with(it.shape(), it.values().len());
         let mut judge = Judge {
             extent: args.0.iter().fold(Extent::default(), with_part),
             input_dtype: coarsest(args.0.iter().map(Part::dtype)),

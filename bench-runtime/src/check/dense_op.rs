@@ -38,11 +38,8 @@ pub struct DenseOp<'a>(DenseFunction<'a>);
 impl<'a> DenseOp<'a> {
     /// The function takes one argument, or a tuple of them.
     pub fn new<A: FromData, R: Output>(function: impl Fn(A) -> R + 'a) -> Self {
-        Self(DenseFunction {
-            function: Box::new(move |args| function(typed(args)?).to_data()),
-            tolerance: Tolerance::DEFAULT,
-            chosen: None,
-        })
+        let function = Box::new(move |args| function(typed(args)?).to_data());
+        Self(DenseFunction { function, tolerance: Tolerance::DEFAULT, chosen: None })
     }
 
     /// Replaces the default tolerance.
@@ -81,9 +78,7 @@ impl<'a> DenseOp<'a> {
         args: impl Output,
         mut jvp: impl FnMut(T) -> R,
     ) -> Result<()> {
-        gradients::forward(&self.0, &args.to_data()?, &mut |tangents| {
-            jvp(typed(tangents)?).to_data()
-        })
+        gradients::forward(&self.0, &args.to_data()?, &mut |steps| jvp(typed(steps)?).to_data())
     }
 
     /// Checks a reverse derivative, as [`check_jvp`](Self::check_jvp) does a forward one.

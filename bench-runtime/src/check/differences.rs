@@ -55,8 +55,8 @@ impl<'a> Differences<'a> {
     pub(super) fn worst(&self) -> Option<(usize, f64)> {
         let excesses = self.out().map(|at| (at, self.error(at) / self.allowed(at), self.error(at)));
         // Of equally bad elements the first is reported, as that is likely where the fault starts.
-        let (at, ..) =
-            excesses.rev().max_by(|a, b| a.1.total_cmp(&b.1).then(a.2.total_cmp(&b.2)))?;
+        let worst = excesses.rev().max_by(|a, b| a.1.total_cmp(&b.1).then(a.2.total_cmp(&b.2)));
+        let (at, ..) = worst?;
         Some((at, self.allowed(at)))
     }
 }

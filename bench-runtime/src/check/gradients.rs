@@ -27,16 +27,14 @@ pub(super) fn forward(op: &DenseFunction<'_>, args: &Data, jvp: Derivative<'_>) 
         let (mut jacobian, columns) = (None, args.0[arg].values().len());
         let weight = weight(args.0[arg].dtype());
         for column in 0..columns {
-            let mut tangents: Vec<_> =
-                args.0.iter().map(|part| zeros_like(part.values())).collect::<Result<_>>()?;
-            tangents[arg].set(column, Scalar::Complex(weight));
-            let tangent = jvp(Data(tangents.into_iter().map(Part::Dense).collect()));
-            let tangent = tangent.and_then(only).context("the JVP")?;
-            let tangent =
-                Positions::new(&tangent, &result).context("the JVP")?.project(&tangent)?;
+            let tangents = args.0.iter().map(|part| zeros_like(part.values()).map(Part::Dense));
+            let mut tangents = Data(tangents.collect::<Result<_>>()?);
+            tangents.0[arg].values_mut().set(column, Scalar::Complex(weight));
+            let tangent = jvp(tangents).and_then(only).context("the JVP")?;
+            let positions = Positions::new(&tangent, &result).context("the JVP")?;
+            let tangent = positions.project(&tangent)?;
             let jacobian = point.allocated(&mut jacobian, arg, tangent.dtype)?;
-            (0..tangent.len())
-                .for_each(|row| jacobian.set(row * columns + column, tangent.get(row)));
+            (0..tangent.len()).for_each(|at| jacobian.set(at * columns + column, tangent.get(at)));
         }
         point.compare(arg, "forward", jacobian, weight, false)?;
     }
@@ -50,21 +48,18 @@ pub(super) fn reverse(op: &DenseFunction<'_>, args: &Data, vjp: Derivative<'_>) 
         let mut cotangent = zeros_like(&point.result)?;
         cotangent.set(row, Scalar::Complex(weight));
         let gradients = vjp(Part::Dense(cotangent).into()).context("the VJP")?.0;
-        let is_all = gradients.len() == args.0.len() && gradients.len() != point.chosen.len();
+        let [got, all, chosen] = [gradients.len(), args.0.len(), point.chosen.len()];
         ensure!(
-            is_all || gradients.len() == point.chosen.len(),
-            "the VJP gives {} gradients, but there are {} arguments and the chosen ones are {:?}",
-            gradients.len(),
-            args.0.len(),
+            got == all || got == chosen,
+            "the VJP gives {got} gradients, but there are {all} arguments and the chosen ones are {:?}",
             point.chosen
         );
         for (at, (&arg, jacobian)) in point.chosen.iter().zip(&mut jacobians).enumerate() {
-            let gradient = gradients[if is_all { arg } else { at }].values();
-            let columns = args.0[arg].values().len();
+            let gradient = gradients[if got == chosen { at } else { arg }].values();
+            let [len, columns] = [gradient.len(), args.0[arg].values().len()];
             ensure!(
-                gradient.len() == columns,
-                "the gradient of argument {arg} has {} values, not {columns}",
-                gradient.len()
+                len == columns,
+                "the gradient of argument {arg} has {len} values, not {columns}"
             );
             let jacobian = point.allocated(jacobian, arg, gradient.dtype)?;
             (0..columns).for_each(|at| jacobian.set(row * columns + at, gradient.get(at)));
@@ -111,10 +106,8 @@ impl<'a> BasePoint<'a> {
         }
         ensure!(!chosen.is_empty(), "there is no argument to differentiate");
         let result = only(op.call(args.clone(), None)?)?.into_dense()?;
-        ensure!(
-            matches!(result.dtype, DType::F64 | DType::C128),
-            "the dense op must work in f64 or Complex64, for its differences to be precise"
-        );
+        let is_double = matches!(result.dtype, DType::F64 | DType::C128);
+        ensure!(is_double, "the dense op must work in f64 or Complex64, for precise differences");
         for &arg in &chosen {
             let (rows, columns) = (result.len(), args.0[arg].values().len());
             ensure!(
@@ -163,7 +156,7 @@ impl<'a> BasePoint<'a> {
         let input_dtype = coarsest(self.args.0.iter().map(Part::dtype));
         let scaled = if weight.im == 0.0 { "" } else { ", times 1+i" };
         Judge { input_dtype, ..Judge::plain(self.op.tolerance) }
-            .compare_one(&Part::Dense(actual), &Part::Dense(expected))
+            .compare_at(0, &Part::Dense(actual), &Part::Dense(expected))
             .context(format_args!(
                 "the {mode} Jacobian of argument {arg} ([result element, stored value]{scaled})"
             ))

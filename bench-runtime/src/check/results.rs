@@ -4,8 +4,8 @@ use opbench_kernels::{Element, Tensor};
 
 use super::compare::Judge;
 use super::tolerance::Tolerance;
-use crate::base::{Context, Result, bail, ensure};
-use crate::tensor::{Array, Data, Output, Part, poison};
+use crate::base::{Context, Result, bail, ensure, join};
+use crate::tensor::{Array, Data, Output, Part, SparseArray, poison};
 
 /// Checks that two results hold the same elements, within the tolerance.
 ///
@@ -79,8 +79,7 @@ pub(super) fn stored_values(data: &Data) -> Data {
 }
 
 pub(super) fn same_structure(actual: &Data, expected: &Data) -> Result<()> {
-    let [got, wanted] =
-        [actual, expected].map(|data| Vec::from_iter(data.0.iter().map(describe)).join(" and "));
+    let [got, wanted] = [actual, expected].map(|data| join(data.0.iter().map(describe), " and "));
     ensure!(got == wanted, "it is {got}, expected {wanted}");
     for (index, parts) in actual.0.iter().zip(&expected.0).enumerate() {
         let (Part::Sparse(actual), Part::Sparse(expected)) = parts else { continue };
@@ -102,11 +101,6 @@ pub(super) fn same_structure(actual: &Data, expected: &Data) -> Result<()> {
 fn describe(part: &Part) -> String {
     let (dtype, shape) = (part.dtype(), part.shape());
     let Part::Sparse(sparse) = part else { return format!("dense {dtype} {shape:?}") };
-    format!(
-        "{:?}<{dtype}, {}> {shape:?} (layout {}, {} entries)",
-        sparse.format,
-        sparse.indices.dtype,
-        sparse.layout,
-        sparse.nse()
-    )
+    let (SparseArray { format, layout, indices, .. }, nse) = (sparse, sparse.nse());
+    format!("{format:?}<{dtype}, {}> {shape:?} (layout {layout}, {nse} entries)", indices.dtype)
 }

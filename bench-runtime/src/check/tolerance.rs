@@ -56,10 +56,8 @@ impl Tolerance {
     /// The bounds for values of this type, each of which sums about `terms` numbers.
     pub(crate) fn bounds(self, dtype: DType, terms: usize) -> Result<Bounds> {
         for given in self.rtol.into_iter().chain(self.atol) {
-            ensure!(
-                given.is_finite() && given >= 0.0,
-                "a tolerance must be finite and not negative, but it is {given}"
-            );
+            let is_valid = given.is_finite() && given >= 0.0;
+            ensure!(is_valid, "a tolerance must be finite and not negative, but it is {given}");
         }
         // The second number allows for results that underflow.
         let (base, tiny) = match dtype {
@@ -75,12 +73,8 @@ impl Tolerance {
         let [rtol, rtol_of_terms] = [terms, BY_SIGN * terms]
             .map(|terms| self.rtol.unwrap_or(base * (terms as f64 / LONG_SUM as f64).max(1.0)));
         let atol = self.atol.unwrap_or(if rtol > 0.0 { tiny } else { 0.0 });
-        Ok(Bounds {
-            rtol,
-            rtol_of_terms,
-            atol,
-            allows_cancellation: self.atol.is_none() && rtol > 0.0 && dtype.epsilon().is_some(),
-        })
+        let allows_cancellation = self.atol.is_none() && rtol > 0.0 && dtype.epsilon().is_some();
+        Ok(Bounds { rtol, rtol_of_terms, atol, allows_cancellation })
     }
 }
 
@@ -117,7 +111,6 @@ impl Extent {
 
 /// The type with the least precision. Exact types count only if all are.
 pub(crate) fn coarsest(dtypes: impl IntoIterator<Item = DType>) -> Option<DType> {
-    dtypes
-        .into_iter()
-        .max_by(|a, b| a.epsilon().unwrap_or(0.0).total_cmp(&b.epsilon().unwrap_or(0.0)))
+    let epsilon = |dtype: &DType| dtype.epsilon().unwrap_or(0.0);
+    dtypes.into_iter().max_by(|a, b| epsilon(a).total_cmp(&epsilon(b)))
 }

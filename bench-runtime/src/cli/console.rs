@@ -1,35 +1,27 @@
 //! What a run prints while it goes on.
 
-use std::io::{IsTerminal, Write};
-
-use indicatif::{ProgressBar, ProgressStyle};
+use std::io::{IsTerminal, Write, stdout};
 
 use super::args::Args;
-use crate::report;
-use crate::report::Style;
+use super::progress::ProgressLine;
+use crate::report::{self, Style, heading};
 use crate::results::{Record, Results, Status};
 
 const PIPED_WIDTH: usize = 100;
 
 /// Prints to standard output. A reader that has gone, as `head` does, is no reason to stop.
 pub(crate) fn say(text: impl AsRef<str>) {
-    let _ = std::io::stdout().write_all(text.as_ref().as_bytes());
+    let _ = stdout().write_all(text.as_ref().as_bytes());
 }
 
 pub(crate) fn warn(text: impl std::fmt::Display) {
     eprintln!("warning: {text}");
 }
 
-/// `counter` is the part of the template that follows the bar.
-pub(crate) fn progress_bar(len: u64, counter: &str) -> ProgressBar {
-    let look =
-        ProgressStyle::with_template(&format!("[{{bar:24}}] {counter}{{elapsed}} {{wide_msg}}"));
-    ProgressBar::new(len).with_style(look.expect("the template is valid").progress_chars("=> "))
-}
-
 pub(crate) struct Console {
     style: Style,
-    bar: ProgressBar,
+    progress: ProgressLine,
+    cases: usize,
     is_test: bool,
     is_quiet: bool,
     has_card: bool,
@@ -39,38 +31,36 @@ pub(crate) struct Console {
 
 impl Args {
     pub(crate) fn style(&self) -> Style {
-        let columns =
-            console::Term::stdout().size_checked().filter(|_| std::io::stdout().is_terminal());
+        let size = console::Term::stdout().size_checked().filter(|_| stdout().is_terminal());
         let color = match self.libtest.color.as_deref() {
             Some("always") => true,
             Some("never") => false,
             _ => console::colors_enabled(),
         };
-        Style { width: columns.map_or(PIPED_WIDTH, |(_, columns)| columns.into()), color }
+        Style { width: size.map_or(PIPED_WIDTH, |(_, columns)| columns.into()), color }
     }
 }
 
 impl Console {
     pub(crate) fn start(args: &Args, results: &Results, cases: usize) -> Self {
         let is_test = args.is_test() && args.merge.is_empty();
-        say(if is_test {
-            format!("\nrunning {cases} tests\n")
-        } else {
-            report::heading(results) + "\n"
-        });
-        let bar = if is_test {
-            ProgressBar::hidden()
-        } else {
-            progress_bar(cases as u64, "{pos}/{len} ")
-        };
-        let has_card = results.machine.gpu.is_some();
-        Self { style: args.style(), bar, is_test, is_quiet: args.libtest.quiet, has_card, shown: 0 }
+        say(if is_test { format!("\nrunning {cases} tests\n") } else { heading(results) + "\n" });
+        Self {
+            style: args.style(),
+            progress: ProgressLine::new(),
+            cases,
+            is_test,
+            is_quiet: args.libtest.quiet,
+            has_card: results.machine.gpu.is_some(),
+            shown: 0,
+        }
     }
 
-    pub(crate) fn working_on(&self, id: &str, done: usize) {
-        self.bar.set_position(done as u64);
-        self.bar.set_message(id.to_owned());
-        self.bar.force_draw();
+    pub(crate) fn working_on(&mut self, id: &str, done: usize) {
+        if !self.is_test {
+            let message = format!("{done}/{} {id}", self.cases);
+            self.progress.show(done as f64 / self.cases as f64, &message);
+        }
     }
 
     /// The cases that are skipped for lack of a card share one line at the end.
@@ -82,13 +72,12 @@ impl Console {
     pub(crate) fn show(&mut self, records: &[Record], is_op_complete: bool) {
         let new = &records[self.shown..];
         if self.is_test {
-            new.iter()
-                .filter(|record| !self.is_quiet || record.status != Status::Ok)
-                .map(test_line)
-                .for_each(say);
+            let shown = new.iter().filter(|record| !self.is_quiet || record.status != Status::Ok);
+            shown.map(test_line).for_each(say);
         } else if is_op_complete {
             let ran = Vec::from_iter(new.iter().filter(|it| !self.lacks_card(it)).cloned());
-            self.bar.suspend(|| say(report::table(&ran, &self.style)));
+            self.progress.clear();
+            say(report::table(&ran, &self.style));
         } else {
             return;
         }
@@ -96,7 +85,7 @@ impl Console {
     }
 
     pub(crate) fn finish(mut self, results: &Results) {
-        self.bar.finish_and_clear();
+        self.progress.clear();
         self.show(&results.cases, true);
         if !self.is_test {
             say(report::skips(results.cases.iter().filter(|record| self.lacks_card(record))));
@@ -108,9 +97,8 @@ impl Console {
         }
         if self.is_test {
             let verdict = if failed > 0 { "FAILED" } else { "ok" };
-            say(format!(
-                "\ntest result: {verdict}. {passed} passed; {failed} failed; {ignored} ignored; 0 measured\n\n"
-            ));
+            let counts = format!("{passed} passed; {failed} failed; {ignored} ignored; 0 measured");
+            say(format!("\ntest result: {verdict}. {counts}\n\n"));
         }
     }
 }

@@ -3,11 +3,17 @@
 mod args;
 mod console;
 mod exit;
+mod flags;
 mod outputs;
+mod parse;
+mod progress;
 mod target;
+mod value;
 
 pub(crate) use args::Args;
-pub(crate) use console::{Console, progress_bar, say, warn};
+pub(crate) use console::{Console, say, warn};
 pub(crate) use exit::Exit;
 pub(crate) use outputs::Outputs;
+pub(crate) use parse::{help, parse_args};
+pub(crate) use progress::ProgressLine;
 pub use target::Target;

@@ -25,20 +25,13 @@ impl Outputs {
         let mut claim = |path: &Path| -> Result<PathBuf> {
             check_replaceable(path)?;
             let absolute = std::path::absolute(path).context(path.display())?;
-            ensure!(
-                !claimed.contains(&absolute),
-                "two outputs are both written to {}",
-                path.display()
-            );
+            let name = path.display();
+            ensure!(!claimed.contains(&absolute), "two outputs are both written to {name}");
             claimed.push(absolute);
             let ours = store.claim_output(path, has_cases)?;
             if ours != path {
                 check_replaceable(&ours)?;
-                warn(format_args!(
-                    "{} holds another target's output; writing {}",
-                    path.display(),
-                    ours.display()
-                ));
+                warn(format!("{name} holds another target's output; writing {}", ours.display()));
             }
             Ok(ours)
         };
@@ -50,10 +43,8 @@ impl Outputs {
             (&files.bencher, report::bencher),
             (&files.github_benchmark, report::github_action),
         ];
-        let asked =
-            reports.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render)));
-        let reports =
-            asked.map(|(path, render)| Ok((claim(path)?, render))).collect::<Result<_>>()?;
+        let asked = reports.into_iter().filter_map(|(path, it)| Some((path.as_deref()?, it)));
+        let reports = asked.map(|(path, it)| Ok((claim(path)?, it))).collect::<Result<_>>()?;
         if let Some(folder) = &files.dump {
             std::fs::create_dir_all(folder)
                 .and_then(|()| tempfile::tempfile_in(folder))
@@ -78,8 +69,7 @@ impl Outputs {
     /// Puts finished cases on disk. Earlier files stay whole until there is something to replace them with.
     pub(crate) fn append(&mut self, header: &Results, records: &[Record]) -> Result<()> {
         for path in self.journal_paths.drain(..) {
-            self.journals
-                .push(Journal::create(&path, &Results { cases: Vec::new(), ..header.clone() })?);
+            self.journals.push(Journal::create(&path, header)?);
         }
         self.journals.iter_mut().try_for_each(|journal| journal.append(records))
     }
@@ -88,8 +78,7 @@ impl Outputs {
     pub(crate) fn finish(self, results: &Results) -> Result<()> {
         let mut outcomes: Vec<_> = self.journals.into_iter().map(Journal::finish).collect();
         outcomes.extend(self.journal_paths.iter().map(|path| results.write(path)));
-        outcomes
-            .extend(self.reports.iter().map(|(path, render)| write_atomic(path, render(results))));
+        outcomes.extend(self.reports.iter().map(|(path, text)| write_atomic(path, text(results))));
         outcomes.into_iter().collect()
     }
 }

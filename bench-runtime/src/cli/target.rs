@@ -34,14 +34,10 @@ impl Target {
     /// `opbench` in cargo's target folder.
     pub(crate) fn folder(&self) -> PathBuf {
         let program = std::env::current_exe().unwrap_or_default();
-        let built_in = program
-            .ancestors()
-            .find(|folder| folder.join("CACHEDIR.TAG").exists())
-            .map(Path::to_path_buf);
-        let named = std::env::var_os("CARGO_TARGET_DIR")
-            .map(PathBuf::from)
-            .filter(|folder| folder.is_absolute());
-        named.or(built_in).unwrap_or_else(|| "target".into()).join("opbench")
+        let built_in = program.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists());
+        let named = std::env::var_os("CARGO_TARGET_DIR");
+        let named = named.as_ref().map(Path::new).filter(|folder| folder.is_absolute());
+        named.or(built_in).unwrap_or(Path::new("target")).join("opbench")
     }
 
     pub(crate) fn store(&self) -> Store {
@@ -51,19 +47,9 @@ impl Target {
     /// The shell command that runs these cases alone.
     pub(crate) fn replay(&self, ids: &[&str], args: &Args) -> String {
         let program = std::env::args().next().unwrap_or_default();
-        let mut words = match self.is_binary {
-            true => vec![&program[..], "--bench", "--exact"],
-            false => vec![
-                "cargo",
-                "bench",
-                "-p",
-                self.package(),
-                "--bench",
-                self.name(),
-                "--",
-                "--exact",
-            ],
-        };
+        let cargo = ["cargo", "bench", "-p", self.package(), "--bench", self.name(), "--"];
+        let mut words = if self.is_binary { vec![&program[..], "--bench"] } else { cargo.into() };
+        words.push("--exact");
         words.extend(ids);
         let flags = args.replay_flags();
         flags.iter().for_each(|(flag, value)| words.extend([flag, &value[..]]));

@@ -1,7 +1,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::base::{Failure, gpu, guarded};
+use crate::base::{Attempt, Failure, gpu, guarded};
 use crate::ipc::Progress;
 
 /// Which case is at fault if the process dies, hangs or loses its CUDA context while a contender runs.
@@ -16,12 +16,8 @@ pub(crate) struct Blame {
 }
 
 impl Blame {
-    pub(crate) fn new(
-        progress: &Option<Rc<Progress>>,
-        position: Option<usize>,
-        uses_gpu: bool,
-    ) -> Self {
-        Self { progress: progress.clone(), position, uses_gpu, broke_gpu: Cell::new(false) }
+    pub(crate) fn new(progress: Option<Rc<Progress>>, position: Option<usize>, gpu: bool) -> Self {
+        Self { progress, position, uses_gpu: gpu, broke_gpu: Cell::new(false) }
     }
 
     /// Tells the supervisor that this case runs from now on.
@@ -33,7 +29,7 @@ impl Blame {
     pub(crate) fn step<T, E: Into<Failure>>(
         &self,
         work: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, Failure> {
+    ) -> Attempt<T> {
         self.start_step();
         let outcome = guarded(work);
         // This is asked at once, because after a fault the rivals' steps fail too.

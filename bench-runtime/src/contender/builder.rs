@@ -5,7 +5,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
-use crate::base::{Cause, Context, Failure, Result, Seed, ensure, gpu, readable_size};
+use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, gpu, readable_size};
 use crate::input::{BuildLog, Description, Form, Source, Variation};
 use crate::params::{Device, Expr, KnownInput, Scope};
 use crate::plan::{Case, Options};
@@ -24,8 +24,9 @@ pub(crate) struct ArgumentBuilder {
     pub(super) returned_bytes: OnceCell<u64>,
     /// The record, with the declared `flops` and `bytes`.
     pub(crate) declared: Record,
-    seed: Seed,
-    most_bytes: u128,
+    pub(super) options: Options,
+    /// Shared with its rivals.
+    pub(super) cache: Rc<ArgumentCache>,
 }
 
 pub(crate) struct DescribedArgument {
@@ -47,11 +48,7 @@ impl DescribedArgument {
 
 impl ArgumentBuilder {
     /// Builds nothing but the inputs from files, whose shapes later arguments may need.
-    pub(crate) fn new(
-        case: &Case,
-        options: &Options,
-        cache: &mut ArgumentCache,
-    ) -> Result<Self, Failure> {
+    pub(crate) fn new(case: &Case, options: &Options, cache: Rc<ArgumentCache>) -> Attempt<Self> {
         case.check_device()?;
         if case.device == Device::Cuda {
             gpu::get()?;
@@ -59,10 +56,7 @@ impl ArgumentBuilder {
         let function = case.function;
         let rotate = function.rotate.map_or(Ok(1), |expr| Scope::of(&case.config).get(&expr));
         let rotate = rotate.context("`rotate`")?;
-        ensure!(
-            (1..=1 << 20).contains(&rotate),
-            "`rotate` must be between 1 and 2^20, not {rotate}"
-        );
+        ensure!((1..=1 << 20).contains(&rotate), "`rotate` must be 1 to 2^20, not {rotate}");
         let mut builder = Self {
             case: case.clone(),
             args: Vec::new(),
@@ -70,10 +64,8 @@ impl ArgumentBuilder {
             infos: OnceCell::new(),
             returned_bytes: OnceCell::new(),
             declared: Record { cache: options.cache, ..case.record() },
-            seed: Seed(options.seed)
-                .with_text(function.op)
-                .with_text(&case.config.key(&["device"])),
-            most_bytes: options.max_memory.into(),
+            options: options.clone(),
+            cache,
         };
         let mut known = Vec::new();
         for (arg, form) in function.args.iter().zip(case.variant.forms) {
@@ -81,8 +73,7 @@ impl ArgumentBuilder {
             known.extend(description.known_as(arg.name));
             let arg = DescribedArgument { name: arg.name, role: &arg.role, form, description };
             if let Description::File(_) = arg.description {
-                let info =
-                    builder.shared(&arg, 0, Variation::TIMED, cache)?.info.unwrap_or_default();
+                let info = builder.shared(&arg, 0, Variation::TIMED)?.info.unwrap_or_default();
                 let nnz = info.sparse.map(|sparse| sparse.nnz);
                 known.push(KnownInput { name: arg.name, shape: info.shape.into(), nnz });
             }
@@ -96,18 +87,18 @@ impl ArgumentBuilder {
         Ok(builder)
     }
 
-    fn check_memory(&self) -> Result<(), Failure> {
+    fn check_memory(&self) -> Attempt<()> {
         let mut sizes = Vec::new();
         for DescribedArgument { name, form, description, .. } in &self.args {
             sizes.push((description.bytes(form.dtype).context(format_args!("`{name}`"))?, name));
         }
         let one_set = sizes.iter().fold(0_u128, |total, (bytes, _)| total.saturating_add(*bytes));
         let total = one_set.saturating_mul(self.rotate as u128);
-        let Some((largest, name)) = sizes.into_iter().max().filter(|_| total > self.most_bytes)
-        else {
+        let limit = self.options.max_memory.into();
+        let Some((largest, name)) = sizes.into_iter().max().filter(|_| total > limit) else {
             return Ok(());
         };
-        let [total, largest, limit] = [total, largest, self.most_bytes].map(readable_size);
+        let [total, largest, limit] = [total, largest, limit].map(readable_size);
         Err(Cause::TooLarge.with(format!(
             "the arguments need {total} (`{name}` takes {largest}), and the memory limit is {limit}; see --max-memory"
         )))
@@ -141,10 +132,7 @@ impl ArgumentBuilder {
                 );
             }
         }
-        ensure!(
-            self.rotate == other.rotate,
-            "`rotate` differs from that of `{rival}`; rivals must get the same inputs"
-        );
+        ensure!(self.rotate == other.rotate, "`rotate` must be the same as that of `{rival}`");
         Ok(())
     }
 
@@ -176,15 +164,20 @@ impl ArgumentBuilder {
         variation: Variation<'a>,
         log: &'a RefCell<BuildLog>,
     ) -> Source<'a> {
+        let Case { function, config, .. } = &self.case;
+        let seed = Seed(self.options.seed).with_text(function.op);
         Source {
             name: arg.name,
             description: &arg.description,
-            config: &self.case.config,
-            seed: self.seed.with_text(arg.name).with(rotation as u64),
+            config,
+            seed: seed
+                .with_text(&config.key(&["device"]))
+                .with_text(arg.name)
+                .with(rotation as u64),
             is_out: arg.role.is_out(),
             variation,
             drawn_as: None,
-            most_bytes: self.most_bytes,
+            most_bytes: self.options.max_memory.into(),
             log,
         }
     }
@@ -214,24 +207,21 @@ impl ArgumentBuilder {
         arg: &DescribedArgument,
         rotation: usize,
         variation: Variation<'_>,
-        cache: &mut ArgumentCache,
     ) -> Result<BuiltArgument> {
         let rotation = if matches!(arg.description, Description::File(_)) { 0 } else { rotation };
-        cache.get_or_build(arg.cache_key(rotation, false), &arg.description, &|| {
+        let build = || {
             let (value, info) = self.build(arg, rotation, variation)?;
             Ok(BuiltArgument { value: Rc::from(value), info })
-        })
+        };
+        let key = arg.cache_key(rotation, false);
+        if variation.is_private { build() } else { self.cache.get(key, &arg.description, &build) }
     }
 
     /// Copies of the tensors of one argument.
-    pub(crate) fn parts(
-        &self,
-        arg: &DescribedArgument,
-        variation: Variation<'_>,
-    ) -> Result<Vec<Part>> {
+    pub(crate) fn parts(&self, arg: &DescribedArgument, variation: Variation) -> Result<Vec<Part>> {
         let log = RefCell::new(BuildLog { parts: Some(Vec::new()), ..BuildLog::default() });
-        (arg.form.build)(&self.source(arg, 0, variation, &log))
-            .context(format_args!("`{}`", arg.name))?;
+        let source = self.source(arg, 0, variation, &log);
+        (arg.form.build)(&source).context(format_args!("`{}`", arg.name))?;
         Ok(log.into_inner().parts.unwrap_or_default())
     }
 }

@@ -1,4 +1,5 @@
 use std::any::{Any, TypeId};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -9,7 +10,7 @@ use crate::results::TensorInfo;
 /// The built arguments of one group. Rivals that take an argument as the same type get the very same
 /// memory, so neither gains from where its pages happen to lie.
 #[derive(Default)]
-pub(crate) struct ArgumentCache(HashMap<CacheKey, (Description, BuiltArgument)>);
+pub(crate) struct ArgumentCache(RefCell<HashMap<CacheKey, (Description, BuiltArgument)>>);
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct CacheKey {
@@ -29,23 +30,23 @@ pub(super) struct BuiltArgument {
 
 impl ArgumentCache {
     /// Frees the arguments, so that they can be built in another variation. Files are not read again.
-    pub(crate) fn clear(&mut self) {
-        self.0.retain(|key, (described, _)| {
-            !key.is_mutable && matches!(described, Description::File(_))
-        });
+    pub(crate) fn clear(&self) {
+        let is_file = |described: &Description| matches!(described, Description::File(_));
+        self.0.borrow_mut().retain(|key, (described, _)| !key.is_mutable && is_file(described));
     }
 
-    pub(super) fn get_or_build(
-        &mut self,
+    /// The argument, which is built if it is not there yet.
+    pub(super) fn get(
+        &self,
         key: CacheKey,
         description: &Description,
         build: &dyn Fn() -> Result<BuiltArgument>,
     ) -> Result<BuiltArgument> {
-        if let Some((_, built)) = self.0.get(&key).filter(|(known, _)| known == description) {
+        if let Some((_, built)) = self.0.borrow().get(&key).filter(|(it, _)| it == description) {
             return Ok(built.clone());
         }
         let built = build()?;
-        self.0.insert(key, (description.clone(), built.clone()));
+        self.0.borrow_mut().insert(key, (description.clone(), built.clone()));
         Ok(built)
     }
 }

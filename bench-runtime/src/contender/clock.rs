@@ -44,12 +44,8 @@ pub(super) fn clock_of(device: Device) -> Result<Box<dyn Clock>> {
         return Ok(Box::new(HostClock));
     }
     let gpu = gpu::get()?;
-    Ok(Box::new(GpuClock {
-        gpu,
-        stopwatch: Stopwatch::new(gpu)?,
-        hold: Hold::NotYet,
-        has_changed: false,
-    }))
+    let stopwatch = Stopwatch::new(gpu)?;
+    Ok(Box::new(GpuClock { gpu, stopwatch, hold: Hold::NotYet, has_changed: false }))
 }
 
 struct HostClock;
@@ -73,15 +69,14 @@ impl Clock for HostClock {
 
     fn notes(&self, median_ns: f64) -> Vec<String> {
         let floor = loop_floor();
-        if median_ns < 1.5 * floor {
-            vec![format!(
+        let note = if median_ns < 1.5 * floor {
+            format!(
                 "about the timing loop's own {floor:.1} ns: the work may have been optimised away"
-            )]
-        } else if median_ns < 1000.0 {
-            vec![format!("includes the timing loop's floor of about {floor:.1} ns")]
+            )
         } else {
-            Vec::new()
-        }
+            format!("includes the timing loop's floor of about {floor:.1} ns")
+        };
+        Vec::from_iter((median_ns < 1000.0).then_some(note))
     }
 }
 

@@ -3,10 +3,9 @@
 use super::blame::Blame;
 use super::clock::{Clock, LapLimits, clock_of};
 use super::sets::ArgumentSets;
-use crate::base::{Failure, Result};
+use crate::base::{Attempt, Result};
 use crate::measure::Subject;
 use crate::params::Device;
-use crate::plan::Options;
 use crate::registry::Batch;
 use crate::results::Cache;
 
@@ -39,12 +38,9 @@ struct Laps {
 
 impl<'a> FunctionSubject<'a> {
     /// Unless `options.times`, the calls are for a profiler: no events, hold or flush surround them.
-    pub(super) fn new(
-        sets: &'a mut ArgumentSets,
-        options: &Options,
-        blame: &'a Blame,
-    ) -> Result<Self, Failure> {
+    pub(super) fn new(sets: &'a mut ArgumentSets, blame: &'a Blame) -> Attempt<Self> {
         let builder = sets.builder.clone();
+        let options = &builder.options;
         let inputs_identity = sets.inputs_identity();
         let binding = if builder.works_in_place() {
             Binding::EachLap(sets)
@@ -81,7 +77,7 @@ impl<'a> FunctionSubject<'a> {
 }
 
 impl Subject for FunctionSubject<'_> {
-    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64, Failure> {
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         self.blame.step(|| {
             let ns = self.run(lead_in, calls)?;
             if self.laps.clock.has_changed_method() { self.run(0, calls) } else { Ok(ns) }

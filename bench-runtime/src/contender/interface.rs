@@ -1,10 +1,8 @@
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
-use super::cache::ArgumentCache;
-use crate::base::Failure;
+use crate::base::Attempt;
 use crate::input::Variation;
 use crate::measure::Subject;
-use crate::plan::Options;
 use crate::tensor::Data;
 
 /// Something that competes in a group: a function of this build, or one of a peer.
@@ -13,18 +11,10 @@ pub(crate) trait Contender {
     fn arguments(&self) -> &ArgumentBuilder;
 
     /// Calls it on this variation of the inputs, and on freshly poisoned outputs.
-    fn answer(
-        &self,
-        variation: Variation<'_>,
-        cache: &mut ArgumentCache,
-    ) -> Result<Answer, Failure>;
+    fn answer(&self, variation: Variation<'_>) -> Attempt<Answer>;
 
     /// Loads the timed inputs, and lends it to the sampler.
-    fn lend_subject(
-        &mut self,
-        options: &Options,
-        cache: &mut ArgumentCache,
-    ) -> Result<Box<dyn Subject + '_>, Failure>;
+    fn lend_subject(&mut self) -> Attempt<Box<dyn Subject + '_>>;
 
     fn blame(&self) -> &Blame;
 }

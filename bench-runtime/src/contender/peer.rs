@@ -5,31 +5,32 @@ use tempfile::TempDir;
 
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
-use super::cache::ArgumentCache;
 use super::folder::write_arguments;
 use super::interface::{Answer, Contender};
 use super::peer_program::PeerProgram;
-use crate::base::{Context, Failure, Result, gpu};
+use crate::base::{Attempt, Context, Result, gpu};
 use crate::input::Variation;
 use crate::ipc::{Reply, Request};
 use crate::measure::Subject;
 use crate::params::Device;
-use crate::plan::Options;
 use crate::registry::Role;
 use crate::tensor::{Data, read_tensor};
 
 /// One function of a peer, on the inputs of one of our cases.
 pub(crate) struct PeerContender<'a> {
     pub(crate) program: &'a PeerProgram,
-    pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) builder: Rc<ArgumentBuilder>,
     pub(crate) blame: Blame,
 }
 
 impl PeerContender<'_> {
+    fn id(&self) -> String {
+        self.builder.declared.clone().renamed(&self.name).id
+    }
+
     /// Hands the peer the inputs and the poisoned outputs, in a folder that lasts until it is dropped.
-    fn load(&self, variation: Variation<'_>) -> Result<TempDir, Failure> {
+    fn load(&self, variation: Variation<'_>) -> Attempt<TempDir> {
         let folder = TempDir::with_prefix("opbench-").context("a folder for the peer's inputs")?;
         let mut record = self.builder.record().renamed(&self.name);
         // A peer opens the card itself.
@@ -49,9 +50,9 @@ impl Contender for PeerContender<'_> {
         &self.builder
     }
 
-    fn answer(&self, variation: Variation<'_>, _: &mut ArgumentCache) -> Result<Answer, Failure> {
+    fn answer(&self, variation: Variation<'_>) -> Attempt<Answer> {
         let folder = self.blame.step(|| self.load(variation))?;
-        let request = Request::Answer { id: self.id.clone(), folder: folder.path().into() };
+        let request = Request::Answer { id: self.id(), folder: folder.path().into() };
         let files = match self.program.wake(|child| child.ask(&request))? {
             Reply::Answer { files } => files,
             other => return Err(other.into_failure()),
@@ -60,11 +61,7 @@ impl Contender for PeerContender<'_> {
         Ok(Data(files.iter().map(read).collect::<Result<_>>()?).into())
     }
 
-    fn lend_subject(
-        &mut self,
-        _: &Options,
-        _: &mut ArgumentCache,
-    ) -> Result<Box<dyn Subject + '_>, Failure> {
+    fn lend_subject(&mut self) -> Attempt<Box<dyn Subject + '_>> {
         self.blame.step(|| self.load(Variation::TIMED))?;
         Ok(Box::new(&*self))
     }
@@ -75,8 +72,8 @@ impl Contender for PeerContender<'_> {
 }
 
 impl Subject for &PeerContender<'_> {
-    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64, Failure> {
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         self.blame.start_step();
-        self.program.wake(|child| child.sample(&self.id, lead_in, calls))
+        self.program.wake(|child| child.sample(self.id(), lead_in, calls))
     }
 }

@@ -4,9 +4,12 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use crate::base::{Cause, Failure, bail, skip};
+use crate::base::{Attempt, Cause, bail, skip};
 use crate::ipc::{Child, Offer, Request};
 use crate::plan::Options;
+
+const THREAD_VARIABLES: [&str; 4] =
+    ["OPBENCH_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"];
 
 /// The program of one `--peer`. It starts on first use, and again for the next group if it dies.
 pub(crate) struct PeerProgram {
@@ -14,7 +17,7 @@ pub(crate) struct PeerProgram {
     threads: usize,
     timeout: f64,
     /// A failure to start is kept, and not tried again.
-    state: RefCell<Option<Result<Running, Failure>>>,
+    state: RefCell<Option<Attempt<Running>>>,
 }
 
 struct Running {
@@ -29,28 +32,23 @@ impl PeerProgram {
     }
 
     /// The names of its functions for an op. If it has none or cannot be started, the failure is a skip.
-    pub(crate) fn offers(&self, op: &str, device: &str) -> Result<Vec<String>, Failure> {
+    pub(crate) fn offers(&self, op: &str, device: &str) -> Attempt<Vec<String>> {
         let skipped = |why: String| Cause::Skip.with(format!("the peer `{}` {why}", self.command));
         let mut state = self.state.borrow_mut();
         state.take_if(|state| state.as_ref().is_ok_and(|running| running.child.is_dead()));
         let running = state.get_or_insert_with(|| self.start()).as_ref();
         let running = running.map_err(|it| skipped(format!("did not start: {}", it.reason)))?;
-        let matching =
-            running.offers.iter().filter(|offer| offer.op == op && offer.device == device);
-        let names = Vec::from_iter(matching.map(|offer| offer.name.clone()));
-        if names.is_empty() {
-            Err(skipped(format!("has no `{op}` on {device}")))
-        } else {
-            Ok(names)
-        }
+        let matching = running.offers.iter().filter(|it| it.op == op && it.device == device);
+        let names = Some(Vec::from_iter(matching.map(|offer| offer.name.clone())));
+        names
+            .filter(|it| !it.is_empty())
+            .ok_or_else(|| skipped(format!("has no `{op}` on {device}")))
     }
 
-    fn start(&self) -> Result<Running, Failure> {
-        let variables =
-            ["OPBENCH_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"];
+    fn start(&self) -> Attempt<Running> {
         let mut command = Command::new("sh");
         command.args(["-c", &self.command]).process_group(0);
-        command.envs(variables.map(|name| (name, self.threads.to_string())));
+        command.envs(THREAD_VARIABLES.map(|name| (name, self.threads.to_string())));
         let (child, offers) = Child::start(command, self.timeout)?;
         let running = Running { child, offers };
         if let Some(offer) = running.offers.iter().find(|offer| offer.name.contains('/')) {
@@ -61,24 +59,18 @@ impl PeerProgram {
     }
 
     /// A peer is stopped except while it answers, so that its spinning threads never slow a rival.
-    pub(super) fn wake<T>(
-        &self,
-        talk: impl FnOnce(&mut Child) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
+    pub(super) fn wake<T>(&self, talk: impl FnOnce(&mut Child) -> Attempt<T>) -> Attempt<T> {
+        let peer = format!("the peer `{}`", self.command);
         let mut state = self.state.borrow_mut();
         let child = match &mut *state {
             Some(Ok(Running { child, .. })) if !child.is_dead() => child,
-            _ => Err(skip(format!(
-                "the peer `{}` died in another case of this group",
-                self.command
-            )))?,
+            _ => Err(skip(format!("{peer} died in another case of this group")))?,
         };
         child.signal_group(Signal::CONT);
         let outcome = talk(child);
         if child.is_dead() {
             child.signal_group(Signal::KILL);
-            return outcome
-                .map_err(|failure| failure.context(&format!("the peer `{}`", self.command)));
+            return outcome.map_err(|failure| failure.context(&peer));
         }
         child.signal_group(Signal::STOP);
         outcome

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::RefCell;
 
 use super::builder::ArgumentBuilder;
-use crate::base::{Context, Failure, Result, ensure, guarded, invalid};
+use crate::base::{Attempt, Context, Result, ensure, guarded, invalid};
 use crate::input::{Form, Reference, Slot, Source, Variation};
 use crate::registry::{NamedReference, Role};
 use crate::tensor::Data;
@@ -68,7 +68,7 @@ impl ReferenceCall {
         Ok(Self { reference, values, label })
     }
 
-    pub(crate) fn call(self) -> Result<Data, Failure> {
+    pub(crate) fn call(self) -> Attempt<Data> {
         let slots = self.values.iter().map(|value| Slot::Shared(&**value)).collect();
         guarded(|| self.reference.call(slots)).map_err(|failure| failure.context(&self.label))
     }

@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::builder::ArgumentBuilder;
-use super::cache::{ArgumentCache, BuiltArgument};
+use super::builder::{ArgumentBuilder, DescribedArgument};
+use super::cache::BuiltArgument;
 use super::interface::Answer;
 use crate::base::{Result, gpu};
 use crate::input::{Slot, Variation};
@@ -38,41 +38,35 @@ enum Held {
 
 impl ArgumentSets {
     /// One set, with fresh mutable arguments.
-    pub(super) fn single(
-        builder: &Rc<ArgumentBuilder>,
-        variation: Variation<'_>,
-        cache: &mut ArgumentCache,
-    ) -> Result<Self> {
+    pub(super) fn single(builder: &Rc<ArgumentBuilder>, variation: Variation<'_>) -> Result<Self> {
         let mut sets = Self { builder: builder.clone(), sets: Vec::new(), infos: Vec::new() };
-        sets.add_set(variation, cache, false)?;
+        sets.add_set(variation, false)?;
         builder.infos.get_or_init(|| sets.infos.clone());
         Ok(sets)
     }
 
     /// A set for each rotation. In-place work gets more copies, so that several short calls fit in a lap.
-    pub(super) fn timed(builder: &Rc<ArgumentBuilder>, cache: &mut ArgumentCache) -> Result<Self> {
+    pub(super) fn timed(builder: &Rc<ArgumentBuilder>) -> Result<Self> {
         let mut sets = Self { builder: builder.clone(), sets: Vec::new(), infos: Vec::new() };
         // A closure from set-up holds on to its mutable arguments, so they cannot be shared.
         let shares_mutable = !builder.case.function.sets_up;
-        sets.add_set(Variation::TIMED, cache, shares_mutable)?;
-        let mutable =
-            builder.args.iter().zip(&sets.infos).filter(|(arg, _)| arg.form.writable.is_some());
-        let bytes: u64 =
-            mutable.map(|(_, info)| info.as_ref().map_or(COPIES_BYTES, |it| it.bytes)).sum();
+        sets.add_set(Variation::TIMED, shares_mutable)?;
+        let size = |info: &Option<TensorInfo>| info.as_ref().map_or(COPIES_BYTES, |it| it.bytes);
+        let mutable = sets.described().filter(|(arg, _)| arg.form.writable.is_some());
+        let bytes: u64 = mutable.map(|(_, info)| size(info)).sum();
         let most_copies = if builder.works_in_place() { MOST_COPIES } else { 1 };
         let copies = (COPIES_BYTES / bytes.max(1)).clamp(1, most_copies) as usize;
         while sets.len() < copies.next_multiple_of(builder.rotate) {
-            sets.add_set(Variation::TIMED, cache, shares_mutable)?;
+            sets.add_set(Variation::TIMED, shares_mutable)?;
         }
         Ok(sets)
     }
 
-    fn add_set(
-        &mut self,
-        variation: Variation<'_>,
-        cache: &mut ArgumentCache,
-        shares_mutable: bool,
-    ) -> Result<()> {
+    fn described(&self) -> impl Iterator<Item = (&DescribedArgument, &Option<TensorInfo>)> {
+        self.builder.args.iter().zip(&self.infos)
+    }
+
+    fn add_set(&mut self, variation: Variation<'_>, shares_mutable: bool) -> Result<()> {
         let builder = &*self.builder;
         let rotation = self.len() % builder.rotate;
         let mut set = Vec::new();
@@ -82,24 +76,17 @@ impl ArgumentSets {
                 let (value, info) = builder.build(arg, rotation, variation)?;
                 Ok(BuiltArgument { value: Rc::new(RefCell::new(value)), info })
             };
+            let shared = || builder.shared(arg, rotation, variation);
+            let key = arg.cache_key(self.len(), true);
             let BuiltArgument { value, info } = match arg.form.writable {
-                None => builder.shared(arg, rotation, variation, cache),
+                None => shared(),
                 Some(_) if !shares_mutable => build_mutable(),
-                Some(_) => cache.get_or_build(
-                    arg.cache_key(self.len(), true),
-                    &arg.description,
-                    &build_mutable,
-                ),
+                Some(_) => builder.cache.get(key, &arg.description, &build_mutable),
             }?;
             self.infos.push(info.map(|info| TensorInfo { in_place: arg.is_in_place(), ..info }));
-            let original =
-                arg.is_in_place().then(|| builder.shared(arg, rotation, variation, cache));
-            let original = original.transpose()?.map(|built| built.value);
-            set.push(
-                value
-                    .downcast()
-                    .map_or_else(Held::Shared, |value| Held::Mutable { value, original }),
-            );
+            let original = arg.is_in_place().then(shared).transpose()?.map(|built| built.value);
+            let mutable = |value| Held::Mutable { value, original };
+            set.push(value.downcast().map_or_else(Held::Shared, mutable));
         }
         self.sets.push(set);
         Ok(())
@@ -111,18 +98,15 @@ impl ArgumentSets {
 
     /// A hash of what the inputs are. Other builds compare it with theirs, so it must never change.
     pub(super) fn inputs_identity(&self) -> u64 {
-        let inputs =
-            self.builder.args.iter().zip(&self.infos).filter(|(arg, _)| arg.role.is_input());
+        let inputs = self.described().filter(|(arg, _)| arg.role.is_input());
         inputs_identity(inputs.filter_map(|(arg, info)| Some((arg.name, info.as_ref()?))))
     }
 
     /// Makes the in-place inputs of some sets fresh.
     pub(super) fn restore(&self, sets: Range<usize>) -> Result<()> {
-        for (held, arg) in self.sets[sets].iter().flat_map(|set| set.iter().zip(&self.builder.args))
-        {
-            if let (Held::Mutable { value, original: Some(original) }, Some(writable)) =
-                (held, arg.form.writable)
-            {
+        for (held, arg) in self.sets[sets].iter().flatten().zip(self.builder.args.iter().cycle()) {
+            if let Held::Mutable { value, original: Some(original) } = held {
+                let writable = arg.form.writable.expect("a mutable argument is writable");
                 (writable.restore)(&mut **value.borrow_mut(), &**original)?;
             }
         }
@@ -142,12 +126,10 @@ impl ArgumentSets {
                 borrows.push(value.borrow_mut());
             }
         }
-        let mut borrows = borrows.iter_mut();
+        let mut borrows = borrows.iter_mut().map(|borrow| Slot::Exclusive(&mut ***borrow));
         let mut slot = |held: &'s Held| match held {
             Held::Shared(value) => Slot::Shared(&**value),
-            Held::Mutable { .. } => {
-                Slot::Exclusive(&mut ***borrows.next().expect("it is borrowed"))
-            }
+            Held::Mutable { .. } => borrows.next().expect("it is borrowed"),
         };
         let slots = sets.iter().map(|set| set.iter().map(&mut slot).collect()).collect();
         work(&mut *(self.builder.case.variant.bind)(SlotSets(slots))?)
@@ -179,7 +161,7 @@ impl ArgumentSets {
             batch.last_result().transpose()
         })?;
         let mut answer = Answer { is_partial: returned.is_none(), ..Data::default().into() };
-        for ((arg, info), held) in self.builder.args.iter().zip(&self.infos).zip(&self.sets[0]) {
+        for ((arg, info), held) in self.described().zip(&self.sets[0]) {
             let (Held::Mutable { value, .. }, Some(writable)) = (held, arg.form.writable) else {
                 continue;
             };
@@ -194,9 +176,7 @@ impl ArgumentSets {
             answer.names.resize(answer.data.0.len(), arg.name);
         }
         let mut returned = returned.unwrap_or_default().0;
-        self.builder
-            .returned_bytes
-            .get_or_init(|| returned.iter().map(|it| it.bytes() as u64).sum());
+        self.builder.returned_bytes.get_or_init(|| returned.iter().map(Part::bytes).sum());
         answer.data.0.append(&mut returned);
         Ok(answer)
     }

@@ -1,4 +1,4 @@
-use crate::base::Failure;
+use crate::base::Attempt;
 use crate::ipc::{Child, Reply, Request};
 use crate::measure::Subject;
 
@@ -11,7 +11,7 @@ pub(crate) struct WorkerSubject<'a> {
 }
 
 impl<'a> WorkerSubject<'a> {
-    pub(crate) fn open(mut worker: Child, id: &'a str) -> Result<Self, Failure> {
+    pub(crate) fn open(mut worker: Child, id: &'a str) -> Attempt<Self> {
         match worker.ask(&Request::Open { id: id.to_owned() })? {
             Reply::Opened { inputs } => Ok(Self { inputs_identity: inputs, worker, id }),
             refusal => Err(refusal.into_failure()),
@@ -19,13 +19,13 @@ impl<'a> WorkerSubject<'a> {
     }
 
     /// Frees the case, and gives the worker back.
-    pub(crate) fn close(mut self) -> Result<Child, Failure> {
+    pub(crate) fn close(mut self) -> Attempt<Child> {
         self.worker.tell(&Request::Close {}).map(|()| self.worker)
     }
 }
 
 impl Subject for WorkerSubject<'_> {
-    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64, Failure> {
-        self.worker.sample(self.id, lead_in, calls)
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
+        self.worker.sample(self.id.to_owned(), lead_in, calls)
     }
 }

@@ -14,7 +14,7 @@ use super::host::{List, Param, wrong_rank};
 use super::source::{Input, Source, Variation};
 use crate::base::{Result, Seed};
 use crate::params::{Config, Device, kind};
-use crate::tensor::{Data, Output, Pattern};
+use crate::tensor::{Data, Output, Pattern, with_element_types};
 
 /// How the harness builds and handles an argument whose type it does not know.
 #[derive(Clone, Copy)]
@@ -52,10 +52,8 @@ impl Form {
         let writable = Writable {
             read: |stored| stored.downcast_ref::<I>().expect(MATCHED).to_data(),
             restore: |stored, original| {
-                stored
-                    .downcast_mut::<I>()
-                    .expect(MATCHED)
-                    .restore(original.downcast_ref().expect(MATCHED))
+                let stored: &mut I = stored.downcast_mut().expect(MATCHED);
+                stored.restore(original.downcast_ref().expect(MATCHED))
             },
         };
         Self { writable: Some(writable), ..Self::shared::<I>(0) }
@@ -186,10 +184,7 @@ macro_rules! elements {
         }
     )+};
 }
-elements!(
-    bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f16, bf16, f32, f64, Complex32,
-    Complex64
-);
+with_element_types!(elements);
 
 impl<I: Input> Item for I {
     type Storage = List<I>;

@@ -55,7 +55,7 @@ pub enum PatternExpr {
 }
 
 const LIMITS: [Key; 3] = [Key::MinElements, Key::MaxElements, Key::MaxBytes];
-const MOST_TENSORS_IN_A_LIST: usize = 10_000_000;
+const LONGEST_LIST: usize = 10_000_000;
 
 impl Attribute {
     fn option<T: FromValue>(&self, scope: &Scope<'_>, key: Key) -> Result<Option<T>> {
@@ -75,35 +75,22 @@ impl Attribute {
             self.positional.iter().map(|expr| scope.eval(expr)).collect::<Result<_>>()?;
         let one =
             |at: usize, sizes: &[Value]| self.tensor(scope, sizes, seed.with(at as u64), name);
-        match (&given[..], self.option::<usize>(scope, Key::Count)?) {
+        let tensors = match (&given[..], self.option::<usize>(scope, Key::Count)?) {
             ([Value::List(shapes)], count) if matches!(shapes.first(), Some(Value::List(_))) => {
                 if let Some(count) = count.filter(|&count| count != shapes.len()) {
                     bail!("`count` is {count}, but {} shapes are listed", shapes.len());
                 }
-                let tensors = shapes
-                    .iter()
-                    .enumerate()
-                    .map(|(at, shape)| one(at, std::slice::from_ref(shape)));
-                tensors.collect::<Result<_>>().map(Description::List)
+                Vec::from_iter(shapes.chunks(1))
             }
-            (_, Some(count)) => {
-                ensure!(
-                    count <= MOST_TENSORS_IN_A_LIST,
-                    "a list holds at most {MOST_TENSORS_IN_A_LIST} tensors, not {count}"
-                );
-                (0..count).map(|at| one(at, &given)).collect::<Result<_>>().map(Description::List)
-            }
-            _ => one(0, &given),
-        }
+            (_, Some(count @ ..=LONGEST_LIST)) => vec![&given[..]; count],
+            (_, Some(count)) => bail!("a list holds at most {LONGEST_LIST} tensors, not {count}"),
+            _ => return one(0, &given),
+        };
+        let tensors = tensors.into_iter().enumerate().map(|(at, sizes)| one(at, sizes));
+        tensors.collect::<Result<_>>().map(Description::List)
     }
 
-    fn tensor(
-        &self,
-        scope: &Scope<'_>,
-        sizes: &[Value],
-        seed: Seed,
-        name: &str,
-    ) -> Result<Description> {
+    fn tensor(&self, scope: &Scope, sizes: &[Value], seed: Seed, arg: &str) -> Result<Description> {
         let sizes = sizes.iter().flat_map(|size| match size {
             Value::List(sizes) => sizes,
             _ => std::slice::from_ref(size),
@@ -115,20 +102,17 @@ impl Attribute {
         };
         let mut shape: Vec<usize> = sizes.map(size).collect::<Result<_>>()?;
         if let Some(rank) = self.option(scope, Key::Rank)? {
-            ensure!(
-                rank <= shape.len(),
-                "rank {rank} is more than the {} sizes given",
-                shape.len()
-            );
+            let given = shape.len();
+            ensure!(rank <= given, "rank {rank} is more than the {given} sizes given");
             shape.truncate(rank);
         }
-        match self.kind {
+        Ok(match self.kind {
             AttributeKind::Dense => {
-                self.dense(scope, &shape, seed.with_text(name)).map(Description::Dense)
+                Description::Dense(self.dense(scope, &shape, seed.with_text(arg))?)
             }
-            AttributeKind::Sparse => self.sparse(scope, &shape).map(Description::Sparse),
-            _ => Ok(Description::Custom(shape)),
-        }
+            AttributeKind::Sparse => Description::Sparse(self.sparse(scope, &shape)?),
+            _ => Description::Custom(shape),
+        })
     }
 
     fn dense(&self, scope: &Scope<'_>, shape: &[usize], seed: Seed) -> Result<Dense> {
@@ -147,10 +131,8 @@ impl Attribute {
         };
         ensure!((0.0..=1.0).contains(&chance), "`permute` is a probability, not {chance}");
         if seed.fraction() < chance {
-            dense
-                .order
-                .get_or_insert_with(|| (0..shape.len()).collect())
-                .shuffle(&mut seed.random());
+            let order = dense.order.get_or_insert_with(|| (0..shape.len()).collect());
+            order.shuffle(&mut seed.random());
         }
         dense.broadcast = self.option(scope, Key::Broadcast)?;
         dense.offset = self.option(scope, Key::Offset)?.unwrap_or(0);
@@ -159,8 +141,8 @@ impl Attribute {
     }
 
     fn sparse(&self, scope: &Scope<'_>, shape: &[usize]) -> Result<Sparse> {
-        let mut sparse =
-            Sparse::new(shape).values(self.values(scope)?).pattern(self.pattern(scope)?);
+        let values = self.values(scope)?;
+        let mut sparse = Sparse::new(shape).values(values).pattern(self.pattern(scope)?);
         macro_rules! apply {
             ($($key:ident => $method:ident),+) => {$(
                 if let Some(value) = self.option(scope, Key::$key)? {
@@ -173,11 +155,8 @@ impl Attribute {
         let ends = [self.option(scope, Key::NBatch)?, self.option(scope, Key::NDense)?];
         if ends != [None; 2] {
             let [n_batch, n_dense]: [usize; 2] = ends.map(Option::unwrap_or_default);
-            sparse = sparse.layout(Layout::new(
-                n_batch,
-                shape.len().saturating_sub(n_batch.saturating_add(n_dense)),
-                n_dense,
-            ));
+            let n_sparse = shape.len().saturating_sub(n_batch.saturating_add(n_dense));
+            sparse = sparse.layout(Layout::new(n_batch, n_sparse, n_dense));
         }
         Ok(if self.option(scope, Key::Raw)? == Some(true) { sparse.raw() } else { sparse })
     }
@@ -198,18 +177,15 @@ impl Attribute {
             Value::Bool(value) => Ok(Scalar::Int(value.into())),
             other => f64::from_value(&other).map(Scalar::Real).context("`values`"),
         };
-        let Some(values) = &self.values else { return Ok(Values::default()) };
-        Ok(match values {
-            ValuesExpr::Constant(value) => Values::constant_scalar(scalar(value)?),
-            ValuesExpr::Range(low, high) => Values::uniform(scalar(low)?, scalar(high)?, false),
-            ValuesExpr::RangeInclusive(low, high) => {
-                Values::uniform(scalar(low)?, scalar(high)?, true)
-            }
-            ValuesExpr::Normal(mean, std) => Values::normal(scope.get(mean)?, scope.get(std)?),
-            ValuesExpr::Zipf(count, exponent) => {
-                Values::zipf(scope.get(count)?, scope.get(exponent)?)
-            }
-            ValuesExpr::Rust(make) => make(scope)?,
+        use ValuesExpr::{Constant, Normal, Range, RangeInclusive, Rust, Zipf};
+        Ok(match &self.values {
+            None => Values::default(),
+            Some(Constant(value)) => Values::constant_scalar(scalar(value)?),
+            Some(Range(low, high)) => Values::uniform(scalar(low)?, scalar(high)?, false),
+            Some(RangeInclusive(low, high)) => Values::uniform(scalar(low)?, scalar(high)?, true),
+            Some(Normal(mean, std)) => Values::normal(scope.get(mean)?, scope.get(std)?),
+            Some(Zipf(count, exponent)) => Values::zipf(scope.get(count)?, scope.get(exponent)?),
+            Some(Rust(make)) => make(scope)?,
         })
     }
 

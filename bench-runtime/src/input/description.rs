@@ -4,7 +4,7 @@ use opbench_kernels::DType;
 
 use crate::base::Result;
 use crate::params::{KnownInput, Value};
-use crate::tensor::{Dense, Sparse};
+use crate::tensor::{Dense, Sparse, product};
 
 /// What an argument holds, whatever its type. Rivals must agree on it.
 #[derive(Debug, Clone, PartialEq)]
@@ -37,16 +37,16 @@ impl Description {
 
     /// About how much memory the argument takes, as far as that is known before it is built.
     pub(crate) fn bytes(&self, dtype: Option<DType>) -> Result<u128> {
-        let size = dtype.map_or(1, DType::size) as u128;
+        let size = dtype.map_or(1, DType::size);
         Ok(match self {
-            Self::Dense(dense) => product(&dense.shape)
-                .saturating_mul(product(dense.steps.as_deref().unwrap_or(&[])))
-                .saturating_mul(size),
+            Self::Dense(Dense { shape, steps, .. }) => {
+                product(&[shape, steps.as_deref().unwrap_or(&[]), &[size]].concat())
+            }
             Self::Sparse(sparse) => {
                 let [batch, indexed, dense] = sparse.layout.split(&sparse.shape)?;
-                let entry =
-                    product(dense).saturating_mul(size).saturating_add(4 * indexed.len() as u128);
-                product(batch).saturating_mul(sparse.counts()?[2] as u128).saturating_mul(entry)
+                let block = product(&[dense, &[size]].concat());
+                let entries = product(&[batch, &[sparse.counts()?.with_padding]].concat());
+                entries.saturating_mul(block.saturating_add(4 * indexed.len() as u128))
             }
             Self::List(items) => items.iter().try_fold(0_u128, |sum, item| {
                 item.bytes(dtype).map(|bytes| sum.saturating_add(bytes))
@@ -58,9 +58,8 @@ impl Description {
     /// Whether opbench chooses the values, so that a check may choose others.
     pub(crate) fn has_default_values(&self) -> bool {
         match self {
-            Self::Dense(Dense { values, .. }) | Self::Sparse(Sparse { values, .. }) => {
-                !values.is_declared()
-            }
+            Self::Dense(dense) => !dense.values.is_declared(),
+            Self::Sparse(sparse) => !sparse.values.is_declared(),
             Self::List(items) => items.iter().any(Self::has_default_values),
             _ => false,
         }
@@ -77,8 +76,4 @@ impl Description {
         };
         Some(KnownInput { name, shape, nnz })
     }
-}
-
-pub(super) fn product(sizes: &[usize]) -> u128 {
-    sizes.iter().fold(1, |product, &size| product.saturating_mul(size as u128))
 }

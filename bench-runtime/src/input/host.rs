@@ -2,11 +2,11 @@
 
 use opbench_kernels::ndarray::{self, Dimension};
 use opbench_kernels::ops::coo_to_csr::coo_to_csr;
-use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index, Layout};
+use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Buffer, DType, Element, Host, Scalar, Tensor};
 
 use super::description::Description;
-use super::source::{Input, Source, SparseStorage};
+use super::source::{Input, Source};
 use crate::base::{Error, Result, ensure, invalid};
 use crate::params::{FromValue, Value};
 use crate::tensor::{Format, FromPart};
@@ -39,43 +39,12 @@ tensors! {
         let tensor = Tensor::build(source)?;
         tensor.view().to_owned().into_dimensionality().map_err(|_| wrong_rank::<D>(tensor.shape()))
     };
-    [I: Index] Coo<T, I>, |source| source.sparse(Format::Coo, [T::DTYPE, I::DTYPE], |part, _| {
-        let coo = Self::from_part(part)?;
-        let layout = Layout::new(0, coo.sparse_dim(), coo.shape().len() - coo.sparse_dim());
-        let stored = stored(layout, coo.nnz(), (&[], coo.indices(), coo.values()), Some(coo.is_coalesced()));
-        Ok((coo, stored))
+    [I: Index] Coo<T, I>, |source| source.sparse(Format::Coo, |part, _| Self::from_part(part));
+    [I: Index] Csr<T, I>, |source| source.sparse(Format::Csr, |part, is_file| {
+        if is_file { coo_to_csr(&Coo::from_part(part)?) } else { Self::from_part(part) }
     });
-    [I: Index] Csr<T, I>, |source| source.sparse(Format::Csr, [T::DTYPE, I::DTYPE], |part, is_file| {
-        let csr = if is_file { coo_to_csr(&Coo::from_part(part)?)? } else { Self::from_part(part)? };
-        let buffers = (csr.indptr(), csr.indices(), csr.values());
-        let stored = stored(Layout::new(0, 2, 0), csr.nnz(), buffers, Some(csr.is_coalesced()));
-        Ok((csr, stored))
-    });
-    [I: Index] Bcoo<T, I>, |source| source.sparse(Format::Bcoo, [T::DTYPE, I::DTYPE], |part, _| {
-        let bcoo = Self::from_part(part)?;
-        let entries = bcoo.nse() * bcoo.shape()[..bcoo.layout().n_batch].iter().product::<usize>();
-        let stored = stored(bcoo.layout(), entries, (&[], bcoo.indices(), bcoo.values()), None);
-        Ok((bcoo, stored))
-    });
-    [I: Index] Bcsr<T, I>, |source| source.sparse(Format::Bcsr, [T::DTYPE, I::DTYPE], |part, _| {
-        let bcsr = Self::from_part(part)?;
-        let stored = stored(bcsr.layout(), bcsr.indices().len(), (bcsr.indptr(), bcsr.indices(), bcsr.values()), None);
-        Ok((bcsr, stored))
-    });
-}
-
-fn stored<T, I>(
-    layout: Layout,
-    entries: usize,
-    (indptr, indices, values): (&[I], &[I], &[T]),
-    coalesced: Option<bool>,
-) -> SparseStorage {
-    SparseStorage {
-        layout,
-        entries,
-        bytes: size_of_val(indptr) + size_of_val(indices) + size_of_val(values),
-        coalesced,
-    }
+    [I: Index] Bcoo<T, I>, |source| source.sparse(Format::Bcoo, |part, _| Self::from_part(part));
+    [I: Index] Bcsr<T, I>, |source| source.sparse(Format::Bcsr, |part, _| Self::from_part(part));
 }
 
 /// One item of a list parameter that is taken as a slice, such as a shape as `&[usize]`.
@@ -86,11 +55,8 @@ fn element<T: Element>(value: &Value) -> Result<T> {
         _ => Scalar::Real(f64::from_value(value)?),
     };
     let element = T::from_scalar(scalar);
-    ensure!(
-        T::DTYPE.epsilon().is_some() || element.to_scalar() == scalar,
-        "{} cannot hold {value}",
-        T::DTYPE
-    );
+    let is_held = T::DTYPE.epsilon().is_some() || element.to_scalar() == scalar;
+    ensure!(is_held, "{} cannot hold {value}", T::DTYPE);
     Ok(element)
 }
 

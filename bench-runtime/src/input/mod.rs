@@ -17,5 +17,5 @@ pub use attribute::{Attribute, AttributeKind, Key, PatternExpr, ValuesExpr};
 pub(crate) use description::Description;
 pub(crate) use reference::Reference;
 pub use reference::reference;
-pub(crate) use source::{Adjust, BuildLog, Variation};
+pub(crate) use source::{BuildLog, Variation};
 pub use source::{Input, Source};

@@ -1,14 +1,15 @@
 use std::cell::RefCell;
 
 use opbench_kernels::DType;
+use serde_json::Number;
 
-use super::description::{Description, product};
+use super::description::Description;
 use crate::base::{Result, Seed, bail, ensure, readable_size};
 use crate::params::{Config, FromValue, Value};
 use crate::results::{SparseInfo, TensorInfo};
 use crate::tensor::{
-    Amount, Array, Dense, EntryOrder, Flavor, Format, Output, Part, Sparse, SparseArray, poison,
-    read_tensor,
+    Amount, Array, Dense, EntryOrder, Flavor, Format, Part, Sparse, SparseArray, SparseTensor,
+    Storage, poisoned, product, read_tensor,
 };
 
 /// A type that a benchmark can take by reference, built before timing starts.
@@ -28,10 +29,8 @@ pub trait Input: Sized + 'static {
     /// Undoes a call's changes. Only a type that is taken as a mutable input needs this.
     fn restore(&mut self, original: &Self) -> Result<()> {
         let _ = original;
-        bail!(
-            "{} is taken as a mutable input, so it must implement Input::restore",
-            std::any::type_name::<Self>()
-        )
+        let name = std::any::type_name::<Self>();
+        bail!("{name} is taken as a mutable input, so it must implement Input::restore")
     }
 }
 
@@ -44,10 +43,13 @@ pub(crate) struct Variation<'a> {
     pub(crate) flavor: Flavor,
     pub(crate) poison_round: usize,
     pub(crate) adjust: Option<Adjust<'a>>,
+    /// Whether the inputs are built for one call alone, and not shared with the rivals.
+    pub(crate) is_private: bool,
 }
 
 impl Variation<'_> {
-    pub(crate) const TIMED: Self = Self { flavor: Flavor::Plain, poison_round: 0, adjust: None };
+    pub(crate) const TIMED: Self =
+        Self { flavor: Flavor::Plain, poison_round: 0, adjust: None, is_private: false };
 }
 
 /// What was made while one argument was built.
@@ -95,26 +97,19 @@ impl<'a> Source<'a> {
     }
 
     pub(super) fn value(&self) -> Result<&'a Value> {
-        match self.description {
-            Description::Param(value) => Ok(value),
-            _ => bail!(
-                "this type takes a parameter's value, so the argument cannot have an attribute"
-            ),
-        }
+        let Description::Param(value) = self.description else {
+            bail!("this type takes a parameter's value, so the argument cannot have an attribute")
+        };
+        Ok(value)
     }
 
     /// A source for each tensor of a list.
     pub(super) fn items(self) -> Result<impl Iterator<Item = Self>> {
         let Description::List(items) = self.description else {
-            bail!(
-                "this type is a list of tensors, so its attribute needs a `count` or a list of shapes"
-            )
+            bail!("this type is a list, so its attribute needs a `count` or a list of shapes")
         };
-        Ok(items.iter().zip(0..).map(move |(description, at)| Self {
-            description,
-            seed: self.seed.with(at),
-            ..self
-        }))
+        let item = move |(description, at)| Self { description, seed: self.seed.with(at), ..self };
+        Ok(items.iter().zip(0..).map(item))
     }
 
     pub(super) fn reserve(&self, bytes: u128) -> Result<()> {
@@ -125,20 +120,19 @@ impl<'a> Source<'a> {
 
     /// Draws or reads the tensor, in whichever format that comes.
     fn part(&self, dtype: DType, index: DType) -> Result<Part> {
-        let (drawn_as, Variation { flavor, poison_round, adjust }) =
-            (self.drawn_as.unwrap_or(dtype), self.variation);
-        self.reserve(self.description.bytes(Some(dtype))?)?;
-        let part = match self.description {
-            Description::Dense(dense) if self.is_out => Part::Dense(
-                poison(dtype, poison_round).array(flavor, dtype, &dense.shape, self.seed)?,
-            ),
-            Description::Dense(dense) => Part::Dense(dense.array(flavor, drawn_as, self.seed)?),
+        let Variation { flavor, poison_round, adjust, .. } = self.variation;
+        let Self { seed, description, .. } = *self;
+        let drawn_as = self.drawn_as.unwrap_or(dtype);
+        self.reserve(description.bytes(Some(dtype))?)?;
+        let part = match description {
+            Description::Dense(dense) if self.is_out => {
+                poisoned(dtype, poison_round, &dense.shape)?.into()
+            }
+            Description::Dense(dense) => dense.array(flavor, drawn_as, seed)?.into(),
             Description::Custom(shape) => {
-                Part::Dense(Dense::new(shape).array(Flavor::Plain, drawn_as, self.seed)?)
+                Dense::new(shape).array(Flavor::Plain, drawn_as, seed)?.into()
             }
-            Description::Sparse(sparse) => {
-                Part::Sparse(sparse.array(flavor, drawn_as, index, self.seed)?)
-            }
+            Description::Sparse(it) => Part::Sparse(it.array(flavor, drawn_as, index, seed)?),
             Description::File(path) => read_tensor(path, Some(drawn_as), index)?,
             Description::List(_) => {
                 bail!("the attribute describes a list, so the type must be a slice of tensors")
@@ -161,12 +155,12 @@ impl<'a> Source<'a> {
             Description::Dense(dense) => dense.clone(),
             _ => Dense::new(part.shape()),
         };
-        let full_bytes = product(recipe.full_shape()).saturating_mul(dtype.size() as u128);
-        let bytes = product(&recipe.shape).saturating_mul(dtype.size() as u128);
-        self.reserve(if keeps_strides { bytes } else { full_bytes })?;
+        let stored = if keeps_strides { &recipe.shape } else { recipe.full_shape() };
+        let bytes = product(stored).saturating_mul(dtype.size() as u128);
+        self.reserve(bytes)?;
         let info = TensorInfo {
             shape: recipe.full_shape().to_vec(),
-            bytes: if keeps_strides { bytes } else { full_bytes } as u64,
+            bytes: bytes as u64,
             strides: recipe.strides()?.filter(|_| keeps_strides),
             offset: Some(recipe.offset).filter(|&offset| offset > 0),
             ..self.info(&part)
@@ -177,59 +171,45 @@ impl<'a> Source<'a> {
     }
 
     /// Builds a sparse tensor with `convert`, which is also told whether the part is from a file.
-    pub(super) fn sparse<S: Output>(
+    pub(super) fn sparse<S: SparseTensor>(
         &self,
         format: Format,
-        [dtype, index]: [DType; 2],
-        convert: fn(Part, bool) -> Result<(S, SparseStorage)>,
+        convert: fn(Part, bool) -> Result<S>,
     ) -> Result<S> {
-        let part = self.part(dtype, index)?;
-        let (mut info, drawn) = (self.info(&part), self.inspect_sparse(&part, format, index)?);
-        let (tensor, storage) = convert(part, matches!(self.description, Description::File(_)))?;
-        info.bytes = storage.bytes as u64;
-        info.sparse = Some(self.sparse_info(&info.shape, format, &storage, drawn));
-        self.log(info, &|| Ok(tensor.to_data()?.0))?;
+        let part = self.part(S::DTYPE, S::INDEX)?;
+        let mut info = self.info(&part);
+        let drawn = self.inspect_sparse(&part, format, S::INDEX)?;
+        let tensor = convert(part, matches!(self.description, Description::File(_)))?;
+        info.bytes = tensor.storage().bytes() as u64;
+        info.sparse = Some(self.sparse_info(&tensor.storage(), drawn));
+        self.log(info, &|| Ok(vec![tensor.storage().into_part()?]))?;
         Ok(tensor)
     }
 
     /// Fails if the row offsets would not fit in memory. Counts the entries, if they were drawn.
-    fn inspect_sparse(
-        &self,
-        part: &Part,
-        format: Format,
-        index: DType,
-    ) -> Result<Option<DrawnEntries>> {
+    fn inspect_sparse(&self, part: &Part, format: Format, index: DType) -> Result<Option<Drawn>> {
         let Part::Sparse(sparse) = part else { return Ok(None) };
-        if matches!(format, Format::Csr | Format::Bcsr) {
+        if format.is_compressed() {
             let rows = &sparse.shape[..sparse.shape.len().min(sparse.layout.n_batch + 1)];
             self.reserve(product(rows).saturating_mul(index.size() as u128))?;
         }
         let Description::Sparse(recipe) = self.description else { return Ok(None) };
         let distinct = distinct_entries(recipe, sparse)?;
-        Ok(Some(DrawnEntries { distinct, are_coalesced: sparse.is_coalesced()? }))
+        Ok(Some(Drawn { distinct, is_coalesced: sparse.is_coalesced()? }))
     }
 
-    fn sparse_info(
-        &self,
-        shape: &[usize],
-        format: Format,
-        storage: &SparseStorage,
-        drawn: Option<DrawnEntries>,
-    ) -> SparseInfo {
-        let (numel, layout) = (product(shape), storage.layout);
+    fn sparse_info(&self, storage: &Storage<'_>, drawn: Option<Drawn>) -> SparseInfo {
+        let Storage { format, shape, layout, .. } = storage;
+        let nnz = storage.nse * shape[..layout.n_batch].iter().product::<usize>();
         let cells = product(&shape[..shape.len() - layout.n_dense]);
-        let density =
-            drawn.map_or(storage.entries, |drawn| drawn.distinct) as f64 / cells.max(1) as f64;
+        let density = drawn.map_or(nnz, |drawn| drawn.distinct) as f64 / cells.max(1) as f64;
+        let numel = Number::from_u128(product(shape)).or(Number::from_f64(product(shape) as f64));
         SparseInfo {
-            format,
-            numel: serde_json::Number::from_u128(numel)
-                .or(serde_json::Number::from_f64(numel as f64))
-                .expect("it is finite"),
-            nnz: storage.entries,
+            format: *format,
+            numel: numel.expect("it is finite"),
+            nnz,
             asked_density: match self.description {
-                Description::Sparse(Sparse { amount: Some(Amount::Density(asked)), .. }) => {
-                    Some(*asked)
-                }
+                Description::Sparse(Sparse { amount: Some(Amount::Density(it)), .. }) => Some(*it),
                 _ => None,
             },
             density,
@@ -238,7 +218,7 @@ impl<'a> Source<'a> {
             sparse_dim: layout.n_sparse,
             dense_dim: layout.n_dense,
             is_hybrid: layout.n_dense > 0,
-            is_coalesced: storage.coalesced.unwrap_or(drawn.is_some_and(|it| it.are_coalesced)),
+            is_coalesced: storage.coalesced.unwrap_or(drawn.is_some_and(|it| it.is_coalesced)),
         }
     }
 
@@ -251,19 +231,14 @@ impl<'a> Source<'a> {
                 Some(format!("{:?}, {:?} values", sparse.pattern, sparse.values).to_lowercase())
             }
             Description::File(path) => {
-                let indices =
-                    if let Part::Sparse(sparse) = part { &sparse.indices.bytes[..] } else { &[] };
+                let indices = if let Part::Sparse(it) = part { &it.indices.bytes[..] } else { &[] };
                 let hash = Seed(0).with_bytes(&part.values().bytes).with_bytes(indices);
                 Some(format!("{} ({:016x})", path.display(), hash.0))
             }
             _ => None,
         };
-        TensorInfo {
-            shape: part.shape().to_vec(),
-            dtype: part.dtype().to_string(),
-            source,
-            ..TensorInfo::default()
-        }
+        let dtype = part.dtype().to_string();
+        TensorInfo { shape: part.shape().to_vec(), dtype, source, ..TensorInfo::default() }
     }
 
     fn log(&self, info: TensorInfo, copy: &dyn Fn() -> Result<Vec<Part>>) -> Result<()> {
@@ -276,24 +251,16 @@ impl<'a> Source<'a> {
     }
 }
 
+/// The entries of a generated sparse tensor.
 #[derive(Clone, Copy)]
-struct DrawnEntries {
+struct Drawn {
     distinct: usize,
-    are_coalesced: bool,
-}
-
-/// What a typed sparse tensor holds.
-pub(super) struct SparseStorage {
-    pub(super) layout: opbench_kernels::sparse::Layout,
-    pub(super) entries: usize,
-    pub(super) bytes: usize,
-    /// `None` if the type does not know.
-    pub(super) coalesced: Option<bool>,
+    is_coalesced: bool,
 }
 
 fn distinct_entries(recipe: &Sparse, sparse: &SparseArray) -> Result<usize> {
     if recipe.order != EntryOrder::Raw {
-        return Ok(recipe.counts()?[0] * sparse.batches());
+        return Ok(recipe.counts()?.drawn * sparse.batches());
     }
     let mut cells = Vec::new();
     sparse.for_each_entry(|cell, _| cells.push(cell))?;

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::channel::Channel;
 use super::messages::{Offer, PROTOCOL, Reply, Request};
 use super::progress::Progress;
-use crate::base::{Cause, Context, Failure, Result, bail, ensure};
+use crate::base::{Attempt, Cause, Context, Failure, bail, ensure};
 
 /// How often a wait looks at the clock. Each look wakes a core, so it is rare.
 const POLL: Duration = Duration::from_millis(250);
@@ -29,7 +29,7 @@ pub(crate) struct Child {
 
 impl Child {
     /// Starts the program and waits for its greeting.
-    pub(crate) fn start(mut command: Command, timeout: f64) -> Result<(Self, Vec<Offer>), Failure> {
+    pub(crate) fn start(mut command: Command, timeout: f64) -> Attempt<(Self, Vec<Offer>)> {
         let (ours, theirs) = UnixStream::pair().context("a socket for a worker")?;
         ours.set_read_timeout(Some(POLL)).context("a socket for a worker")?;
         let process =
@@ -46,10 +46,7 @@ impl Child {
         let Reply::Hello { protocol, contenders } = child.receive()? else {
             bail!("it did not start with a greeting")
         };
-        ensure!(
-            protocol == PROTOCOL,
-            "it speaks protocol {protocol}, and this build speaks {PROTOCOL}"
-        );
+        ensure!(protocol == PROTOCOL, "it speaks protocol {protocol}, and this build {PROTOCOL}");
         child.timeout = timeout;
         Ok((child, contenders))
     }
@@ -64,28 +61,28 @@ impl Child {
     }
 
     /// An error means that the process is gone.
-    pub(crate) fn ask(&mut self, request: &Request) -> Result<Reply, Failure> {
+    pub(crate) fn ask(&mut self, request: &Request) -> Attempt<Reply> {
         match self.channel.send(request) {
             Ok(()) => self.receive(),
             Err(_) => Err(self.death()),
         }
     }
 
-    pub(crate) fn tell(&mut self, request: &Request) -> Result<(), Failure> {
+    pub(crate) fn tell(&mut self, request: &Request) -> Attempt<()> {
         match self.ask(request)? {
             Reply::Done {} => Ok(()),
             other => Err(other.into_failure()),
         }
     }
 
-    pub(crate) fn sample(&mut self, id: &str, lead_in: u64, calls: u64) -> Result<f64, Failure> {
-        match self.ask(&Request::Sample { id: id.to_owned(), lead_in, calls })? {
+    pub(crate) fn sample(&mut self, id: String, lead_in: u64, calls: u64) -> Attempt<f64> {
+        match self.ask(&Request::Sample { id, lead_in, calls })? {
             Reply::Time { ns } if ns >= 0.0 => Ok(ns),
             other => Err(other.into_failure()),
         }
     }
 
-    fn receive(&mut self) -> Result<Reply, Failure> {
+    fn receive(&mut self) -> Attempt<Reply> {
         let mut since = Instant::now();
         let mut last_step = None;
         loop {

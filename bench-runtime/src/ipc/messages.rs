@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::channel::encode;
-use crate::base::{Cause, Failure};
+use crate::base::{Cause, Failure, invalid};
 use crate::plan::{CaseRef, Options, Selection};
 use crate::results::{Outcome, Paired};
 
@@ -86,8 +86,7 @@ impl Reply {
         match self {
             Self::Skipped { reason } => Cause::Skip.with(reason),
             Self::Failed { reason } => Cause::Other.with(reason),
-            other => Cause::Other
-                .with(format!("unexpected reply: {}", encode(&other).unwrap_or_default())),
+            other => invalid!("unexpected reply: {}", encode(&other).unwrap_or_default()).into(),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::child::Child;
 use super::messages::{Request, WORKER_FLAG};
-use crate::base::{Context, Failure, Result};
+use crate::base::{Attempt, Context, Result};
 use crate::plan::Options;
 
 /// The running program, even if a build has since replaced its file.
@@ -14,7 +14,7 @@ pub(crate) fn this_program() -> Result<PathBuf> {
     Ok(if path.exists() { path } else { "/proc/self/exe".into() })
 }
 
-pub(crate) fn start_worker(program: &Path, options: &Options) -> Result<Child, Failure> {
+pub(crate) fn start_worker(program: &Path, options: &Options) -> Attempt<Child> {
     let mut command = Command::new(program);
     command.arg(WORKER_FLAG);
     let what = format!("{} does not run as an opbench worker", program.display());

@@ -67,9 +67,8 @@ pub(crate) fn bandwidth(bytes: u64, cache: Cache) -> f64 {
     let bytes = bytes.clamp(64, LARGEST_WORKING_SET);
     let bytes = bytes >> (bytes.ilog2() - 2) << (bytes.ilog2() - 2);
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    *known
-        .entry((bytes, cache == Cache::Cold))
-        .or_insert_with(|| measure_bandwidth(bytes as usize, cache))
+    let key = (bytes, cache == Cache::Cold);
+    *known.entry(key).or_insert_with(|| measure_bandwidth(bytes as usize, cache))
 }
 
 fn measure_bandwidth(bytes: usize, cache: Cache) -> f64 {
@@ -86,20 +85,16 @@ fn measure_bandwidth(bytes: usize, cache: Cache) -> f64 {
     let tries = if is_cold || bytes > 8 << 20 { 2 } else { 4 };
     let mut splits = vec![1, if bytes < 256 << 10 { 1 } else { rayon::current_num_threads() }];
     splits.dedup();
-    let (mut buffer, mut best_ns) = (written(bytes), f64::INFINITY);
-    for (parts, stream) in
-        splits.into_iter().flat_map(|parts| streams.map(|stream| (parts, stream)))
-    {
-        best_ns = best_ns.min(least_ns(tries, || {
-            if is_cold {
-                evict_caches();
-            }
-            elapsed_ns(|| {
-                buffer
-                    .par_chunks_mut(bytes.div_ceil(parts))
-                    .for_each(|part| (0..repeats).for_each(|_| stream(part)))
-            })
-        }));
-    }
+    let mut buffer = written(bytes);
+    let mut time = |parts: usize, stream: fn(&mut [u8])| {
+        if is_cold {
+            evict_caches();
+        }
+        let parts = buffer.par_chunks_mut(bytes.div_ceil(parts));
+        elapsed_ns(|| parts.for_each(|part| (0..repeats).for_each(|_| stream(part))))
+    };
+    let ways = splits.into_iter().flat_map(|parts| streams.map(|stream| (parts, stream)));
+    let times = ways.map(|(parts, stream)| least_ns(tries, || time(parts, stream)));
+    let best_ns = times.fold(f64::INFINITY, f64::min);
     (bytes * repeats) as f64 / best_ns
 }

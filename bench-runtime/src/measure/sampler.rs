@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::series::Series;
 use super::stats::{Interval, median};
-use crate::base::Failure;
+use crate::base::Attempt;
 use crate::results::Verdict;
 
 /// Long enough that reading the clock is negligible, and short enough that most samples see no interrupt.
@@ -28,7 +28,7 @@ const BRISK_DIVISOR: u64 = 3;
 /// Something that can be timed: a function, a launch, another build or a peer.
 pub(crate) trait Subject {
     /// Makes `lead_in` untimed calls, then returns the nanoseconds that `calls` more take.
-    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64, Failure>;
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64>;
 
     /// What a reader should know of its samples, whose median is `_median_ns`.
     fn notes(&self, _median_ns: f64) -> Vec<String> {
@@ -41,6 +41,9 @@ pub(crate) fn wall_clock() -> f64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().as_nanos() as f64
 }
+
+/// Reads the wall clock, or a test's model of it.
+type Now<'a> = &'a dyn Fn() -> f64;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Budget {
@@ -63,19 +66,10 @@ struct Pace {
 
 impl Pace {
     /// Takes a sample, and adapts to it. Returns whether its length was about right.
-    fn sample(
-        &mut self,
-        subject: &mut dyn Subject,
-        leads_in: bool,
-        now: &dyn Fn() -> f64,
-    ) -> Result<bool, Failure> {
+    fn sample(&mut self, subject: &mut dyn Subject, leads_in: bool, now: Now) -> Attempt<bool> {
+        let lead_in = (LEAD_IN_NS / self.call_ns).min(self.calls as f64 * LEAD_IN_NS / SAMPLE_NS);
         let leads_in = leads_in && self.call_ns < LONGEST_LED_CALL_NS;
-        let lead_in = if leads_in {
-            ((LEAD_IN_NS / self.call_ns).min(self.calls as f64 * LEAD_IN_NS / SAMPLE_NS)).ceil()
-                as u64
-        } else {
-            0
-        };
+        let lead_in = if leads_in { lead_in.ceil() as u64 } else { 0 };
         let start = now();
         let ns = subject.sample(lead_in, self.calls)?;
         self.call_ns = (ns / self.calls as f64).max(LEAST_NS);
@@ -91,16 +85,12 @@ impl Pace {
     }
 
     /// Nanoseconds per call, from a short sample with a short lead-in.
-    fn brisk_sample(&self, subject: &mut dyn Subject) -> Result<f64, Failure> {
+    fn brisk_sample(&self, subject: &mut dyn Subject) -> Attempt<f64> {
         let calls = self.calls.div_ceil(BRISK_DIVISOR);
         Ok((subject.sample(calls, calls)? / calls as f64).max(LEAST_NS))
     }
 
-    fn warmed_up(
-        subject: &mut dyn Subject,
-        budget: Budget,
-        now: &dyn Fn() -> f64,
-    ) -> Result<Self, Failure> {
+    fn warmed_up(subject: &mut dyn Subject, budget: Budget, now: Now) -> Attempt<Self> {
         let (mut pace, start) = (Self { calls: 1, call_ns: 0.0, wall_ns: 0.0 }, now());
         for count in 1.. {
             let (is_settled, spent) = (pace.sample(subject, false, now)?, now() - start);
@@ -113,20 +103,18 @@ impl Pace {
     }
 }
 
-type State = Result<(Pace, Series), Failure>;
+type State = Attempt<(Pace, Series)>;
 
 /// Samples the subjects in turn until their ratios to the first are precise or the budget is spent.
 /// One that fails drops out, and the others go on.
 pub(crate) fn measure(
     subjects: &mut [&mut dyn Subject],
     budget: Budget,
-    now: &dyn Fn() -> f64,
-) -> Vec<Result<Series, Failure>> {
+    now: Now,
+) -> Vec<Attempt<Series>> {
     let (start, total_ns) = (now(), budget.ns * subjects.len() as f64);
-    let mut states: Vec<State> = subjects
-        .iter_mut()
-        .map(|subject| Ok((Pace::warmed_up(*subject, budget, now)?, Series::default())))
-        .collect();
+    let paces = subjects.iter_mut().map(|subject| Pace::warmed_up(*subject, budget, now));
+    let mut states: Vec<State> = paces.map(|pace| Ok((pace?, Series::default()))).collect();
     let (mut round_ns, mut is_brisk) = (0.0, None);
     for round in 0.. {
         let round_start = now();
@@ -136,10 +124,8 @@ pub(crate) fn measure(
             && round >= FEWEST_ROUNDS_TO_STOP_EARLY
             && round % 10 == 0
             && round_start - start > total_ns / 3.0;
-        if states.iter().all(Result::is_err)
-            || is_spent
-            || (may_stop && is_brisk != Some(true) && is_precise(&states, budget.threshold))
-        {
+        let may_stop = may_stop && is_brisk != Some(true) && is_precise(&states, budget.threshold);
+        if states.iter().all(Result::is_err) || is_spent || may_stop {
             break;
         }
         if has_enough && round_start - start > STEADY_SHARE * total_ns {
@@ -156,9 +142,8 @@ pub(crate) fn measure(
 
 /// Forwards, then backwards, from a moving start: no subject always follows the same other.
 fn turns(round: usize, count: usize) -> impl Iterator<Item = usize> {
-    let is_forwards = round.is_multiple_of(2);
-    (0..count)
-        .map(move |turn| (if is_forwards { turn } else { count - 1 - turn } + round / 2) % count)
+    let step = move |turn| if round.is_multiple_of(2) { turn } else { count - 1 - turn };
+    (0..count).map(move |turn| (step(turn) + round / 2) % count)
 }
 
 fn steady_round(
@@ -166,7 +151,7 @@ fn steady_round(
     states: &mut [State],
     round: usize,
     budget: Budget,
-    now: &dyn Fn() -> f64,
+    now: Now,
 ) {
     let leads_in = subjects.len() > 1 && !budget.is_cold;
     let slowest_ns = states.iter().flatten().map(|(pace, _)| pace.wall_ns).fold(0.0, f64::max);
@@ -215,7 +200,7 @@ fn is_precise(states: &[State], threshold: f64) -> bool {
         ratio.half_width() <= (threshold / 3.0).max(ratio.estimate.abs().min(1.0) / 50.0)
     };
     all.iter().all(|series| series.interval().half_width() <= 0.01)
-        && all[1..].iter().all(|series| is_narrow(series.over(all[0]).steady))
+        && all.iter().skip(1).all(|series| is_narrow(series.over(all[0]).steady))
 }
 
 #[cfg(test)]

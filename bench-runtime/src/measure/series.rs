@@ -49,21 +49,16 @@ impl Series {
         };
         let steady = paired(&self.rounds, &other.rounds);
         let has_brisk = self.brisk_rounds.len() > self.rounds.len();
-        let brisk =
-            if has_brisk { paired(&self.brisk_rounds, &other.brisk_rounds) } else { steady };
-        Ratio { steady, brisk }
+        let brisk = has_brisk.then(|| paired(&self.brisk_rounds, &other.brisk_rounds));
+        Ratio { steady, brisk: brisk.unwrap_or(steady) }
     }
 
     /// Neighbouring samples are not independent, as noise lasts. So the interval comes from whole stretches.
     pub(super) fn interval(&self) -> Interval {
-        let stretches = self
-            .samples
-            .chunks(self.samples.len().div_ceil(STRETCHES))
-            .map(|stretch| median(stretch).ln());
-        let (estimate, reach) = (
-            median(&self.samples).ln(),
-            Interval::of_mean(&Vec::from_iter(stretches)).half_width(),
-        );
+        let stretches = self.samples.chunks(self.samples.len().div_ceil(STRETCHES));
+        let medians = Vec::from_iter(stretches.map(|stretch| median(stretch).ln()));
+        let estimate = median(&self.samples).ln();
+        let reach = Interval::of_mean(&medians).half_width();
         Interval { estimate, low: estimate - reach, high: estimate + reach }
     }
 
@@ -73,19 +68,13 @@ impl Series {
     }
 
     pub(crate) fn time(&self) -> Time {
-        let (interval, (mean, std), median) =
-            (self.interval(), mean_and_std(&self.samples), median(&self.samples));
+        let (mean, std) = mean_and_std(&self.samples);
+        let median = median(&self.samples);
         let [min, max] =
-            [f64::min, f64::max].map(|pick| self.samples.iter().copied().fold(median, pick));
-        Time {
-            median,
-            low: interval.low.exp().clamp(min, median),
-            high: interval.high.exp().clamp(median, max),
-            mean,
-            std,
-            min,
-            max,
-        }
+            [f64::min, f64::max].map(|it| self.samples.iter().copied().fold(median, it));
+        let Interval { low, high, .. } = self.interval();
+        let [low, high] = [low.exp().clamp(min, median), high.exp().clamp(median, max)];
+        Time { median, low, high, mean, std, min, max }
     }
 
     /// The median of the last third over that of the first, if there are samples enough to tell.

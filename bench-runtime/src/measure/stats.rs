@@ -33,11 +33,8 @@ fn sorted(values: &[f64]) -> Vec<f64> {
 pub(super) fn mean_and_std(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;
-    (
-        mean,
-        (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0))
-            .sqrt(),
-    )
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    (mean, (squares / (count - 1.0).max(1.0)).sqrt())
 }
 
 impl Interval {
@@ -73,11 +70,7 @@ impl Interval {
             _ if self.low >= -least && self.high <= least => Verdict::Same,
             _ => Verdict::Unclear,
         };
-        Comparison {
-            ratio: self.estimate.exp(),
-            low: self.low.exp(),
-            high: self.high.exp(),
-            verdict,
-        }
+        let [ratio, low, high] = [self.estimate, self.low, self.high].map(f64::exp);
+        Comparison { ratio, low, high, verdict }
     }
 }

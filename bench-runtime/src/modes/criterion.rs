@@ -5,15 +5,15 @@ use std::time::Duration;
 use criterion::{BenchmarkId, Criterion, Throughput};
 
 use super::header::{gpu_name, header};
-use crate::base::{Failure, Result, Seed, gpu, guarded};
-use crate::cli::{Args, Exit, Outputs, Target, say};
-use crate::contender::{ArgumentCache, FunctionContender};
+use crate::base::{Attempt, Result, Seed, gpu, guarded};
+use crate::cli::{Args, Exit, Outputs, Target, parse_args, say};
+use crate::contender::FunctionContender;
 use crate::measure::{Series, Subject};
 use crate::params::Device;
 use crate::plan::{Case, Options, Plan};
 use crate::report;
 use crate::results::{Record, Status};
-use crate::run::{Executor, Runner};
+use crate::run::{Runner, Supervisor};
 
 /// criterion cuts each part of an id to 64 bytes, and numbers collisions in the order that they arrive.
 const LONGEST_ID_PART: usize = 64;
@@ -27,8 +27,8 @@ const SAMPLES: usize = 100;
 /// # Panics
 /// If the selection is invalid, or, after all the other cases have run, if one failed.
 pub fn add_to_criterion(criterion: &mut Criterion, filters: &[&str]) {
-    let mut args =
-        Args::from_variables().unwrap_or_else(|error| panic!("the OPBENCH_* variables: {error}"));
+    let args = parse_args(Vec::new()).unwrap_or_else(|error| panic!("{error}"));
+    let mut args = args.expect("no help was asked for");
     args.selection.filter.extend(filters.iter().map(|&filter| filter.to_owned()));
     args.selection = args.selection.normalized();
     let plan = Plan::new(&args.selection).unwrap_or_else(|error| panic!("{error}"));
@@ -36,7 +36,8 @@ pub fn add_to_criterion(criterion: &mut Criterion, filters: &[&str]) {
     runner.configure(Options { times: false, ..args.options() });
     let mut records = plan.failures.clone();
     for group in &plan.groups {
-        records.extend(add_group(criterion, group, runner.run(group).into_records(), &args));
+        let checked = runner.run(group).into_records();
+        records.extend(time_group(criterion, group, checked, &args));
     }
     for Record { id, status, reason, .. } in records.iter().filter(|it| it.status != Status::Ok) {
         eprintln!("{id}: {status}: {}", reason.as_deref().unwrap_or_default());
@@ -49,20 +50,16 @@ pub fn add_to_criterion(criterion: &mut Criterion, filters: &[&str]) {
 pub(super) fn sweep_with_criterion(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     let outputs = Outputs::new(args, target, !plan.groups.is_empty())?;
     let options = Options { times: false, ..args.options() };
-    let mut executor = Executor::new(options.clone(), args.in_process);
-    let mut results = header(args, target, gpu_name(plan, args, || executor.gpu_name())?);
+    let mut supervisor = Supervisor::new(options.clone(), args.in_process);
+    let mut results = header(args, target, gpu_name(plan, args, || supervisor.gpu_name())?);
     options.apply();
     // `configure_from_args` would reject our flags.
-    let mut criterion = Criterion::default()
-        .sample_size(SAMPLES)
-        .output_directory(&target.folder().with_file_name("criterion"));
+    let folder = target.folder().with_file_name("criterion");
+    let mut criterion = Criterion::default().sample_size(SAMPLES).output_directory(&folder);
     if let Some(seconds) = args.max_time.map(Duration::from_secs_f64) {
         // The default bootstrap alone would outlast a short cap. It is meant for 5 s of measuring.
-        let resamples = (seconds.as_millis() * 20).clamp(5_000, 100_000);
-        criterion = criterion
-            .warm_up_time(seconds / 4)
-            .measurement_time(seconds * 3 / 4)
-            .nresamples(resamples as usize);
+        criterion = criterion.nresamples((seconds.as_millis() as usize * 20).clamp(5_000, 100_000));
+        criterion = criterion.warm_up_time(seconds / 4).measurement_time(seconds * 3 / 4);
     }
     if let Some(name) = &args.baseline {
         criterion = criterion.retain_baseline(name.clone(), false);
@@ -70,37 +67,31 @@ pub(super) fn sweep_with_criterion(plan: &Plan, args: &Args, target: &Target) ->
         criterion = criterion.save_baseline(name.clone());
     }
     for group in &plan.groups {
-        let mut records = add_group(&mut criterion, group, executor.run(group), args);
+        let mut records = time_group(&mut criterion, group, supervisor.run(group), args);
         target.add_replays(&mut records, group, args);
         results.cases.extend(records);
     }
     results.cases.extend(plan.failures.iter().cloned());
     criterion.final_summary();
-    say(match results.cases.is_empty() {
-        true => args.selection.no_match_message(),
-        false => {
-            report::table(&results.cases, &args.style()) + &report::summary(&results, &args.style())
-        }
-    });
+    let report =
+        report::table(&results.cases, &args.style()) + &report::summary(&results, &args.style());
+    say(if results.cases.is_empty() { args.selection.no_match_message() } else { report });
     outputs.finish(&results)?;
     Ok(Exit::Fine.unless_failed(&results.cases))
 }
 
 /// Times the cases that passed their check.
-fn add_group(
+fn time_group(
     criterion: &mut Criterion,
     group: &[Case],
     mut records: Vec<Record>,
     args: &Args,
 ) -> Vec<Record> {
     let options = Options { times: true, ..args.options() };
-    let mut cache = ArgumentCache::default();
     for record in records.iter_mut().filter(|record| record.status == Status::Ok) {
         let Some(case) = group.iter().find(|case| case.id == record.id) else { continue };
-        let outcome =
-            FunctionContender::alone(case, &options, &mut cache).and_then(|mut function| {
-                add_case(criterion, &mut function.subject(&options, &mut cache)?, record)
-            });
+        let function = FunctionContender::alone(case, &options);
+        let outcome = function.and_then(|mut it| time(criterion, &mut it.subject()?, record));
         outcome.unwrap_or_else(|failure| record.stop(failure));
         if case.device == Device::Cuda {
             record.set_limit(gpu::peak_gbps);
@@ -109,11 +100,7 @@ fn add_group(
     records
 }
 
-fn add_case(
-    criterion: &mut Criterion,
-    subject: &mut dyn Subject,
-    record: &mut Record,
-) -> Result<(), Failure> {
+fn time(criterion: &mut Criterion, subject: &mut dyn Subject, record: &mut Record) -> Attempt<()> {
     let mut samples = Vec::new();
     let mut failure = None;
     let mut group = criterion.benchmark_group(id_part(&record.op));
@@ -131,9 +118,9 @@ fn add_case(
         samples.push(ns / calls as f64);
         Duration::from_nanos((ns as u64).max(1))
     };
-    let outcome = guarded(|| {
-        Ok::<_, Failure>(_ = group.bench_function(id, |it| it.iter_custom(&mut sample)))
-    });
+    let outcome =
+        guarded(|| Attempt::Ok(group.bench_function(id, |it| it.iter_custom(&mut sample))));
+    let outcome = outcome.map(drop);
     group.finish();
     failure.map_or(outcome, Err)?;
     // There are no samples if criterion's own filter leaves the case out.
@@ -148,17 +135,10 @@ fn add_case(
 
 /// A part of an id that criterion neither cuts nor confuses with another when it makes a folder's name of it.
 fn id_part(text: &str) -> String {
-    if text.len() <= LONGEST_ID_PART
-        && !text.contains(['?', '"', '/', '\\', '*', '<', '>', ':', '|', '^'])
-    {
+    let is_reserved = |character| "?\"/\\*<>:|^".contains(character);
+    if text.len() <= LONGEST_ID_PART && !text.contains(is_reserved) {
         return text.to_owned();
     }
-    let kept = text
-        .char_indices()
-        .take_while(|(at, character)| at + character.len_utf8() <= LONGEST_ID_PART - 13);
-    format!(
-        "{}#{:012x}",
-        String::from_iter(kept.map(|(_, character)| character)),
-        Seed(0).with_text(text).0 >> 16
-    )
+    let kept = (0..=LONGEST_ID_PART - 13).rev().find_map(|end| text.get(..end)).unwrap_or_default();
+    format!("{kept}#{:012x}", Seed(0).with_text(text).0 >> 16)
 }

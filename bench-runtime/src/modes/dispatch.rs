@@ -7,7 +7,7 @@ use super::list::list;
 use super::profile::profile;
 use super::sweep::{merge, sweep};
 use crate::base::{Context, Result};
-use crate::cli::{Args, Exit, Target};
+use crate::cli::{Exit, Target, help, parse_args, say};
 use crate::ipc::WORKER_FLAG;
 use crate::plan::Plan;
 use crate::run::serve;
@@ -17,7 +17,7 @@ pub fn main(target: Target) -> ExitCode {
     let outcome = if std::env::args_os().nth(1).is_some_and(|first| first == WORKER_FLAG) {
         serve().map(|()| Exit::Fine).context(format_args!("{WORKER_FLAG} needs a supervisor"))
     } else {
-        run(&Args::from_command_line(), &target)
+        run(&target)
     };
     let exit = outcome.unwrap_or_else(|error| {
         eprintln!("error: {error}");
@@ -27,7 +27,12 @@ pub fn main(target: Target) -> ExitCode {
 }
 
 /// An error here means bad usage. A case that fails is no error: it goes into the results.
-fn run(args: &Args, target: &Target) -> Result<Exit> {
+fn run(target: &Target) -> Result<Exit> {
+    let Some(args) = parse_args(std::env::args_os().skip(1).collect())? else {
+        say(help());
+        return Ok(Exit::Fine);
+    };
+    let args = &args.completed();
     if !args.merge.is_empty() {
         return merge(args, target);
     }
@@ -42,9 +47,7 @@ fn run(args: &Args, target: &Target) -> Result<Exit> {
         #[cfg(feature = "criterion")]
         return super::criterion::sweep_with_criterion(&plan, args, target);
         #[cfg(not(feature = "criterion"))]
-        crate::base::bail!(
-            "--criterion needs a feature: in Cargo.toml, give opbench `features = [\"criterion\"]`"
-        )
+        crate::base::bail!("--criterion needs opbench's feature `criterion`; add it in Cargo.toml")
     } else {
         sweep(&plan, args, target)
     }

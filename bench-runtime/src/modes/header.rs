@@ -1,4 +1,4 @@
-use crate::base::{Failure, Result, invalid};
+use crate::base::{Attempt, Result, invalid};
 use crate::cli::{Args, Target};
 use crate::params::Device;
 use crate::plan::{DeviceChoice, Plan};
@@ -20,7 +20,7 @@ pub(super) fn header(args: &Args, target: &Target, gpu: Option<String>) -> Resul
 pub(super) fn gpu_name(
     plan: &Plan,
     args: &Args,
-    ask: impl FnOnce() -> Result<String, Failure>,
+    ask: impl FnOnce() -> Attempt<String>,
 ) -> Result<Option<String>> {
     if let Some(DeviceChoice::Cuda(_)) = args.selection.device {
         return ask().map(Some).map_err(|failure| invalid!("--device cuda: {}", failure.reason));

@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use crate::base::{Cause, Failure, Result, bail, gpu};
+use crate::base::{Attempt, Cause, Failure, Result, bail, gpu};
 use crate::cli::{Args, Exit, say};
-use crate::contender::{ArgumentCache, FunctionContender};
+use crate::contender::FunctionContender;
 use crate::measure::Subject;
 use crate::params::Device;
 use crate::plan::{Case, Options, Plan};
@@ -13,34 +13,30 @@ use crate::plan::{Case, Options, Plan};
 const MOST_GPU_CALLS: u64 = 100;
 
 pub(super) fn profile(plan: &Plan, seconds: f64, args: &Args) -> Result<Exit> {
-    match Vec::from_iter(plan.cases())[..] {
-        [] => say(args.selection.no_match_message()),
-        [case @ Case { id, .. }] => {
-            match call_for(seconds, case, &Options { times: false, ..args.options() }) {
-                Ok(calls) => say(format!("{id}: {calls} calls, neither checked nor timed\n")),
-                Err(Failure { cause: Cause::Skip, reason }) => bail!("{id} cannot run: {reason}"),
-                Err(Failure { reason, .. }) => {
-                    eprintln!("error: {id}: {reason}");
-                    return Ok(Exit::CaseFailed);
-                }
-            }
-        }
-        ref all @ [Case { id, .. }, ..] => {
-            bail!(
-                "--profile takes one case, and {} are selected; pick one, as in --exact '{id}'",
-                all.len()
-            )
+    let cases = Vec::from_iter(plan.cases());
+    let [case @ Case { id, .. }, ..] = cases[..] else {
+        say(args.selection.no_match_message());
+        return Ok(Exit::Fine);
+    };
+    if let count @ 2.. = cases.len() {
+        bail!("--profile takes one case, and {count} are selected; pick one, as in --exact '{id}'");
+    }
+    match call_for(seconds, case, &Options { times: false, ..args.options() }) {
+        Ok(calls) => say(format!("{id}: {calls} calls, neither checked nor timed\n")),
+        Err(Failure { cause: Cause::Skip, reason }) => bail!("{id} cannot run: {reason}"),
+        Err(Failure { reason, .. }) => {
+            eprintln!("error: {id}: {reason}");
+            return Ok(Exit::CaseFailed);
         }
     }
     Ok(Exit::Fine)
 }
 
 /// Returns the number of calls.
-fn call_for(seconds: f64, case: &Case, options: &Options) -> Result<u64, Failure> {
+fn call_for(seconds: f64, case: &Case, options: &Options) -> Attempt<u64> {
     options.apply();
-    let mut cache = ArgumentCache::default();
-    let mut function = FunctionContender::alone(case, options, &mut cache)?;
-    let mut subject = function.subject(options, &mut cache)?;
+    let mut function = FunctionContender::alone(case, options)?;
+    let mut subject = function.subject()?;
     let most = if case.device == Device::Cuda { MOST_GPU_CALLS } else { u64::MAX };
     let start = Instant::now();
     let mut calls = 0;

@@ -4,26 +4,23 @@ use super::compare::gate::gate;
 use super::compare::other::Other;
 use super::compare::visits::Visits;
 use super::header::{gpu_name, header};
-use crate::base::{Result, ensure};
+use crate::base::{Result, bail};
 use crate::cli::{Args, Console, Exit, Outputs, Target, say, warn};
 use crate::plan::{Case, Plan};
 use crate::report::findings_text;
 use crate::results::{Results, merge_files};
-use crate::run::Executor;
+use crate::run::Supervisor;
 
 pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
-    let is_compared = args.against.is_some() || args.baseline.is_some();
-    ensure!(
-        is_compared || args.fail_on_regression.is_none(),
-        "--fail-on-regression needs --against or --baseline"
-    );
-    let is_wanted =
-        |group: &&Vec<Case>| !args.libtest.ignored || group.iter().any(Case::is_unavailable);
+    if args.fail_on_regression.is_some() && args.against.is_none() && args.baseline.is_none() {
+        bail!("--fail-on-regression needs --against or --baseline");
+    }
+    let is_wanted = |it: &&Vec<Case>| !args.libtest.ignored || it.iter().any(Case::is_unavailable);
     let groups: Vec<_> = plan.groups.iter().filter(is_wanted).collect();
     let has_cases = !groups.is_empty() || !plan.failures.is_empty();
     let mut outputs = Outputs::new(args, target, has_cases)?;
-    let mut executor = Executor::new(args.options(), args.in_process);
-    let mut results = header(args, target, gpu_name(plan, args, || executor.gpu_name())?);
+    let mut supervisor = Supervisor::new(args.options(), args.in_process);
+    let mut results = header(args, target, gpu_name(plan, args, || supervisor.gpu_name())?);
     if !has_cases {
         say(args.selection.no_match_message());
         outputs.finish(&results)?;
@@ -41,7 +38,7 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     let mut done = 0;
     for (at, group) in groups.iter().enumerate() {
         console.working_on(&group[0].id, done);
-        let mut records = executor.run(group);
+        let mut records = supervisor.run(group);
         visits.add_to(&mut records);
         if let Some(other) = &other {
             other.compare(&mut records);

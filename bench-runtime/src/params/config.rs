@@ -2,7 +2,7 @@ use std::fmt;
 
 use super::convert::FromValue;
 use super::value::{Device, Value};
-use crate::base::{Context, Result, invalid, sort_by_key};
+use crate::base::{Context, Result, bail, sort_by_key};
 
 /// One value for each parameter. It displays as in an id: `rows=64,cols=32`.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -11,8 +11,9 @@ pub struct Config(pub(crate) Vec<(&'static str, Value)>);
 impl Config {
     /// The value of a parameter, as the type asked for.
     pub fn get<T: FromValue>(&self, name: &str) -> Result<T> {
-        let value =
-            self.value(name).ok_or_else(|| invalid!("there is no parameter `{name}` in {self}"))?;
+        let Some(value) = self.value(name) else {
+            bail!("there is no parameter `{name}` in {self}")
+        };
         T::from_value(&value).context(format_args!("parameter `{name}`"))
     }
 
@@ -27,12 +28,9 @@ impl Config {
 
     /// A parameter's value, or the list of a family's: `k` stands for `[k0, k1, k2]`.
     pub(crate) fn value(&self, name: &str) -> Option<Value> {
+        let is_member = |it: &str, at| it.strip_prefix(name).is_some_and(|it| it.parse() == Ok(at));
         self.find(name).cloned().or_else(|| {
-            let members = (0..).map_while(|at: usize| {
-                self.iter().find(|(other, _)| {
-                    other.strip_prefix(name).is_some_and(|rest| rest.parse() == Ok(at))
-                })
-            });
+            let members = (0_usize..).map_while(|at| self.iter().find(|(it, _)| is_member(it, at)));
             let members: Vec<Value> = members.map(|(_, value)| value.clone()).collect();
             (!members.is_empty()).then(|| members.into())
         })

@@ -49,11 +49,8 @@ impl FromValue for Value {
 
 impl<T: FromValue> FromValue for Vec<T> {
     fn from_value(value: &Value) -> Result<Self> {
-        variant!(value, List)
-            .ok_or_else(|| mismatch(value, "a list"))?
-            .iter()
-            .map(T::from_value)
-            .collect()
+        let items = variant!(value, List).ok_or_else(|| mismatch(value, "a list"))?;
+        items.iter().map(T::from_value).collect()
     }
 }
 

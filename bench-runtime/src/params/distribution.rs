@@ -38,15 +38,10 @@ impl Distribution {
     }
 
     pub(super) fn draw(&self, scope: Scope<'_>, random: &mut Random) -> Result<Value> {
-        match self {
-            Self::Fixed(expr) => return scope.eval(expr),
-            Self::Choice(_) => {
-                return self
-                    .branch(random.random())
-                    .expect("a choice has branches")
-                    .draw(scope, random);
-            }
-            _ => {}
+        if let Self::Fixed(expr) = self {
+            return scope.eval(expr);
+        } else if let Self::Choice(_) = self {
+            return self.branch(random.random()).expect("it has branches").draw(scope, random);
         }
         let logarithmic = matches!(self, Self::LogUniform(..));
         let mut between = |low: f64, high: f64| low + (high - low) * random.random::<f64>();
@@ -66,26 +61,18 @@ impl Distribution {
     }
 
     fn domain(&self, scope: Scope<'_>) -> Result<Domain> {
-        let (low, high) = match self {
+        let (low, high, primes) = match self {
             Self::Fixed(expr) => return Ok(Domain::Listed(vec![scope.eval(expr)?])),
             Self::Choice(_) => unreachable!("callers take a choice apart"),
-            Self::Uniform(low, high)
-            | Self::LogUniform(low, high)
-            | Self::Pow2(low, high)
-            | Self::Smooth(low, high) => (low, high),
+            Self::Uniform(low, high) | Self::LogUniform(low, high) => (low, high, &[][..]),
+            Self::Pow2(low, high) => (low, high, &[2][..]),
+            Self::Smooth(low, high) => (low, high, &[2, 3, 5][..]),
         };
         let (low, high) = (scope.eval(low)?, scope.eval(high)?);
         let (from, to) = (f64::from_value(&low)?, f64::from_value(&high)?);
         ensure!(from <= to, "the range {from}..={to} is empty");
-        ensure!(
-            from > 0.0 || !matches!(self, Self::LogUniform(..)),
-            "loguniform must start above 0, not at {from}"
-        );
-        let primes: &[i128] = match self {
-            Self::Pow2(..) => &[2],
-            Self::Smooth(..) => &[2, 3, 5],
-            _ => &[],
-        };
+        let is_logarithmic = matches!(self, Self::LogUniform(..));
+        ensure!(from > 0.0 || !is_logarithmic, "loguniform must start above 0, not at {from}");
         Ok(match (low, high) {
             (Value::Int(low), Value::Int(high)) if primes.is_empty() => Domain::Integers(low, high),
             (Value::Int(low), Value::Int(high)) => Domain::Listed(products_of(primes, low, high)?),
@@ -121,8 +108,7 @@ impl Distribution {
             Domain::Reals(low, high) => vec![low.into(), high.into()],
             Domain::Integers(low, high) => {
                 let centres = [low, high, 0].into_iter().chain((0..64).map(|bit| 1 << bit));
-                let near =
-                    centres.flat_map(|centre| centre.saturating_sub(1)..=centre.saturating_add(1));
+                let near = centres.flat_map(|it| it.saturating_sub(1)..=it.saturating_add(1));
                 near.filter(|value| (low..=high).contains(value)).map(Value::Int).collect()
             }
         };

@@ -78,16 +78,10 @@ impl<'a> Scope<'a> {
                 Value::List(items.iter().map(|item| self.eval(item)).collect::<Result<_>>()?)
             }
             Expr::Unary(operator, operand) => operator.apply(&self.eval(operand)?)?,
-            Expr::Binary(Binary::And, [left, right]) => {
-                (self.get(left)? && self.get(right)?).into()
-            }
-            Expr::Binary(Binary::Or, [left, right]) => (self.get(left)? || self.get(right)?).into(),
-            Expr::Binary(operator, [left, right]) => {
-                operator.apply(&self.eval(left)?, &self.eval(right)?)?
-            }
-            Expr::If([test, then, otherwise]) => {
-                self.eval(if self.get(test)? { then } else { otherwise })?
-            }
+            Expr::Binary(Binary::And, [a, b]) => (self.get(a)? && self.get(b)?).into(),
+            Expr::Binary(Binary::Or, [a, b]) => (self.get(a)? || self.get(b)?).into(),
+            Expr::Binary(operator, [a, b]) => operator.apply(&self.eval(a)?, &self.eval(b)?)?,
+            Expr::If([test, yes, no]) => self.eval(if self.get(test)? { yes } else { no })?,
             Expr::Rust(evaluate) => evaluate(self)?,
         })
     }

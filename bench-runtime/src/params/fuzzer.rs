@@ -73,12 +73,7 @@ impl Fuzzer {
     }
 
     /// Adds to `given` the parameters that it lacks.
-    pub(crate) fn draw_into(
-        &self,
-        given: &Config,
-        seed: Seed,
-        accept: Accept<'_>,
-    ) -> Result<Sample> {
+    pub(crate) fn draw_into(&self, given: &Config, seed: Seed, accept: Accept) -> Result<Sample> {
         let mut random = seed.random();
         let mut config = given.clone();
         let mut failures: Vec<(Cow<'_, str>, usize)> = Vec::new();
@@ -95,10 +90,8 @@ impl Fuzzer {
                         Some(None) => distribution.draw(scope, &mut kept.random()),
                         None => distribution.draw(scope, &mut random),
                     };
-                    config.set(
-                        column.name,
-                        value.context(format_args!("drawing `{}`", column.name))?,
-                    );
+                    let name = column.name;
+                    config.set(name, value.context(format_args!("drawing `{name}`"))?);
                 }
                 self.broken_constraint(&config)
             };
@@ -117,8 +110,7 @@ impl Fuzzer {
                 None => failures.push((broken, 1)),
             }
         }
-        let (text, count) =
-            failures.into_iter().max_by_key(|(_, count)| *count).expect("every draw failed");
+        let (text, count) = failures.into_iter().max_by_key(|it| it.1).expect("every draw failed");
         bail!(
             "none of {MOST_DRAWS} draws met the constraints; `{text}` failed most, {count} times (last draw: {config})"
         )
@@ -145,15 +137,10 @@ impl Fuzzer {
 
     /// Brings `config` into the space: a parameter that is outside its range moves to the range's end.
     /// `None` if a `kept` parameter would move, or a constraint fails. `pinned` ones may stay outside.
-    pub(crate) fn settled(
-        &self,
-        mut config: Config,
-        kept: &[&str],
-        pinned: &[&str],
-    ) -> Option<Config> {
-        for FuzzedParam { column, distribution, .. } in
-            self.order.iter().map(|&at| &self.params[at])
-        {
+    pub(crate) fn settled(&self, config: Config, kept: &[&str], pinned: &[&str]) -> Option<Config> {
+        let mut config = config;
+        for &at in self.order {
+            let FuzzedParam { column, distribution, .. } = &self.params[at];
             let (name, scope) = (column.name, Scope::of(&config));
             if !pinned.contains(&name) && !distribution.contains(scope, config.find(name)?) {
                 let largest = distribution.edges(scope).pop().filter(|_| !kept.contains(&name))?;

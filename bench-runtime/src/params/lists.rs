@@ -75,12 +75,8 @@ impl Configs {
 impl Configs {
     /// Every config of the list. A fuzzed part gives the first `samples` draws for this seed and op.
     pub fn list(&self, seed: u64, op: &str, samples: usize) -> Result<Vec<Config>> {
-        let expansion = Expansion {
-            seed: Seed(seed).with_text(op),
-            samples,
-            overrides: &[],
-            accept: &|_| None,
-        };
+        let seed = Seed(seed).with_text(op);
+        let expansion = Expansion { seed, samples, overrides: &[], accept: &|_| None };
         self.expand(&expansion, None, &mut Rejections::default())
     }
 
@@ -104,19 +100,18 @@ impl Configs {
                 let names = columns.iter().map(|column| column.name).collect();
                 vec![Term { tables: vec![(columns, axis)], names, ..Term::default() }]
             }
-            Node::Fuzzed(fuzzer) => vec![Term {
-                fuzzers: vec![fuzzer],
-                names: fuzzer.names().collect(),
-                ..Term::default()
-            }],
+            Node::Fuzzed(fuzzer) => {
+                vec![Term {
+                    fuzzers: vec![fuzzer],
+                    names: fuzzer.names().collect(),
+                    tables: vec![],
+                }]
+            }
             Node::Join(parts) => parts.iter().flat_map(Self::terms).collect(),
             Node::Product(factors) => {
                 factors.iter().fold(vec![Term::default()], |terms, factor| {
                     let others = factor.terms();
-                    terms
-                        .iter()
-                        .flat_map(|term| others.iter().map(|other| term.times(other)))
-                        .collect()
+                    terms.iter().flat_map(|term| others.iter().map(|it| term.times(it))).collect()
                 })
             }
         }

@@ -86,11 +86,11 @@ impl Binary {
             }
             (Self::Repeat, ..) => Some(vec![left.clone(); u16::from_value(right)?.into()].into()),
             (Self::Index, Value::List(items), _) => items.get(usize::from_value(right)?).cloned(),
-            (Self::Take, Value::List(items), _) => {
-                items.get(..usize::from_value(right)?).map(Value::from)
+            (Self::Take, Value::List(all), _) => {
+                all.get(..usize::from_value(right)?).map(Value::from)
             }
-            (Self::Skip, Value::List(items), _) => {
-                items.get(usize::from_value(right)?..).map(Value::from)
+            (Self::Skip, Value::List(all), _) => {
+                all.get(usize::from_value(right)?..).map(Value::from)
             }
             (_, Value::Int(_), Value::Int(_)) => None,
             _ => numbers.and_then(|(a, b)| self.on_floats(a, b)).map(Value::Float),

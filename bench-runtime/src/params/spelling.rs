@@ -5,6 +5,7 @@ use std::fmt;
 use opbench_kernels::sparse::Layout;
 
 use super::value::{Device, Value};
+use crate::base::join;
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -21,20 +22,12 @@ impl fmt::Display for Value {
             Self::Int(value) => write!(f, "{value}"),
             Self::Float(value) => write!(f, "{value:?}"),
             Self::Bool(value) => write!(f, "{value}"),
-            Self::Str(text) if needs_quotes(text) => {
-                write!(f, "{}", serde_json::Value::from(&**text))
-            }
+            Self::Str(it) if needs_quotes(it) => write!(f, "{}", serde_json::Value::from(&**it)),
             Self::Str(text) => f.write_str(text),
             Self::Device(device) => write!(f, "{device}"),
             Self::Layout(layout) => write!(f, "{layout}"),
             Self::Drawn(low, high) => write!(f, "{low}..={high}"),
-            Self::List(items) => {
-                f.write_str("[")?;
-                for (at, item) in items.iter().enumerate() {
-                    write!(f, "{}{item}", if at == 0 { "" } else { "," })?;
-                }
-                f.write_str("]")
-            }
+            Self::List(items) => write!(f, "[{}]", join(items.iter(), ",")),
         }
     }
 }
@@ -60,9 +53,7 @@ impl Value {
             Self::Layout(Layout { n_batch, n_sparse, n_dense }) => {
                 format!("Layout::new({n_batch}, {n_sparse}, {n_dense})")
             }
-            Self::List(items) => {
-                format!("[{}]", Vec::from_iter(items.iter().map(Self::as_rust)).join(", "))
-            }
+            Self::List(items) => format!("[{}]", join(items.iter().map(Self::as_rust), ", ")),
             _ => self.to_string(),
         }
     }
@@ -110,8 +101,9 @@ fn parse_layout(text: &str) -> Option<Value> {
 
 /// Splits at the commas that are outside quotes and brackets.
 pub(crate) fn split_list(text: &str) -> Vec<&str> {
-    let (mut items, mut start, mut depth, mut quoted, mut escaped) =
-        (Vec::new(), 0, 0_usize, false, false);
+    let mut items = Vec::new();
+    let [mut start, mut depth] = [0_usize; 2];
+    let [mut quoted, mut escaped] = [false; 2];
     for (at, character) in text.char_indices() {
         match character {
             _ if escaped => escaped = false,
@@ -148,7 +140,7 @@ mod tests {
             any::<f64>().prop_map(Value::from),
             any::<bool>().prop_map(Value::from),
             "[a-c1/,=.\\[\\]()\"\\\\ \n<_é]{0,8}".prop_map(Value::from),
-            prop::sample::select(vec!["cpu", "true", "12", "1e3", "b0s1d0", "nan"])
+            prop::sample::select(&["cpu", "true", "12", "1e3", "b0s1d0", "nan"])
                 .prop_map(Value::from),
             (0..9_usize, 9..99_usize).prop_map(|(low, high)| Value::Drawn(low, high)),
             Just(Device::Cuda.into()),
@@ -178,9 +170,7 @@ mod tests {
 
     #[test]
     fn numbers_can_be_typed_as_in_rust() {
-        assert_eq!(
-            ["1_000", "1<<20", " 3 << 2"].map(Value::parse),
-            [1000, 1 << 20, 12].map(Value::from)
-        );
+        let parsed = ["1_000", "1<<20", " 3 << 2"].map(Value::parse);
+        assert_eq!(parsed, [1000, 1 << 20, 12].map(Value::from));
     }
 }

@@ -7,7 +7,12 @@ use super::value::Value;
 use crate::base::{Result, ensure};
 
 /// Past this, a list is surely a mistake, and expanding it would exhaust memory.
-pub(super) const MOST_CONFIGS: usize = 5_000_000;
+const MOST_CONFIGS: usize = 5_000_000;
+
+pub(super) fn check_count(count: usize, what: &str) -> Result<()> {
+    ensure!(count <= MOST_CONFIGS, "there are over {MOST_CONFIGS} {what}");
+    Ok(())
+}
 
 /// A parameter's name, and the kinds of value that the macro saw for it.
 #[derive(Debug)]
@@ -57,13 +62,9 @@ impl Axis {
     pub(super) fn rows(&self) -> Result<Vec<Vec<Value>>> {
         let none = Config::default();
         let scope = Scope::of(&none);
+        let evaluated = |row: &&[Expr]| row.iter().map(|expr| scope.eval(expr)).collect();
         let values = match self {
-            Self::Rows(rows) => {
-                return rows
-                    .iter()
-                    .map(|row| row.iter().map(|expr| scope.eval(expr)).collect())
-                    .collect();
-            }
+            Self::Rows(rows) => return rows.iter().map(evaluated).collect(),
             Self::Pow2(low, high) => {
                 products_of(&[2], scope.get::<i64>(low)?.into(), scope.get::<i64>(high)?.into())?
             }
@@ -72,10 +73,7 @@ impl Axis {
                 let (range, step) = (scope.get::<i64>(low)?..=scope.get(high)?, scope.get(step)?);
                 ensure!(step > 0, "the step is 0");
                 let values = range.step_by(step);
-                ensure!(
-                    values.size_hint().0 <= MOST_CONFIGS,
-                    "there are over {MOST_CONFIGS} values"
-                );
+                check_count(values.size_hint().0, "values")?;
                 values.map(Value::from).collect()
             }
         };

@@ -2,7 +2,7 @@
 
 use super::config::Config;
 use super::fuzzer::{Accept, Fuzzer, Rejections};
-use super::table::{Axis, Column, MOST_CONFIGS};
+use super::table::{Axis, Column, check_count};
 use super::value::Value;
 use crate::base::{Context, Result, Seed, ensure};
 
@@ -45,27 +45,18 @@ impl Term {
             ensure!(!self.names[..at].contains(name), "the configs cross `{name}` with itself");
         }
         let mut configs = vec![Config::default()];
-        let overrides: Vec<_> =
-            overrides.iter().filter(|set| self.names.contains(&set.name)).collect();
+        let overrides = Vec::from_iter(overrides.iter().filter(|it| self.names.contains(&it.name)));
         for (columns, axis) in &self.tables {
             let is_kept = |(name, _): &(&str, Value)| overrides.iter().all(|set| set.name != *name);
-            let row = |row: Vec<Value>| {
-                columns.iter().map(|column| column.name).zip(row).filter(is_kept).collect()
-            };
-            let mut rows: Vec<Vec<_>> = axis
-                .rows()
-                .context(format_args!("axis `{}`", columns[0].name))?
-                .into_iter()
-                .map(row)
-                .collect();
+            let named = |row| columns.iter().map(|it| it.name).zip(row).filter(is_kept).collect();
+            let rows = axis.rows().context(format_args!("axis `{}`", columns[0].name))?;
+            let mut rows: Vec<Vec<_>> = rows.into_iter().map(named).collect();
             rows.dedup();
             configs = crossed(&configs, &rows)?;
         }
         for set in overrides {
-            configs = crossed(
-                &configs,
-                &Vec::from_iter(set.values.iter().map(|value| vec![(set.name, value.clone())])),
-            )?;
+            let rows = set.values.iter().map(|value| vec![(set.name, value.clone())]);
+            configs = crossed(&configs, &Vec::from_iter(rows))?;
         }
         Ok(configs)
     }
@@ -78,20 +69,12 @@ impl Term {
     ) -> Result<Vec<Config>> {
         let fixed = self.fixed_configs(expansion.overrides)?;
         let samples = if self.fuzzers.is_empty() { 1 } else { expansion.samples };
-        ensure!(
-            fixed.len().saturating_mul(samples) <= MOST_CONFIGS,
-            "there are over {MOST_CONFIGS} configs"
-        );
+        check_count(fixed.len().saturating_mul(samples), "configs")?;
         let mut configs = Vec::new();
-        for index in 0..samples {
+        for seed in (0..samples).map(|index| expansion.seed.with(index as u64)) {
             for mut config in fixed.iter().cloned() {
                 config.0.extend(dtype.map(|dtype| ("dtype", dtype.into())));
-                configs.push(self.complete(
-                    config,
-                    expansion.seed.with(index as u64),
-                    expansion.accept,
-                    tally,
-                )?);
+                configs.push(self.complete(config, seed, expansion.accept, tally)?);
             }
         }
         Ok(configs)
@@ -120,12 +103,7 @@ impl Term {
 }
 
 fn crossed(configs: &[Config], rows: &[Vec<(&'static str, Value)>]) -> Result<Vec<Config>> {
-    ensure!(
-        configs.len().saturating_mul(rows.len()) <= MOST_CONFIGS,
-        "there are over {MOST_CONFIGS} configs"
-    );
-    Ok(configs
-        .iter()
-        .flat_map(|config| rows.iter().map(|row| Config([&config.0[..], row].concat())))
-        .collect())
+    check_count(configs.len().saturating_mul(rows.len()), "configs")?;
+    let extended = |config: &Config, row: &[_]| Config([&config.0[..], row].concat());
+    Ok(configs.iter().flat_map(|it| rows.iter().map(move |row| extended(it, row))).collect())
 }

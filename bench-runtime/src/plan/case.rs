@@ -62,17 +62,13 @@ impl Case {
     /// Skips the case if the function's arguments do not live where the config says.
     pub(crate) fn check_device(&self) -> Result<()> {
         let takes_tensors = self.function.args.iter().any(|arg| !matches!(arg.role, Role::Param));
-        match (self.device, self.variant.device()) {
-            (Device::Cuda, Device::Cpu) if takes_tensors => {
-                // A missing card is the more useful reason, so it comes first.
-                gpu::get()?;
-                Err(skip(format!("`{}` takes its arguments on the host", self.function.name)))
-            }
-            (Device::Cpu, Device::Cuda) => {
-                Err(skip(format!("`{}` takes its arguments on the GPU", self.function.name)))
-            }
-            _ => Ok(()),
-        }
+        let place = match (self.device, self.variant.device()) {
+            // A missing card is the more useful reason, so it comes first.
+            (Device::Cuda, Device::Cpu) if takes_tensors => gpu::get().map(|_| "host")?,
+            (Device::Cpu, Device::Cuda) => "GPU",
+            _ => return Ok(()),
+        };
+        Err(skip(format!("`{}` takes its arguments on the {place}", self.function.name)))
     }
 
     /// Whether the case needs a card that is missing. libtest calls such a test ignored.
@@ -102,41 +98,37 @@ impl Case {
     pub(crate) fn record(&self) -> Record {
         Record {
             id: self.id.clone(),
-            op: self.function.op.to_owned(),
-            contender: self.function.name.to_owned(),
             tags: self.tags.iter().map(|&tag| tag.to_owned()).collect(),
-            params: self
-                .config
-                .iter()
-                .map(|(name, value)| (name.to_owned(), value.to_json()))
-                .collect(),
+            params: self.config.iter().map(|(name, it)| (name.to_owned(), it.to_json())).collect(),
             device: self.device.to_string(),
             baseline: self.is_baseline,
-            ..Record::default()
+            ..record_of(self.function)
         }
     }
 
     pub(crate) fn to_ref(&self) -> CaseRef {
-        let tags = self.tags.iter().map(|&tag| tag.to_owned()).collect();
-        CaseRef {
-            id: self.id.clone(),
-            function: self.index,
-            tags,
-            baseline: self.is_baseline,
-            selected: self.is_selected,
-        }
+        let Record { id, tags, baseline, .. } = self.record();
+        CaseRef { id, function: self.index, tags, baseline, selected: self.is_selected }
     }
 
     pub(crate) fn from_ref(sent: &CaseRef) -> Result<Self> {
         let case = Self::spelled(sent.function, sent.id.splitn(3, '/').nth(2).unwrap_or_default())
             .ok_or_else(|| invalid!("this build has no case {}", sent.id))?;
-        let known = || functions().iter().flat_map(|function| function.tags);
-        let tags = sent
-            .tags
-            .iter()
-            .filter_map(|tag| known().find(|known| *known == tag).copied())
-            .collect();
+        let known = || functions().iter().flat_map(|function| function.tags).copied();
+        let tags = sent.tags.iter().filter_map(|tag| known().find(|known| known == tag)).collect();
         Ok(Self { tags, is_baseline: sent.baseline, is_selected: sent.selected, ..case })
+    }
+}
+
+/// The record of a function that has no config.
+pub(super) fn record_of(function: &Function) -> Record {
+    Record {
+        id: format!("{}/{}/", function.op, function.name),
+        op: function.op.into(),
+        contender: function.name.into(),
+        tags: function.tags.iter().map(|&tag| tag.to_owned()).collect(),
+        device: "cpu".into(),
+        ..Record::default()
     }
 }
 
@@ -147,24 +139,14 @@ pub(super) fn config_for(function: &Function, text: &str) -> Option<Config> {
     let mut lists = name_lists(function);
     // Joined lists may declare the same names in different orders, and each spells its own ids.
     sort_by_key(&mut lists, |names| !names.iter().eq(given.iter().map(|(name, _)| name)));
-    lists.into_iter().filter(|names| names.len() == given.len()).find_map(|names| {
-        let value = |name| {
-            given
-                .iter()
-                .find(|(other, _)| *other == name)
-                .map(|(_, text)| (name, Value::parse(text)))
-        };
-        names.into_iter().map(value).collect::<Option<_>>().map(Config)
-    })
+    let value = |name| Some((name, Value::parse(given.iter().find(|(it, _)| *it == name)?.1)));
+    lists.retain(|names| names.len() == given.len());
+    lists.into_iter().find_map(|names| names.into_iter().map(value).collect()).map(Config)
 }
 
 /// The parameters of each list of configs that the function joins.
 pub(super) fn name_lists(function: &Function) -> Vec<Vec<&'static str>> {
     let dtype = function.dtype.map(|_| "dtype");
-    function
-        .configs
-        .terms()
-        .into_iter()
-        .map(|term| term.names.into_iter().chain(dtype).collect())
-        .collect()
+    let terms = function.configs.terms().into_iter();
+    terms.map(|term| term.names.into_iter().chain(dtype).collect()).collect()
 }

@@ -4,33 +4,25 @@ use super::case::{Case, config_for, name_lists};
 use super::group::{Group, group_at, narrowed};
 use super::listing::Listing;
 use super::selection::Selection;
-use crate::base::{Result, bail, invalid, sort_by_key};
+use crate::base::{Result, bail, invalid, sort_by_key, unique};
 use crate::registry::functions;
 
 /// The group that holds the case with this id, and the case's position. `None` if no function has that name.
 fn find(id: &str, selection: &Selection) -> Result<Option<(Group, usize)>> {
     let mut parts = id.splitn(3, '/');
     let [op, name, config] = [(); 3].map(|()| parts.next().unwrap_or_default());
-    let named: Vec<_> =
-        functions().iter().filter(|function| (function.op, function.name) == (op, name)).collect();
+    let named = Vec::from_iter(functions().iter().filter(|it| it.op == op && it.name == name));
     let Some(first) = named.first() else { return Ok(None) };
     let Some(parsed) = named.iter().find_map(|function| config_for(function, config)) else {
-        let lists = named
-            .iter()
-            .flat_map(|function| name_lists(function))
-            .map(|names| format!("({})", names.join(", ")));
-        bail!(
-            "{id}: the parameters of {op}/{name} are {}",
-            Vec::from_iter(indexmap::IndexSet::<_>::from_iter(lists)).join(" or ")
-        )
+        let lists = named.iter().flat_map(|function| name_lists(function));
+        let lists = unique(lists.map(|names| format!("({})", names.join(", "))));
+        bail!("{id}: the parameters of {op}/{name} are {}", lists.join(" or "))
     };
     let position = |group: &Group| group.iter().position(|case| case.function.name == name);
-    let listed = Listing::new(first.op, selection, &[])?
-        .groups
-        .swap_remove(&parsed.key(&[]))
-        .filter(|group| position(group).is_some());
-    let group =
-        listed.map_or_else(|| group_at(op, config, &|function| function.name == name), Ok)?;
+    let group = match Listing::new(first.op, selection, &[])?.groups.swap_remove(&parsed.key(&[])) {
+        Some(listed) if position(&listed).is_some() => listed,
+        _ => group_at(op, config, &|function| function.name == name)?,
+    };
     let at = position(&group)
         .ok_or_else(|| invalid!("{id}: the function is not compiled for this `dtype` or device"))?;
     group[at].check_values()?;
@@ -39,9 +31,8 @@ fn find(id: &str, selection: &Selection) -> Result<Option<(Group, usize)>> {
 
 pub(crate) fn resolve(id: &str, seed: u64) -> Result<Case> {
     let found = find(id, &Selection { seed, ..Selection::default() })?;
-    found
-        .map(|(mut group, at)| group.swap_remove(at))
-        .ok_or_else(|| invalid!("this build has no case {id}"))
+    let Some((mut group, at)) = found else { bail!("this build has no case {id}") };
+    Ok(group.swap_remove(at))
 }
 
 pub(super) fn groups(ids: &[String], selection: &Selection) -> Result<Vec<Group>> {

@@ -6,22 +6,21 @@ use crate::registry::{Function, functions};
 
 /// The cases of one op at one config. The first is the one that the others are compared with.
 pub(crate) type Group = Vec<Case>;
+type Preference<'a> = &'a dyn Fn(&Function) -> bool;
 
 /// Equal configs of one function merge into one case. Two functions with one id are an error.
 pub(super) fn add_case(group: &mut Group, case: Case) -> Result<()> {
-    let Some(same) = group.iter_mut().find(|other| other.function.name == case.function.name)
-    else {
+    let Some(same) = group.iter_mut().find(|it| it.function.name == case.function.name) else {
         group.reserve_exact(1);
         group.push(case);
         return Ok(());
     };
-    if !(std::ptr::eq(same.function, case.function) || same.function.is_stacked_with(case.function))
+    if !std::ptr::eq(same.function, case.function) && !same.function.is_stacked_with(case.function)
     {
+        let [first, second] = [same.function, case.function].map(Function::place);
         bail!(
-            "two functions have the id {}: at {} and at {}; give one a `name`",
-            case.id,
-            same.function.place(),
-            case.function.place()
+            "two functions have the id {}: at {first} and at {second}; give one a `name`",
+            case.id
         );
     }
     same.is_baseline |= case.is_baseline;
@@ -36,14 +35,9 @@ pub(super) fn add_case(group: &mut Group, case: Case) -> Result<()> {
 /// Rivals with no declared baseline are compared with the first of them.
 pub(super) fn put_baseline_first(group: &mut [Case]) -> Result<()> {
     sort_by_key(group, |case| !case.is_baseline);
-    if let [first, second, ..] = group {
-        ensure!(
-            !second.is_baseline,
-            "{} and {} are both the baseline of one group",
-            first.id,
-            second.id
-        );
-        first.is_baseline = true;
+    if let [Case { id, is_baseline, .. }, second, ..] = group {
+        ensure!(!second.is_baseline, "{id} and {} are both the baseline of one group", second.id);
+        *is_baseline = true;
     }
     Ok(())
 }
@@ -57,11 +51,7 @@ pub(crate) fn narrowed(mut group: Group, selects: impl Fn(&Case) -> bool) -> Opt
 
 /// Every contender of an op that could take this config, whether or not its lists hold it. If several
 /// attributes have one name, a preferred one is taken.
-pub(crate) fn group_at(
-    op: &str,
-    config: &str,
-    prefers: &dyn Fn(&Function) -> bool,
-) -> Result<Group> {
+pub(crate) fn group_at(op: &str, config: &str, prefers: Preference<'_>) -> Result<Group> {
     let of_op = (0..functions().len()).filter(|&index| functions()[index].op == op);
     let mut candidates = Vec::from_iter(of_op.filter_map(|index| Case::spelled(index, config)));
     // One contender's name may stand for a function on each device.

@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use opbench_kernels::DType;
 
-use super::case::Case;
+use super::case::{Case, record_of};
 use super::group::{Group, add_case, put_baseline_first};
 use super::selection::Selection;
-use crate::base::{Failure, Result, Seed, guarded};
+use crate::base::{Result, Seed, guarded};
 use crate::params::{Config, Expansion, Override, Rejections, Scope};
 use crate::registry::{Function, Role, functions};
 use crate::results::Record;
@@ -62,29 +62,16 @@ impl Listing {
         let mut tally = Rejections::default();
         let dtype = function.dtype.map(DType::name);
         let configs = guarded(|| function.configs.expand(&expansion, dtype, &mut tally));
-        let id = format!("{}/{}/", function.op, function.name);
+        let record = record_of(function);
         match &configs {
             _ if !selection.may_select(function) => {}
-            Err(failure) if selection.wants_id(&id) => {
-                self.failures.push(failed(id, function, failure))
+            Err(why) if selection.wants_id(&record.id) => {
+                self.failures.push(record.stopped(why.clone()))
             }
             _ => self.rejections = self.rejections.or((tally.rejected > 0).then_some(tally)),
         }
         configs.unwrap_or_default()
     }
-}
-
-fn failed(id: String, function: &Function, failure: &Failure) -> Record {
-    let mut record = Record {
-        id,
-        op: function.op.into(),
-        contender: function.name.into(),
-        tags: function.tags.iter().map(|&tag| tag.to_owned()).collect(),
-        device: "cpu".into(),
-        ..Record::default()
-    };
-    record.stop(failure.clone());
-    record
 }
 
 /// The first limit of an input that the config breaks.

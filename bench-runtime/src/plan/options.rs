@@ -52,12 +52,8 @@ impl Default for Options {
 
 impl Options {
     pub(crate) fn budget(&self) -> Budget {
-        Budget {
-            ns: self.max_time * 1e9,
-            threshold: self.threshold,
-            is_cold: self.cache == Cache::Cold,
-            stops_early: true,
-        }
+        let is_cold = self.cache == Cache::Cold;
+        Budget { ns: self.max_time * 1e9, threshold: self.threshold, is_cold, stops_early: true }
     }
 
     /// For a worker that only times single cases: it starts no peers, and dumps nothing.
@@ -70,19 +66,15 @@ impl Options {
         gpu::select(self.gpu);
         // The measuring thread joins the pool, so that a kernel's parallel work starts without waking
         // another thread. This fails only if the program has built its own pool, which is then used.
-        let _ = rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads)
-            .use_current_thread()
-            .build_global();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads);
+        let _ = pool.use_current_thread().build_global();
     }
 }
 
 fn physical_memory() -> u64 {
     // SAFETY: `sysconf` has no preconditions.
-    let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE]
-        .map(|name| unsafe { libc::sysconf(name) } as u64);
-    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
-        .ok()
-        .and_then(|text| text.trim().parse().ok());
-    pages.saturating_mul(size).min(container.unwrap_or(u64::MAX))
+    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64;
+    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
+    let bytes = pages.saturating_mul(rustix::param::page_size() as u64);
+    bytes.min(container.trim().parse().unwrap_or(u64::MAX))
 }

@@ -2,11 +2,9 @@
 
 use std::path::Path;
 
-use indexmap::IndexSet;
-
 use super::case::Case;
 use super::selection::Selection;
-use crate::base::{Context, Result, bail, ensure, guarded, invalid, sort_by};
+use crate::base::{Context, Result, bail, ensure, guarded, sorted};
 use crate::params::{Override, Value, split_list};
 use crate::registry::{Function, functions};
 
@@ -17,8 +15,7 @@ pub(super) fn parse(selection: &Selection, op: &str) -> Result<Vec<Override>> {
     let mut overrides: Vec<Override> = Vec::new();
     for flag in &selection.set {
         let Some((asked, text)) = flag.split_once('=') else { continue };
-        let mut names =
-            functions.iter().flat_map(|it| it.configs.terms()).flat_map(|term| term.names);
+        let mut names = functions.iter().flat_map(|it| it.configs.terms()).flat_map(|it| it.names);
         let Some(name) = names.find(|name| *name == asked.trim()) else { continue };
         let values = parse_values(name, text, &functions).context(format_args!("--set {flag}"))?;
         match overrides.iter_mut().find(|earlier| earlier.name == name) {
@@ -33,21 +30,17 @@ pub(super) fn parse(selection: &Selection, op: &str) -> Result<Vec<Override>> {
 pub(super) fn check(flags: &[String], cases: &[&Case]) -> Result<()> {
     // cargo gives every bench target the same flags. If no case is selected, they are for another.
     for flag in flags.iter().filter(|_| !cases.is_empty()) {
-        let (name, _) =
-            flag.split_once('=').ok_or_else(|| invalid!("--set {flag}: expected NAME=V1,V2"))?;
+        let Some((name, _)) = flag.split_once('=') else {
+            bail!("--set {flag}: expected NAME=V1,V2")
+        };
         let mut changed =
-            cases.iter().filter(|case| case.config.find(name.trim()).is_some()).peekable();
+            cases.iter().filter(|it| it.config.find(name.trim()).is_some()).peekable();
         if name == "dtype" {
             bail!("--set {flag}: element types are compiled in; choose among them with --dtype");
         } else if changed.peek().is_none() {
             let known = cases.iter().flat_map(|case| case.config.iter().map(|(name, _)| name));
-            let mut known =
-                Vec::from_iter(IndexSet::<_>::from_iter(known.filter(|it| *it != "dtype")));
-            sort_by(&mut known, Ord::cmp);
-            bail!(
-                "--set {flag}: no selected case has a parameter `{name}`; they have: {}",
-                known.join(", ")
-            );
+            let known = sorted(known.filter(|it| *it != "dtype")).join(", ");
+            bail!("--set {flag}: no selected case has a parameter `{name}`; they have: {known}");
         }
         changed.try_for_each(|case| case.check_values())?;
     }
@@ -56,34 +49,27 @@ pub(super) fn check(flags: &[String], cases: &[&Case]) -> Result<()> {
 
 fn parse_values(name: &str, text: &str, functions: &[&Function]) -> Result<Vec<Value>> {
     ensure!(!text.trim().is_empty(), "there is no value");
-    let examples: Vec<Value> =
-        functions.iter().filter_map(|function| example(function, name)).collect();
+    let examples = Vec::from_iter(functions.iter().filter_map(|function| example(function, name)));
+    let all_are = |is: fn(&Value) -> bool| !examples.is_empty() && examples.iter().all(is);
     let mut values = Vec::new();
-    if !examples.is_empty() && examples.iter().all(|example| matches!(example, Value::Str(_))) {
+    if all_are(|example| matches!(example, Value::Str(_))) {
         // A path that exists is taken whole, whatever commas or brackets it has.
         for item in if Path::new(text).exists() { vec![text] } else { split_list(text) } {
             values.extend(paths(Value::parse_string(item))?);
         }
         return Ok(values);
     }
+    let are_floats = all_are(|example| matches!(example, Value::Float(_)));
+    let are_integers = all_are(|example| matches!(example, Value::Int(_)));
     for item in split_list(text) {
         let value = Value::parse(item);
-        if let Some(example) =
-            examples.iter().find(|example| example.kind_name() != value.kind_name())
-        {
-            bail!("`{item}` is not {}", example.kind_name());
+        for kind in examples.iter().map(Value::kind_name) {
+            ensure!(kind == value.kind_name(), "`{item}` is not {kind}");
         }
         // One spelling for each value, so that ids do not depend on how it was typed.
-        let all_are = |is: fn(&Value) -> bool| !examples.is_empty() && examples.iter().all(is);
         values.push(match value {
-            Value::Int(int) if all_are(|example| matches!(example, Value::Float(_))) => {
-                Value::Float(int as f64)
-            }
-            Value::Float(float)
-                if float.fract() == 0.0 && all_are(|example| matches!(example, Value::Int(_))) =>
-            {
-                Value::Int(float as i128)
-            }
+            Value::Int(int) if are_floats => Value::Float(int as f64),
+            Value::Float(float) if are_integers && float.fract() == 0.0 => Value::Int(float as _),
             other => other,
         });
     }
@@ -92,10 +78,8 @@ fn parse_values(name: &str, text: &str, functions: &[&Function]) -> Result<Vec<V
 
 /// A value that the parameter has in the function's own configs.
 fn example(function: &Function, name: &str) -> Option<Value> {
-    guarded(|| function.configs.list(0, function.op, 1))
-        .ok()?
-        .iter()
-        .find_map(|config| config.find(name).cloned())
+    let configs = guarded(|| function.configs.list(0, function.op, 1)).ok()?;
+    configs.iter().find_map(|config| config.find(name).cloned())
 }
 
 /// The files that a glob matches, or the value itself if it is none.
@@ -104,10 +88,10 @@ fn paths(value: Value) -> Result<Vec<Value>> {
     if !text.contains(['*', '?', '[']) || Path::new(&**text).exists() {
         return Ok(vec![value]);
     }
-    let matches = glob::glob(text)
-        .context(text)?
-        .map(|path| Ok(path.context(text)?.to_string_lossy().into_owned().into()));
-    let matches: Vec<Value> = matches.collect::<Result<_>>()?;
+    let mut matches = Vec::new();
+    for path in glob::glob(text).context(text)? {
+        matches.push(path.context(text)?.to_string_lossy().into_owned().into());
+    }
     ensure!(!matches.is_empty(), "no file matches `{text}`");
     Ok(matches)
 }

@@ -1,6 +1,6 @@
 //! From a selection to the groups that run.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use opbench_kernels::DType;
 
 use super::case::Case;
@@ -8,7 +8,7 @@ use super::group::{Group, narrowed};
 use super::listing::Listing;
 use super::selection::Selection;
 use super::{exact, overrides};
-use crate::base::{Result, ensure};
+use crate::base::{Result, bail, ensure, unique};
 use crate::params::{Override, Rejections};
 use crate::registry::functions;
 use crate::results::Record;
@@ -29,12 +29,8 @@ impl Plan {
     /// Fails on what must be refused before anything is measured.
     pub(crate) fn new(selection: &Selection) -> Result<Self> {
         let dtypes = Vec::from_iter(DType::ALL.iter().map(|dtype| dtype.name()));
-        for name in &selection.dtype {
-            ensure!(
-                dtypes.contains(&&name[..]),
-                "--dtype {name}: the element types are {}",
-                dtypes.join(", ")
-            );
+        if let Some(name) = selection.dtype.iter().find(|name| !dtypes.contains(&&name[..])) {
+            bail!("--dtype {name}: the element types are {}", dtypes.join(", "));
         }
         if let Some(ids) = &selection.exact {
             ensure!(
@@ -45,7 +41,7 @@ impl Plan {
         }
         let mut plan = Self::default();
         let wanted = functions().iter().filter(|function| selection.may_select(function));
-        for op in IndexSet::<_>::from_iter(wanted.map(|function| function.op)) {
+        for op in unique(wanted.map(|function| function.op)) {
             plan.add_op(op, selection)?;
         }
         overrides::check(&selection.set, &Vec::from_iter(plan.cases()))?;
@@ -58,14 +54,12 @@ impl Plan {
         let listing = Listing::new(op, selection, parsed.as_deref().unwrap_or_default())?;
         self.failures.extend(listing.failures);
         let earlier = self.groups.len();
-        let groups = listing.groups.into_values();
-        self.groups
-            .extend(groups.filter_map(|group| narrowed(group, |case| selection.selects(case))));
+        let selected = |group| narrowed(group, |case| selection.selects(case));
+        self.groups.extend(listing.groups.into_values().filter_map(selected));
         // A value that does not suit an op is an error only if one of the op's cases is selected.
         let is_selected = self.groups.len() > earlier;
         self.overrides.insert(op, if is_selected { parsed? } else { parsed.unwrap_or_default() });
-        if let Some(Rejections { accepted, rejected }) = listing.rejections.filter(|_| is_selected)
-        {
+        if is_selected && let Some(Rejections { accepted, rejected }) = listing.rejections {
             let percent = 100.0 * rejected as f64 / (accepted + rejected) as f64;
             self.notes +=
                 &format!("{op}: the constraints rejected {percent:.1}% of the fuzzer's draws\n");

@@ -115,19 +115,15 @@ pub fn with_set_up<'a, A: ArgList, S: 'a, V: 'a>(
 
 /// What the timed loop alone costs for each call, in nanoseconds.
 pub(crate) fn loop_floor() -> f64 {
-    static FLOOR: LazyLock<f64> =
-        LazyLock::new(|| least_ns(20, || elapsed_ns(|| empty_loop(10_000))) / 1e4);
+    static FLOOR: LazyLock<f64> = LazyLock::new(|| least_ns(20, || elapsed_ns(empty_loop)) / 1e4);
     *FLOOR
 }
 
-/// The timed loop around a function that does nothing with one argument.
-fn empty_loop(calls: u64) {
-    let mut lap = Lap {
-        start: Cursor { set: 0, calls_left: calls },
-        kept: Vec::with_capacity(1),
-        reader: None,
-    };
-    let (mut cursor, mut sets) = (lap.cursor(), [0_usize]);
+/// The timed loop, making 10,000 calls of a function that does nothing with one argument.
+fn empty_loop() {
+    let mut cursor = Cursor { set: 0, calls_left: 10_000 };
+    let mut lap = Lap { start: cursor, kept: Vec::with_capacity(1), reader: None };
+    let mut sets = [0_usize];
     let sets = black_box(&mut sets[..]);
     while let Some(argument) = cursor.next(sets) {
         lap.keep(cursor, None, black_box(*argument));

@@ -3,8 +3,8 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::grid::{Align, Cell, GridColumn, Strip};
-use super::text::{Tone, cases};
-use crate::base::{decimals, duration};
+use super::text::{Tone, counted};
+use crate::base::{decimals, duration, join};
 use crate::params::split_config;
 use crate::results::{Cache, Check, Comparison, Record, Status, Verdict};
 
@@ -22,6 +22,8 @@ pub(super) struct OpTable<'a> {
 
 /// A parameter's name, and its value in each row.
 type ParamValues<'a> = (&'a str, Vec<Option<&'a str>>);
+/// A record's ratio, its interval and its verdict.
+type ComparisonCells = dyn Fn(&Record) -> Option<[Cell; 3]>;
 
 impl<'a> OpTable<'a> {
     pub(super) fn each(records: &'a [Record]) -> impl Iterator<Item = Self> {
@@ -63,23 +65,16 @@ impl<'a> OpTable<'a> {
 
     /// The row's parameters that [`Self::shared`] leaves out.
     pub(super) fn config(&self, row: usize) -> String {
-        let pairs: Vec<_> =
-            self.varying.iter().filter_map(|(name, values)| pair(name, values[row])).collect();
-        pairs.join(" ")
+        join(self.varying.iter().filter_map(|(name, values)| pair(name, values[row])), " ")
     }
 
     pub(super) fn param_columns(&self) -> Vec<GridColumn> {
         let starts: Vec<_> = (0..self.rows.len()).map(|row| self.starts_group(row)).collect();
         let column = |(name, values): &ParamValues| {
             let numeric = values.iter().flatten().all(|value| value.parse::<f64>().is_ok());
-            let cells = values
-                .iter()
-                .zip(&starts)
-                .map(|(value, &starts)| starts.then(|| Cell::plain(value.unwrap_or("-"))));
-            GridColumn::new(
-                name,
-                [Strip::new(if numeric { Align::Point } else { Align::Left }, cells)],
-            )
+            let align = if numeric { Align::Point } else { Align::Left };
+            let cell = |row: usize| starts[row].then(|| Cell::plain(values[row].unwrap_or("-")));
+            GridColumn::new(name, [Strip::new(align, (0..values.len()).map(cell))])
         };
         self.varying.iter().filter_map(column).collect()
     }
@@ -110,8 +105,9 @@ impl<'a> OpTable<'a> {
     /// The notes, then the skipped cases.
     pub(super) fn footnotes(&self) -> impl Iterator<Item = String> {
         let notes = self.notes.iter().zip(1..).map(|(note, number)| format!("[{number}] {note}"));
-        let skips = self.skipped.iter().map(|(why, &n)| format!("{} skipped: {why}", cases(n)));
-        notes.chain(skips).map(|text| text.lines().collect::<Vec<_>>().join(" "))
+        let skips =
+            self.skipped.iter().map(|(why, &n)| format!("{} skipped: {why}", counted(n, "case")));
+        notes.chain(skips).map(|text| join(text.lines(), " "))
     }
 
     fn is_all_cold(&self) -> bool {
@@ -142,17 +138,11 @@ impl<'a> OpTable<'a> {
         })
     }
 
-    fn comparison_column(
-        &self,
-        title: &str,
-        cells: &dyn Fn(&Record) -> Option<[Cell; 3]>,
-    ) -> Option<GridColumn> {
+    fn comparison_column(&self, title: &str, cells: &ComparisonCells) -> Option<GridColumn> {
         let rows: Vec<_> = self.rows.iter().map(|record| cells(record)).collect();
-        let strips =
-            [Align::Point, Align::Left, Align::Left].into_iter().enumerate().map(|(i, align)| {
-                Strip::new(align, rows.iter().map(|cells| Some(cells.as_ref()?[i].clone())))
-            });
-        GridColumn::new(title, strips)
+        let part = |at: usize| rows.iter().map(move |cells| Some(cells.as_ref()?[at].clone()));
+        let aligns = [Align::Point, Align::Left, Align::Left];
+        GridColumn::new(title, [0, 1, 2].map(|at| Strip::new(aligns[at], part(at))))
     }
 
     fn note_marks(&self, record: &Record) -> Cell {

@@ -72,9 +72,7 @@ fn field(value: Value) -> String {
     match value {
         Value::Null => String::new(),
         // A spreadsheet would run it as a formula.
-        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
-            format!("'{text}")
-        }
+        Value::String(it) if it.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{it}"),
         Value::String(text) => text,
         other => other.to_string(),
     }

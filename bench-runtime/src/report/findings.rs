@@ -1,23 +1,19 @@
 //! A hunt's findings as text.
 
-use super::text::{Style, Tone, printable};
+use super::summary::entry;
+use super::text::{Style, Tone};
+use crate::base::join;
 use crate::results::{Finding, Kind, Results};
 
 fn tone(kind: Kind) -> Tone {
     if kind.is_failure() { Tone::Bad } else { Tone::Doubtful }
 }
 
-/// The id, the row and the command are never wrapped, so that they can be copied.
 pub(crate) fn finding(finding: &Finding, style: &Style) -> String {
-    let kind = style.paint(&finding.kind.to_string().to_uppercase(), tone(finding.kind));
-    let mut text = format!("{kind} {}\n", printable(&finding.id));
-    for line in finding.reason.lines().chain(finding.notes.iter().map(String::as_str)) {
-        text += &style.wrap(&format!("  {}", line.replace('\t', "    ")), 4, Tone::Plain);
-    }
-    for (label, content) in [("row:   ", &finding.row), ("replay:", &finding.replay)] {
-        text += &format!("  {} {}\n", style.paint(label, Tone::Faint), printable(content));
-    }
-    text + "\n"
+    let Finding { kind, id, reason, notes, row, replay, .. } = finding;
+    let title = style.paint(&kind.to_string().to_uppercase(), tone(*kind));
+    let lines = join(std::iter::once(reason).chain(notes), "\n");
+    entry(&title, id, &lines, &[("row:   ", row), ("replay:", replay)], style)
 }
 
 /// How many findings there are of each kind.

@@ -3,6 +3,7 @@
 use console::measure_text_width;
 
 use super::text::{Style, Tone, printable};
+use crate::base::join;
 
 const GAP: &str = "  ";
 
@@ -114,9 +115,7 @@ impl Grid<'_> {
     }
 
     pub(super) fn row(&self, row: usize, style: &Style) -> String {
-        self.line(|column| {
-            column.strips.iter().map(|strip| strip.render(row, style)).collect::<Vec<_>>().join(" ")
-        })
+        self.line(|column| join(column.strips.iter().map(|strip| strip.render(row, style)), " "))
     }
 
     fn line(&self, text: impl Fn(&GridColumn) -> String) -> String {

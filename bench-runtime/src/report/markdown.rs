@@ -5,16 +5,15 @@ use super::findings::findings_text;
 use super::grid::{Cell, GridColumn};
 use super::summary::{counts, failures, heading};
 use super::text::{Style, Tone, printable};
-use crate::base::sort_by;
+use crate::base::{join, sort_by};
 use crate::results::{Results, Verdict};
 
 pub(crate) fn markdown(results: &Results) -> String {
     let mut blocks = vec![format!("## Benchmarks {}", literal(&results.target)).trim().to_owned()];
     blocks.extend(counts(results, &Style::FILE).lines().map(literal));
     let failures = failures(&results.cases, &Style::FILE);
-    for (title, text) in
-        [("Findings", findings_text(results, &Style::FILE)), ("Failures", failures)]
-    {
+    let findings = findings_text(results, &Style::FILE);
+    for (title, text) in [("Findings", findings), ("Failures", failures)] {
         if !text.is_empty() {
             let fence = backticks_around(&text, 3);
             blocks.push(format!("### {title}\n\n{fence}text\n{}\n{fence}", text.trim_end()));
@@ -22,23 +21,19 @@ pub(crate) fn markdown(results: &Results) -> String {
     }
     blocks.extend(changes(results));
     blocks.extend(OpTable::each(&results.cases).flat_map(|table| op_blocks(&table)));
-    let machine: Vec<_> = heading(results).lines().map(literal).collect();
-    blocks.push(format!("<sub>{}</sub>", machine.join("; ")));
+    blocks.push(format!("<sub>{}</sub>", join(heading(results).lines().map(literal), "; ")));
     blocks.join("\n\n") + "\n"
 }
 
 /// The cases that became slower or faster, the worst first.
 fn changes(results: &Results) -> Option<String> {
-    let mut moved: Vec<_> = (results.cases.iter())
-        .filter_map(|case| Some((&case.id, case.change?)))
-        .filter(|(_, change)| matches!(change.verdict, Verdict::Slower | Verdict::Faster))
-        .collect();
+    let changes = results.cases.iter().filter_map(|case| Some((&case.id, case.change?)));
+    let has_moved = |verdict| matches!(verdict, Verdict::Slower | Verdict::Faster);
+    let mut moved = Vec::from_iter(changes.filter(|(_, change)| has_moved(change.verdict)));
     sort_by(&mut moved, |(_, a), (_, b)| b.ratio.total_cmp(&a.ratio));
-    let rows: String = moved
-        .iter()
-        .map(|(id, moved)| "\n".to_owned() + &row([in_table(id), cell(change(*moved).iter())]))
-        .collect();
-    (!rows.is_empty()).then(|| format!("### Changes\n\n| case | change |\n| :-- | :-- |{rows}"))
+    let rows =
+        join(moved.iter().map(|(id, it)| row([in_table(id), cell(change(*it).iter())])), "\n");
+    (!rows.is_empty()).then(|| format!("### Changes\n\n| case | change |\n| :-- | :-- |\n{rows}"))
 }
 
 fn op_blocks(table: &OpTable) -> impl Iterator<Item = String> + use<> {
@@ -55,7 +50,7 @@ fn op_blocks(table: &OpTable) -> impl Iterator<Item = String> + use<> {
 }
 
 fn row(cells: impl IntoIterator<Item = String>) -> String {
-    format!("| {} |", cells.into_iter().collect::<Vec<_>>().join(" | "))
+    format!("| {} |", join(cells, " | "))
 }
 
 fn cell<'a>(parts: impl Iterator<Item = &'a Cell>) -> String {
@@ -63,7 +58,7 @@ fn cell<'a>(parts: impl Iterator<Item = &'a Cell>) -> String {
         Tone::Bad => format!("**{}**", in_table(text)),
         _ => in_table(text),
     });
-    parts.collect::<Vec<_>>().join(" ")
+    join(parts, " ")
 }
 
 fn in_table(text: &str) -> String {
@@ -82,7 +77,7 @@ fn literal(text: &str) -> String {
         let padding = if word.contains('`') { " " } else { "" };
         format!("{ticks}{padding}{word}{padding}{ticks}")
     });
-    words.collect::<Vec<_>>().join(" ")
+    join(words, " ")
 }
 
 fn is_inert(word: &str) -> bool {

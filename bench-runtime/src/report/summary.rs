@@ -1,23 +1,17 @@
 //! The lines that open and close a run.
 
 use super::columns::tone;
-use super::text::{Style, Tone, cases, printable};
+use super::text::{Style, Tone, counted, printable};
+use crate::base::{join, unique};
 use crate::results::{Record, Results, Status, Verdict};
 
 /// Two lines: the machine, then the build and the seed.
 pub(crate) fn heading(results: &Results) -> String {
     let machine = &results.machine;
-    let counted = |n: usize, what: &str| format!("{n} {what}{}", if n == 1 { "" } else { "s" });
-    let hardware = [
-        Some(machine.cpu.clone()),
-        Some(machine.simd.clone()),
-        Some(format!(
-            "{} on {}",
-            counted(machine.threads, "thread"),
-            counted(machine.cores, "core")
-        )),
-        machine.gpu.clone(),
-    ];
+    let threads =
+        format!("{} on {}", counted(machine.threads, "thread"), counted(machine.cores, "core"));
+    let hardware =
+        [Some(machine.cpu.clone()), Some(machine.simd.clone()), Some(threads), machine.gpu.clone()];
     let run = [
         machine.compiler.split(" (").next().map(str::to_owned),
         Some(machine.profile.clone()),
@@ -26,8 +20,7 @@ pub(crate) fn heading(results: &Results) -> String {
         results.shard.map(|[shard, count]| format!("shard {shard}/{count}")),
     ];
     let line = |facts: &[Option<String>]| {
-        let facts = facts.iter().flatten().filter(|fact| !fact.is_empty());
-        printable(&facts.map(String::as_str).collect::<Vec<_>>().join(", ")) + "\n"
+        printable(&join(facts.iter().flatten().filter(|fact| !fact.is_empty()), ", ")) + "\n"
     };
     line(&hardware) + &line(&run)
 }
@@ -48,9 +41,8 @@ pub(crate) fn skips<'a>(records: impl Iterator<Item = &'a Record>) -> String {
     let Some(reason) = records.first().and_then(|first| first.reason.as_ref()) else {
         return String::new();
     };
-    let ops =
-        Vec::from_iter(indexmap::IndexSet::<_>::from_iter(records.iter().map(|it| &it.op[..])));
-    printable(&format!("{} of {} skipped: {reason}", cases(records.len()), ops.join(", "))) + "\n"
+    let ops = unique(records.iter().map(|it| &it.op[..])).join(", ");
+    printable(&format!("{} of {ops} skipped: {reason}", counted(records.len(), "case"))) + "\n"
 }
 
 /// How many cases have each status, and each verdict on their change.
@@ -61,7 +53,7 @@ pub(super) fn counts(results: &Results, style: &Style) -> String {
     let statuses =
         [(Status::Ok, Tone::Good), (Status::Skipped, Tone::Plain), (Status::Failed, Tone::Bad)]
             .map(|(status, tone)| count(with_status(results, status).count(), &status, tone));
-    let mut text = format!("{}: {}\n", cases(results.cases.len()), statuses.join(", "));
+    let mut text = format!("{}: {}\n", counted(results.cases.len(), "case"), statuses.join(", "));
     if let Some(other) = &results.compared_with {
         let changes = || results.cases.iter().filter_map(|record| record.change);
         let mut verdicts = [Verdict::Faster, Verdict::Slower, Verdict::Same, Verdict::Unclear]
@@ -81,14 +73,25 @@ pub(super) fn with_status(results: &Results, status: Status) -> impl Iterator<It
     results.cases.iter().filter(move |record| record.status == status)
 }
 
-/// The id and the command are never wrapped, so that they can be copied.
-pub(super) fn failure(record: &Record, style: &Style) -> String {
-    let mut text = format!("{} {}\n", style.paint("FAILED", Tone::Bad), printable(&record.id));
-    for line in record.reason.iter().flat_map(|reason| reason.lines()) {
+fn failure(Record { id, reason, replay, .. }: &Record, style: &Style) -> String {
+    let replay = Vec::from_iter(replay.iter().map(|command| ("replay:", command)));
+    entry(&style.paint("FAILED", Tone::Bad), id, reason.as_deref().unwrap_or(""), &replay, style)
+}
+
+/// A failure or a finding. The id and the `labelled` lines are never wrapped, so that they can be copied.
+pub(super) fn entry(
+    title: &str,
+    id: &str,
+    why: &str,
+    labelled: &[(&str, &String)],
+    style: &Style,
+) -> String {
+    let mut text = format!("{title} {}\n", printable(id));
+    for line in why.lines() {
         text += &style.wrap(&format!("  {}", line.replace('\t', "    ")), 4, Tone::Plain);
     }
-    if let Some(command) = &record.replay {
-        text += &format!("  {} {}\n", style.paint("replay:", Tone::Faint), printable(command));
+    for (label, content) in labelled {
+        text += &format!("  {} {}\n", style.paint(label, Tone::Faint), printable(content));
     }
     text + "\n"
 }
@@ -108,17 +111,7 @@ mod tests {
     #[test]
     fn the_summary_lists_failures_and_counts() {
         let style = Style { width: 60, color: false };
-        let expected = "\
-FAILED spmv/unrolled/matrix=data/small.mtx,density=0.01,sorted=true
-  the output differs from the reference
-  at [3]: 1.5, expected 2.5
-  replay: cargo bench --bench ops -- --exact spmv/unrolled/matrix=data/small.mtx,density=0.01,sorted=true
-
-5 cases: 3 ok, 1 skipped, 1 failed
-Compared with baseline main: 0 faster, 1 slower, 1 same, 1 unclear
-The run was interrupted, so cases may be missing.
-";
-        assert_eq!(summary(&fixture(), &style), expected);
+        insta::assert_snapshot!(summary(&fixture(), &style));
         assert_eq!(summary(&run(&["a/b/"]), &style), "1 case: 1 ok, 0 skipped, 0 failed\n");
     }
 }

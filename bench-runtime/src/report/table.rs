@@ -57,23 +57,10 @@ fn block(table: &OpTable, params: &[GridColumn], results: Grid, style: &Style) -
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::examples::{case, fixture};
-    use crate::results::{Cache, Check, Comparison, Verdict, Versus};
+    use crate::results::examples::{case, fixture, group};
+    use crate::results::{Cache, Check};
 
     const PLAIN: Style = Style { width: 100, color: false };
-
-    fn group(op: &str, config: &str, bytes: u64, ns: f64, ratio: f64) -> [Record; 2] {
-        let [base, ours] = [("base", ns), ("opbench", ns * ratio)].map(|(name, ns)| {
-            let mut record =
-                Record { bytes: Some(bytes), ..case(&format!("{op}/{name}/{config}"), ns) };
-            record.set_limit(|| Some(40.0));
-            record
-        });
-        let verdict = if ratio < 1.0 { Verdict::Faster } else { Verdict::Slower };
-        let comparison = Comparison { ratio, low: ratio * 0.98, high: ratio * 1.02, verdict };
-        let versus = Some(Versus { id: base.id.clone(), comparison });
-        [base, Record { versus, check: Check::Passed, ..ours }]
-    }
 
     #[test]
     fn parameters_get_columns_and_shared_ones_the_heading() {
@@ -122,7 +109,7 @@ mod tests {
         records[0].notes = vec!["\x1b[31m".into()];
         for width in [0, 60, 100, 200] {
             let [plain, colored] =
-                [false, true].map(|color| table(&records, &Style { width, color }));
+                [false, true].map(|it| table(&records, &Style { width, color: it }));
             assert!(!plain.contains(|c: char| c.is_control() && c != '\n'), "{plain:?}");
             assert_ne!(plain, colored);
             assert_eq!(plain, console::strip_ansi_codes(&colored));

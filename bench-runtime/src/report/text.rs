@@ -71,18 +71,13 @@ pub(super) fn printable(text: &str) -> String {
 }
 
 /// `1 case`, `2 cases`.
-pub(super) fn cases(count: usize) -> String {
-    format!("{count} case{}", if count == 1 { "" } else { "s" })
+pub(super) fn counted(count: usize, what: &str) -> String {
+    format!("{count} {what}{}", if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn long_words_break_at_their_joints() {
-        let wrapped =
-            Style { width: 12, color: false }.wrap("a=[1,2] b=one/two/three", 2, Tone::Bad);
-        assert_eq!(wrapped, "a=[1,2]\n  b=one/two/\n  three\n");
-    }
+#[test]
+fn long_words_break_at_their_joints() {
+    let wrapped = Style { width: 12, color: false }.wrap("a=[1,2] b=one/two/three", 2, Tone::Bad);
+    assert_eq!(wrapped, "a=[1,2]\n  b=one/two/\n  three\n");
 }

@@ -77,7 +77,7 @@ pub(super) fn resolve(path: &Path) -> io::Result<PathBuf> {
 }
 
 /// Keeps other runs out of `folder` until the returned file is dropped.
-pub(super) fn lock(folder: &Path) -> Result<File> {
+pub(crate) fn lock(folder: &Path) -> Result<File> {
     let locked = || {
         fs::create_dir_all(folder)?;
         let file = File::create(folder.join(".lock"))?;

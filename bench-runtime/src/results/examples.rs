@@ -1,7 +1,7 @@
 //! Records for tests.
 
 use super::json::{FORMAT, Results};
-use super::record::{Record, Time};
+use super::record::{Check, Comparison, Record, Time, Verdict, Versus};
 use crate::params::split_config;
 
 /// Uses every field of format 1. Never edit it: every release must open it.
@@ -33,6 +33,19 @@ pub(crate) fn case(id: &str, ns: f64) -> Record {
         time_ns: time(ns),
         ..Record::default()
     }
+}
+
+/// A baseline that takes `ns`, and a rival that takes `ratio` times as long.
+pub(crate) fn group(op: &str, config: &str, bytes: u64, ns: f64, ratio: f64) -> [Record; 2] {
+    let record =
+        |name, ns| Record { bytes: Some(bytes), ..case(&format!("{op}/{name}/{config}"), ns) };
+    let base = record("base", ns);
+    let verdict = if ratio < 1.0 { Verdict::Faster } else { Verdict::Slower };
+    let comparison = Comparison { ratio, low: ratio * 0.95, high: ratio * 1.05, verdict };
+    let versus = Some(Versus { id: base.id.clone(), comparison });
+    let mut group = [base, Record { versus, check: Check::Passed, ..record("fast", ns * ratio) }];
+    group.iter_mut().for_each(|record| record.set_limit(|| Some(40.0)));
+    group
 }
 
 pub(crate) fn time(ns: f64) -> Option<Time> {

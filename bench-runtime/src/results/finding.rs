@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Record, Versus};
+use super::record::{Record, Versus, display_as_in_json};
 use crate::params::Config;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,11 +39,7 @@ impl Kind {
     }
 }
 
-impl std::fmt::Display for Kind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_in_json!(Kind);
 
 impl Finding {
     pub(crate) fn new(kind: Kind, record: &Record, config: &Config, reason: String) -> Self {
@@ -61,7 +57,7 @@ impl Finding {
     }
 
     /// The cases that show it.
-    pub(crate) fn replayed_ids(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(&self.id[..]).chain(self.versus.as_ref().map(|versus| &versus.id[..]))
+    pub(crate) fn ids(&self) -> Vec<&str> {
+        [&self.id[..]].into_iter().chain(self.versus.iter().map(|it| &it.id[..])).collect()
     }
 }

@@ -1,7 +1,8 @@
 //! A results file that grows as cases finish, so that they survive a kill.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::disk;
@@ -45,7 +46,7 @@ impl Journal {
             Sink::Stream(held) => *held += &text,
             Sink::File { file, end } => {
                 let added = text.len() as u64;
-                if let Err(error) = write_at(file, *end, &(text + closing(true))) {
+                if let Err(error) = file.write_all_at((text + closing(true)).as_bytes(), *end) {
                     // A full disk may take part of the text. The old ending fits where it was.
                     let _ = close_at(file, *end, true);
                     return Err(error).context(disk::cannot_write(&self.path));
@@ -60,22 +61,17 @@ impl Journal {
     pub(crate) fn finish(self) -> Result<()> {
         match self.sink {
             Sink::Stream(held) => disk::write_atomic(&self.path, held + closing(false)),
-            Sink::File { mut file, end } => {
-                close_at(&mut file, end, false).context(disk::cannot_write(&self.path))
+            Sink::File { file, end } => {
+                close_at(&file, end, false).context(disk::cannot_write(&self.path))
             }
         }
     }
 }
 
-fn write_at(file: &mut File, position: u64, text: &str) -> io::Result<()> {
-    file.seek(SeekFrom::Start(position))?;
-    file.write_all(text.as_bytes())
-}
-
-fn close_at(file: &mut File, end: u64, interrupted: bool) -> io::Result<()> {
+fn close_at(file: &File, end: u64, interrupted: bool) -> io::Result<()> {
     let ending = closing(interrupted);
     // Spaces overwrite the rest of the longer ending, so the file is valid until it is cut.
-    write_at(file, end, &format!("{ending:width$}", width = closing(true).len()))?;
+    file.write_all_at(format!("{ending:width$}", width = closing(true).len()).as_bytes(), end)?;
     file.set_len(end + ending.len() as u64)
 }
 

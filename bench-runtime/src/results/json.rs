@@ -10,7 +10,7 @@ use super::disk;
 use super::finding::Finding;
 use super::machine::Machine;
 use super::record::Record;
-use crate::base::{Context, Result, bail, invalid};
+use crate::base::{Context, Result, bail, invalid, join};
 
 /// The version of the results format that this release writes.
 pub(crate) const FORMAT: u32 = 1;
@@ -48,6 +48,24 @@ impl Results {
         let text = opening(self) + &lines(&self.cases, true) + closing(self.interrupted);
         disk::write_atomic(path, text)
     }
+
+    /// What makes this run's times incomparable with the other's, each as `what: ours vs theirs`.
+    pub(crate) fn differences(&self, other: &Self) -> String {
+        differences([self, other].map(Self::conditions))
+    }
+
+    pub(super) fn conditions(&self) -> Vec<(&'static str, String)> {
+        let Machine { cpu, simd, cores, threads, gpu, profile, .. } = self.machine.clone();
+        let [cores, threads] = [cores, threads].map(|count| count.to_string());
+        let values = [cpu, simd, cores, threads, gpu.unwrap_or("none".into()), profile];
+        let names = ["CPU", "SIMD", "cores", "threads", "GPU", "profile"];
+        names.into_iter().zip(values).chain([("seed", self.seed.to_string())]).collect()
+    }
+}
+
+pub(super) fn differences([ours, theirs]: [Vec<(&str, String)>; 2]) -> String {
+    let differing = ours.iter().zip(&theirs).filter(|(ours, theirs)| ours != theirs);
+    join(differing.map(|((what, ours), (_, theirs))| format!("{what}: {ours} vs {theirs}")), "; ")
 }
 
 /// Refuses a path that cannot be written, or that holds results which this release cannot read.
@@ -97,9 +115,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Foreign(why) => write!(f, "is not an opbench results file ({why})"),
-            Self::Truncated(length) => {
-                write!(f, "is truncated (it breaks off after {length} bytes)")
-            }
+            Self::Truncated(size) => write!(f, "is truncated (it breaks off after {size} bytes)"),
             Self::Damaged(why) => write!(f, "is damaged ({why})"),
             Self::Newer(format) => {
                 write!(f, "has the newer format {format}, and this opbench reads up to {FORMAT}")
@@ -135,8 +151,8 @@ fn parse(bytes: &[u8]) -> Result<Results, Refusal> {
 
 /// Whether broken JSON begins as our files do, also after a tool indented them or sorted their keys.
 fn starts_as_ours(bytes: &[u8]) -> bool {
-    let start: Vec<u8> =
-        bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(11).collect();
+    let start =
+        Vec::from_iter(bytes.iter().copied().filter(|it| !it.is_ascii_whitespace()).take(11));
     match start.strip_prefix(br#"{"format":"#) {
         Some(version) => version.iter().all(u8::is_ascii_digit),
         None => start.starts_with(br#"{"cases":["#),
@@ -144,75 +160,4 @@ fn starts_as_ours(bytes: &[u8]) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::super::examples::{FORMAT_1, fixture};
-    use super::*;
-
-    #[test]
-    fn format_1_opens_whole() {
-        /// Later formats may add fields.
-        fn assert_holds(new: &serde_json::Value, old: &serde_json::Value) {
-            use serde_json::Value::{Array, Object};
-            match old {
-                Object(old) => old.iter().for_each(|(key, old)| assert_holds(&new[key], old)),
-                Array(old) => {
-                    old.iter().enumerate().for_each(|(i, old)| assert_holds(&new[i], old))
-                }
-                _ => assert_eq!(new, old),
-            }
-        }
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("out.json");
-        fs::write(&path, FORMAT_1).unwrap();
-        let read = serde_json::to_value(Results::read(&path).unwrap()).unwrap();
-        assert_holds(&read, &serde_json::from_str(FORMAT_1).unwrap());
-    }
-
-    #[test]
-    fn a_file_cut_anywhere_is_refused_and_kept() {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("out.json");
-        fixture().write(&path).unwrap();
-        assert_eq!(Results::read(&path).unwrap(), fixture());
-        check_replaceable(&path).unwrap();
-        let whole = fs::read(&path).unwrap();
-        for end in (10..whole.len() - 1).step_by(23) {
-            fs::write(&path, &whole[..end]).unwrap();
-            for error in [Results::read(&path).unwrap_err(), check_replaceable(&path).unwrap_err()]
-            {
-                assert!(error.to_string().contains("out.json is truncated"), "{end}: {error}");
-            }
-        }
-    }
-
-    #[test]
-    fn only_unrelated_files_may_be_replaced() {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("out.json");
-        for (text, cause, replaceable) in [
-            ("", "it is empty", true),
-            ("[1, []]", "no JSON object", true),
-            (r#"{"format": "csv"}"#, "not an opbench results file", true),
-            (r#"{"format": 1}"#, "no `cases`", true),
-            (r#"{"format": 2, "runs": []}"#, "newer format 2", false),
-            (r#"{"format": 1, "cases": [7]}"#, "is damaged", false),
-        ] {
-            fs::write(&path, text).unwrap();
-            let error = Results::read(&path).unwrap_err().to_string();
-            assert!(error.contains("out.json") && error.contains(cause), "{error}");
-            assert_eq!(check_replaceable(&path).is_ok(), replaceable, "{text}");
-        }
-    }
-
-    #[test]
-    fn checking_a_path_leaves_nothing_behind() {
-        let dir = tempfile::tempdir().unwrap();
-        fs::write(dir.path().join("file"), "").unwrap();
-        check_replaceable(&dir.path().join("new/folder/out.json")).unwrap();
-        for bad in [".", "new/", "file/out.json"] {
-            let error = check_replaceable(&dir.path().join(bad)).unwrap_err();
-            assert!(error.to_string().starts_with("cannot write"), "{error}");
-        }
-        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
-    }
-}
+mod tests;

@@ -7,6 +7,8 @@ use std::process::Command;
 use opbench_kernels::SimdLevel;
 use serde::{Deserialize, Serialize};
 
+use crate::base::join;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Machine {
@@ -37,24 +39,6 @@ impl Machine {
             commit: output_of("git", &status).as_deref().and_then(commit_in),
         }
     }
-
-    /// What makes this machine's times incomparable with the other's, each as `what: ours vs theirs`.
-    pub(crate) fn differences(&self, other: &Self) -> Vec<String> {
-        let facts = |machine: &Self| {
-            [
-                ("CPU", machine.cpu.clone()),
-                ("SIMD", machine.simd.clone()),
-                ("cores", machine.cores.to_string()),
-                ("threads", machine.threads.to_string()),
-                ("GPU", machine.gpu.as_deref().unwrap_or("none").to_owned()),
-                ("profile", machine.profile.clone()),
-            ]
-        };
-        std::iter::zip(facts(self), facts(other))
-            .filter(|(ours, theirs)| ours != theirs)
-            .map(|((what, ours), (_, theirs))| format!("{what}: {ours} vs {theirs}"))
-            .collect()
-    }
 }
 
 fn cpu_model() -> Option<String> {
@@ -73,7 +57,7 @@ fn cpu_model() -> Option<String> {
             })?
         }
     };
-    Some(model.split_whitespace().collect::<Vec<_>>().join(" "))
+    Some(join(model.split_whitespace(), " "))
 }
 
 fn commit_in(git_status: &str) -> Option<String> {
@@ -92,16 +76,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn differences_name_only_what_moves_times() {
+    fn the_compiler_and_the_cpu_are_detected() {
         let ours = Machine::detect(2, None);
         assert!(ours.compiler.starts_with("rustc ") && !ours.cpu.is_empty(), "{ours:?}");
-        let theirs = Machine {
-            threads: 4,
-            gpu: Some("H100".into()),
-            commit: Some("x".into()),
-            ..ours.clone()
-        };
-        assert_eq!(ours.differences(&theirs), ["threads: 2 vs 4", "GPU: none vs H100"]);
     }
 
     #[test]

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 
 use super::finding::Finding;
-use super::json::Results;
+use super::json::{Results, differences};
 use super::record::Record;
-use crate::base::{Result, ensure, sort_by, sort_by_key};
+use crate::base::{Result, ensure, sort_by, sort_by_key, sorted};
 
 /// Every case of every file under the first file's header, and warnings about the mix.
 pub(crate) fn merge_files(files: &[PathBuf]) -> Result<(Results, Vec<String>)> {
@@ -21,7 +21,7 @@ pub(crate) fn merge_files(files: &[PathBuf]) -> Result<(Results, Vec<String>)> {
         if run.interrupted {
             warnings.push(format!("{file} is from an interrupted run, so it may lack cases"));
         }
-        let differences = differences(run, &merged).join("; ");
+        let differences = differences([&*run, &merged].map(facts));
         if !differences.is_empty() {
             warnings.push(format!("{file} differs from {first} in {differences}"));
             // The merged file has one header, so these cases must carry the facts themselves.
@@ -67,9 +67,7 @@ pub(super) fn in_groups(cases: Vec<Record>) -> Vec<Record> {
     let mut groups = IndexSet::new();
     let mut placed = Vec::new();
     for case in cases {
-        let mut params =
-            Vec::from_iter(case.params.iter().map(|(name, value)| format!("{name}={value}")));
-        sort_by(&mut params, Ord::cmp);
+        let params = sorted(case.params.iter().map(|(name, value)| format!("{name}={value}")));
         placed.push((groups.insert_full(format!("{}/{params:?}", case.op)).0, case));
     }
     sort_by(&mut placed, |(ours, a), (theirs, b)| {
@@ -78,23 +76,14 @@ pub(super) fn in_groups(cases: Vec<Record>) -> Vec<Record> {
     placed.into_iter().map(|(_, case)| case).collect()
 }
 
-fn differences(run: &Results, first: &Results) -> Vec<String> {
-    let mut found = run.machine.differences(&first.machine);
-    let facts = |run: &Results| {
-        let or_none = |fact: &Option<String>| fact.as_deref().unwrap_or("none").to_owned();
-        [
-            ("compiler", run.machine.compiler.clone()),
-            ("commit", or_none(&run.machine.commit)),
-            ("seed", run.seed.to_string()),
-            ("what it is compared with", or_none(&run.compared_with)),
-        ]
-    };
-    for ((what, ours), (_, theirs)) in std::iter::zip(facts(run), facts(first)) {
-        if ours != theirs {
-            found.push(format!("{what}: {ours} vs {theirs}"));
-        }
-    }
-    found
+/// What the files of one sweep have in common.
+fn facts(run: &Results) -> Vec<(&'static str, String)> {
+    let or_none = |fact: &Option<String>| fact.as_deref().unwrap_or("none").to_owned();
+    let mut facts = run.conditions();
+    facts.push(("compiler", run.machine.compiler.clone()));
+    facts.push(("commit", or_none(&run.machine.commit)));
+    facts.push(("what it is compared with", or_none(&run.compared_with)));
+    facts
 }
 
 fn shard_warnings(files: &[PathBuf], runs: &[Results]) -> Vec<String> {
@@ -165,7 +154,7 @@ mod tests {
             "missing shards of pkg/ops: 2/3, 3/3",
             "shard 1/3 is repeated",
             "1.json is from an interrupted run",
-            "cores: 8 vs 0; commit: abc vs none; seed: 7 vs 0",
+            "cores: 8 vs 0; seed: 7 vs 0; commit: abc vs none",
             "kept): c/a/n=1",
         ] {
             assert!(warnings.contains(part), "{part} in {warnings}");

@@ -13,7 +13,7 @@ mod record;
 mod store;
 mod tensor_info;
 
-pub(crate) use disk::write_atomic;
+pub(crate) use disk::{lock, write_atomic};
 pub(crate) use finding::{Finding, Kind};
 pub(crate) use journal::Journal;
 pub(crate) use json::{FORMAT, Results, check_replaceable};

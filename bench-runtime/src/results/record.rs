@@ -74,6 +74,11 @@ impl Record {
         (self.time_ns, self.versus, self.change, self.limit) = Default::default();
     }
 
+    pub(crate) fn stopped(mut self, failure: impl Into<Failure>) -> Self {
+        self.stop(failure);
+        self
+    }
+
     /// Sets `limit` from the device's bandwidth, which is measured only if the case has a rate.
     pub(crate) fn set_limit(&mut self, device_gbps: impl FnOnce() -> Option<f64>) {
         let rates = self.gbps().and_then(|reached| Some((reached, device_gbps()?)));
@@ -113,7 +118,7 @@ pub(crate) enum Check {
     None,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Cache {
     #[default]
@@ -154,10 +159,8 @@ impl TryFrom<serde_json::Value> for Versus {
     type Error = serde_json::Error;
 
     fn try_from(fields: serde_json::Value) -> serde_json::Result<Self> {
-        Ok(Self {
-            id: String::deserialize(&fields["id"])?,
-            comparison: Comparison::deserialize(&fields)?,
-        })
+        let comparison = Comparison::deserialize(&fields)?;
+        Ok(Self { id: String::deserialize(&fields["id"])?, comparison })
     }
 }
 
@@ -188,4 +191,5 @@ macro_rules! display_as_in_json {
         }
     )+};
 }
+pub(super) use display_as_in_json;
 display_as_in_json!(Status, Check, Cache, Verdict, Format);

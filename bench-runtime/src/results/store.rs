@@ -8,7 +8,7 @@ use super::disk;
 use super::json::{Results, check_replaceable};
 use super::merge::in_groups;
 use super::record::Record;
-use crate::base::{Context, Result, bail, ensure, sort_by};
+use crate::base::{Context, Result, bail, ensure, sorted};
 
 pub(crate) struct Store {
     root: PathBuf,
@@ -52,19 +52,14 @@ impl Store {
         new.cases.iter_mut().for_each(|case| case.change = None);
         let mut message = None;
         if let Some(old) = stored(&path)? {
-            let mut differences = old.machine.differences(&new.machine);
-            if old.seed != new.seed {
-                differences.push(format!("seed: {} vs {}", old.seed, new.seed));
-            }
+            let differences = old.differences(&new);
             if new.cases.iter().all(|case| case.time_ns.is_none()) {
                 return Ok(Some(format!("nothing was timed, so baseline `{name}` is unchanged")));
             } else if differences.is_empty() {
                 new.cases = updated(old.cases, new.cases);
             } else {
-                message = Some(format!(
-                    "baseline `{name}` was replaced whole, as it differed from this run in {}",
-                    differences.join("; ")
-                ));
+                let why = format!("it differed from this run in {differences}");
+                message = Some(format!("baseline `{name}` was replaced whole, as {why}"));
             }
         }
         new.write(&path)?;
@@ -118,11 +113,8 @@ impl Store {
 
     fn baseline_names(&self) -> Vec<String> {
         let files = fs::read_dir(self.baselines()).into_iter().flatten().flatten();
-        let mut names: Vec<_> = files
-            .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
-            .collect();
-        sort_by(&mut names, Ord::cmp);
-        names
+        let names = files.filter_map(|file| file.file_name().into_string().ok());
+        sorted(names.filter_map(|name| Some(name.strip_suffix(".json")?.to_owned())))
     }
 }
 
@@ -187,13 +179,8 @@ mod tests {
     #[test]
     fn runs_at_once_lose_no_case() {
         let (_dir, store) = store();
-        std::thread::scope(|scope| {
-            for (n, store) in (0..8).zip(std::iter::repeat(&store)) {
-                scope.spawn(move || {
-                    store.save_baseline("b", &run(&[&format!("c/a/n={n}")])).unwrap()
-                });
-            }
-        });
+        let save = |n| store.save_baseline("b", &run(&[&format!("c/a/n={n}")])).unwrap();
+        std::thread::scope(|scope| (0..8).for_each(|n| drop(scope.spawn(move || save(n)))));
         assert_eq!(store.load_baseline("b").unwrap().cases.len(), 8);
     }
 

@@ -49,16 +49,9 @@ impl<'de> Deserialize<'de> for TensorInfo {
 /// A hash that two cases share if they were given the same inputs, in whatever order and format.
 pub(crate) fn inputs_identity<'a>(inputs: impl Iterator<Item = (&'a str, &'a TensorInfo)>) -> u64 {
     let hash = |(name, info): (&str, &TensorInfo)| {
-        let density = info.sparse.as_ref().map(|sparse| sparse.density);
-        let facts = serde_json::json!([
-            name,
-            info.shape,
-            info.dtype,
-            info.count,
-            info.strides,
-            info.source,
-            density
-        ]);
+        let TensorInfo { shape, dtype, count, strides, source, sparse, .. } = info;
+        let density = sparse.as_ref().map(|sparse| sparse.density);
+        let facts = serde_json::json!([name, shape, dtype, count, strides, source, density]);
         Seed(0).with_text(&facts.to_string()).0
     };
     inputs.map(hash).fold(0, u64::wrapping_add)

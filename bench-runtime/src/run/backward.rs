@@ -8,10 +8,10 @@ use std::cell::{Cell, RefCell};
 use opbench_kernels::{Complex64, DType, Scalar};
 use rand::RngExt;
 
-use crate::base::{Cause, Context, Failure, Result, Seed, bail, ensure, invalid};
+use crate::base::{Attempt, Cause, Context, Result, Seed, bail, ensure};
 use crate::check::Positions;
 use crate::contender::{Answer, ArgumentBuilder, DescribedArgument, ReferenceCall};
-use crate::input::{Adjust, Variation};
+use crate::input::Variation;
 use crate::registry::NamedReference;
 use crate::tensor::{Array, Flavor, Part};
 
@@ -26,7 +26,7 @@ pub(super) fn check(
     builder: &ArgumentBuilder,
     answer: &Answer,
     flavor: Flavor,
-) -> Result<(), Failure> {
+) -> Attempt<()> {
     let mut inputs = Vec::from_iter(builder.inputs());
     let Some(last) = inputs.pop() else {
         bail!("a backward pass takes the cotangent as its last input")
@@ -34,13 +34,15 @@ pub(super) fn check(
     ensure!(!answer.data.0.is_empty(), "a backward pass must give at least one gradient");
     let names = Vec::from_iter(inputs.iter().map(|arg| arg.name));
     let cotangent = only(builder.parts(last, Variation { flavor, ..Variation::TIMED })?)?;
-    let forward = Forward { function, builder, inputs: &names, cotangent, flavor };
+    let variation = Variation { flavor, ..Variation::TIMED };
+    let forward = Forward { function, builder, inputs: &names, cotangent, variation };
     let still = forward.weighted(None)?;
     for (at, gradient) in answer.data.0.iter().enumerate() {
         let name = answer.names.get(at).and_then(|out| out.strip_prefix("grad_"));
         let input = inputs.iter().find(|arg| Some(arg.name) == name).or(inputs.get(at));
-        let input =
-            input.ok_or_else(|| invalid!("there are more gradients than the inputs {names:?}"))?;
+        let Some(input) = input else {
+            bail!("there are more gradients than the inputs {names:?}")
+        };
         let bounds = builder.case.function.tolerance.bounds(gradient.dtype(), 1)?;
         for round in 0..DIRECTIONS {
             let direction = Direction { input, round };
@@ -65,7 +67,7 @@ pub(super) fn check(
 fn only(mut parts: Vec<Part>) -> Result<Part> {
     ensure!(
         parts.len() == 1,
-        "the forward function's result and the cotangent must each be one tensor"
+        "the forward function's result and the cotangent must be one tensor each"
     );
     Ok(parts.remove(0))
 }
@@ -98,17 +100,14 @@ impl Direction<'_> {
             drawn.replace(vec![Part::Dense(values.clone())]);
         };
         // Building the argument puts the direction in the order of its stored values, as the gradient is.
-        let stored = forward.builder.parts(self.input, forward.variation(Some(&adjust)))?;
+        let variation = Variation { adjust: Some(&adjust), ..forward.variation };
+        let stored = forward.builder.parts(self.input, variation)?;
         let len = |parts: &[Part]| parts.iter().map(|part| part.values().len()).sum::<usize>();
+        let [got, wanted] = [gradient.len(), len(&stored)];
         // The gradient of a broadcast input may also be summed down to the drawn shape.
-        let parts = if len(&stored) == gradient.len() { &stored } else { &*drawn.borrow() };
-        ensure!(
-            len(parts) == gradient.len(),
-            "the gradient of `{}` has {} values, not {}",
-            self.input.name,
-            gradient.len(),
-            len(&stored)
-        );
+        let parts = if got == wanted { &stored } else { &*drawn.borrow() };
+        let name = self.input.name;
+        ensure!(len(parts) == got, "the gradient of `{name}` has {got} values, not {wanted}");
         let (mut sum, mut squares) = (Complex64::ZERO, 0.0);
         let steps = parts.iter().map(Part::values).flat_map(elements);
         for term in steps.zip(elements(gradient)).map(|(step, slope)| step * slope) {
@@ -128,22 +127,16 @@ struct Forward<'a> {
     builder: &'a ArgumentBuilder,
     inputs: &'a [&'static str],
     cotangent: Part,
-    flavor: Flavor,
+    variation: Variation<'a>,
 }
 
 impl Forward<'_> {
-    fn variation<'v>(&self, adjust: Option<Adjust<'v>>) -> Variation<'v> {
-        Variation { flavor: self.flavor, poison_round: 0, adjust }
-    }
-
     /// The slope of `cotangent . forward` along the direction, and a bound on its error.
-    fn slope(&self, direction: Direction<'_>, still: &Array) -> Result<(Complex64, f64), Failure> {
+    fn slope(&self, direction: Direction<'_>, still: &Array) -> Attempt<(Complex64, f64)> {
         let above = self.weighted(Some((direction, STEP)))?;
         let below = self.weighted(Some((direction, -STEP)))?;
-        ensure!(
-            above.len() == still.len() && below.len() == still.len(),
-            "the forward function's shape depends on the values"
-        );
+        let keeps_shape = above.len() == still.len() && below.len() == still.len();
+        ensure!(keeps_shape, "the forward function's shape depends on the values");
         let (mut rise, mut squares, mut bends) = (Complex64::ZERO, 0.0, 0.0);
         for ((above, below), still) in elements(&above).zip(elements(&below)).zip(elements(still)) {
             rise += above - below;
@@ -151,15 +144,12 @@ impl Forward<'_> {
             // Where a step crosses a kink, as at a tie in a maximum, this is the size of the error.
             bends += (above + below - 2.0 * still).norm_sqr();
         }
-        ensure!(
-            rise.is_finite(),
-            "the forward function gives {rise} at these inputs, so it has no gradient there"
-        );
+        ensure!(rise.is_finite(), "the forward function gives {rise}, so it has no gradient here");
         Ok((rise / (2.0 * STEP), (ROUNDING * squares.sqrt() + 2.0 * bends.sqrt()) / STEP))
     }
 
     /// Each element of the result times that of the cotangent, after a step if one is given.
-    fn weighted(&self, step: Option<(Direction<'_>, f64)>) -> Result<Array, Failure> {
+    fn weighted(&self, step: Option<(Direction<'_>, f64)>) -> Attempt<Array> {
         let output = self.call(step)?;
         let (stored, weights) = (output.values(), self.cotangent.values());
         // A sparse result's cotangent may be given for its stored values alone.
@@ -180,22 +170,19 @@ impl Forward<'_> {
         Ok(products)
     }
 
-    fn call(&self, step: Option<(Direction<'_>, f64)>) -> Result<Part, Failure> {
+    fn call(&self, step: Option<(Direction<'_>, f64)>) -> Attempt<Part> {
         let is_double = |dtype| matches!(dtype, DType::F64 | DType::C128);
         let takes_doubles = Cell::new(true);
         let adjust = |name: &str, values: &mut Array, seed| {
-            if let Some((direction, step)) =
-                step.filter(|(direction, _)| direction.input.name == name)
-            {
+            if let Some((direction, step)) = step.filter(|(it, _)| it.input.name == name) {
                 direction.apply(values, seed, |value, along| value + step * along);
                 takes_doubles.set(is_double(values.dtype));
             }
         };
         let Self { function, builder, inputs, .. } = *self;
-        let variation = self.variation(Some(&adjust));
-        let output = only(
-            ReferenceCall::new(function, builder, inputs, variation, builder.bytes())?.call()?.0,
-        )?;
+        let variation = Variation { adjust: Some(&adjust), ..self.variation };
+        let call = ReferenceCall::new(function, builder, inputs, variation, builder.bytes())?;
+        let output = only(call.call()?.0)?;
         ensure!(
             is_double(output.dtype()) && takes_doubles.get(),
             "`{}` must take and return f64 or Complex64, for its differences to be precise",

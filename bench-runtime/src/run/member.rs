@@ -12,7 +12,11 @@ pub(super) struct Member<'a> {
     pub(super) forward: Option<&'static NamedReference>,
 }
 
-impl Member<'_> {
+impl<'a> Member<'a> {
+    pub(super) fn new(contender: impl Contender + 'a, record: Record) -> Self {
+        Self { contender: Box::new(contender), record, is_selected: true, forward: None }
+    }
+
     /// Whether it has neither failed nor been skipped.
     pub(super) fn is_alive(&self) -> bool {
         self.record.status == Status::Ok

@@ -11,6 +11,7 @@ mod timing;
 mod verify;
 mod worker;
 
+#[cfg(feature = "criterion")]
 pub(crate) use runner::Runner;
-pub(crate) use supervisor::{Executor, Supervisor};
+pub(crate) use supervisor::Supervisor;
 pub(crate) use worker::serve;

@@ -8,7 +8,7 @@ use super::dump::dump;
 use super::member::Member;
 use super::timing::time_group;
 use super::verify::verify;
-use crate::base::{Failure, skip, sort_by_key};
+use crate::base::{Attempt, skip, sort_by_key};
 use crate::contender::{
     ArgumentBuilder, ArgumentCache, Blame, FunctionContender, PeerContender, PeerProgram,
 };
@@ -35,6 +35,7 @@ struct Roster<'a> {
     absent: Vec<Record>,
     /// The arguments of the members that are functions.
     builders: Vec<Rc<ArgumentBuilder>>,
+    cache: Rc<ArgumentCache>,
 }
 
 impl Runner {
@@ -49,19 +50,17 @@ impl Runner {
 
     /// Checks and times the cases of one group, the first of which is its baseline.
     pub(crate) fn run(&self, cases: &[Case]) -> Outcome {
-        let mut cache = ArgumentCache::default();
         let mut roster = Roster::default();
         for (position, case) in cases.iter().enumerate() {
-            if let Err(failure) = self.add_function(&mut roster, position, case, &mut cache) {
-                let mut record = Record { cache: self.options.cache, ..case.record() };
-                record.stop(failure);
-                roster.absent.extend(case.is_selected.then_some(record));
+            if let Err(failure) = self.add_function(&mut roster, position, case) {
+                let record = Record { cache: self.options.cache, ..case.record() };
+                roster.absent.extend(case.is_selected.then_some(record.stopped(failure)));
             }
         }
         self.blame_nobody().start_step();
         self.add_peers(&mut roster);
-        let Roster { mut members, absent: mut records, .. } = roster;
-        self.check_and_time(&mut members, &mut cache);
+        let Roster { mut members, absent: mut records, cache, .. } = roster;
+        self.check_and_time(&mut members, &cache);
         self.blame_nobody().start_step();
         self.peers.iter().for_each(PeerProgram::close);
 
@@ -72,89 +71,67 @@ impl Runner {
     }
 
     fn blame_nobody(&self) -> Blame {
-        Blame::new(&self.progress, None, false)
+        Blame::new(self.progress.clone(), None, false)
     }
 
-    fn add_function(
-        &self,
-        roster: &mut Roster<'_>,
-        position: usize,
-        case: &Case,
-        cache: &mut ArgumentCache,
-    ) -> Result<(), Failure> {
-        let blame = Blame::new(&self.progress, Some(position), case.device == Device::Cuda);
+    fn add_function(&self, roster: &mut Roster<'_>, position: usize, case: &Case) -> Attempt<()> {
+        let blame = Blame::new(self.progress.clone(), Some(position), case.device == Device::Cuda);
+        let cache = roster.cache.clone();
         let builder = Rc::new(blame.step(|| ArgumentBuilder::new(case, &self.options, cache))?);
         roster.builders.iter().try_for_each(|rival| builder.check_agrees_with(rival))?;
         roster.builders.push(builder.clone());
-        roster.members.push(Member {
-            record: builder.declared.clone(),
-            contender: Box::new(FunctionContender::new(builder, blame)),
-            is_selected: case.is_selected,
-            forward: case.function.forward.as_ref(),
-        });
+        let record = builder.declared.clone();
+        let member = Member::new(FunctionContender::new(builder, blame), record);
+        let forward = case.function.forward.as_ref();
+        roster.members.push(Member { is_selected: case.is_selected, forward, ..member });
         Ok(())
     }
 
     /// Adds the peers' functions for this op. They get the inputs of the first selected case.
-    fn add_peers<'a>(&'a self, Roster { members, absent, builders }: &mut Roster<'a>) {
+    fn add_peers<'a>(&'a self, Roster { members, absent, builders, .. }: &mut Roster<'a>) {
         let Some(lender) = members.iter().position(|member| member.is_selected) else { return };
         let ours = &builders[lender].declared;
+        let record_of = |name: &str| ours.clone().renamed(name);
         for (program, number) in self.peers.iter().zip(1..) {
             let absent_count = absent.len();
-            let mut refuse = |name: String, failure: Failure| {
-                let mut record = ours.clone().renamed(&name);
-                record.stop(failure);
-                absent.push(record);
-            };
-            let offers = program.offers(&ours.op, &ours.device);
-            for name in offers.map_err(|it| refuse(format!("peer{number}"), it)).unwrap_or_default()
-            {
+            let offers = program.offers(&ours.op, &ours.device).unwrap_or_else(|failure| {
+                absent.push(record_of(&format!("peer{number}")).stopped(failure));
+                Vec::new()
+            });
+            for name in offers {
                 // If the baseline is not selected, the lender is what the peer's time is compared with.
                 members[lender].record.baseline |= members[0].contender.blame().position == Some(0);
                 if members.iter().any(|member| member.record.contender == name) {
-                    let why = format!(
-                        "the peer `{}` uses a contender's name that is taken",
-                        program.command
-                    );
-                    refuse(format!("{name}@{}", members.len() + absent_count), skip(why).into());
+                    let command = &program.command;
+                    let why = format!("the peer `{command}` uses a contender's name that is taken");
+                    let name = format!("{name}@{}", members.len() + absent_count);
+                    absent.push(record_of(&name).stopped(skip(why)));
                     continue;
                 }
-                let record = ours.clone().renamed(&name);
+                let record = record_of(&name);
                 let builder = builders[lender].clone();
-                let peer = PeerContender {
-                    program,
-                    id: record.id.clone(),
-                    name,
-                    builder,
-                    blame: self.blame_nobody(),
-                };
-                members.push(Member {
-                    contender: Box::new(peer),
-                    record,
-                    is_selected: true,
-                    forward: None,
-                });
+                let peer = PeerContender { program, name, builder, blame: self.blame_nobody() };
+                members.push(Member::new(peer, record));
             }
         }
     }
 
-    fn check_and_time(&self, members: &mut [Member<'_>], cache: &mut ArgumentCache) {
+    fn check_and_time(&self, members: &mut [Member<'_>], cache: &ArgumentCache) {
         let start = Instant::now();
         let mut clues = verify(Stage::First, &Clues::default(), members, cache);
         verify(Stage::OtherData, &clues, members, cache);
         clues.is_quick = start.elapsed() < QUICK_CHECKS;
         if self.options.times && gpu_culprit(members).is_none() {
-            time_group(members, &self.options, cache);
+            time_group(members, &self.options);
             verify(Stage::AfterTiming, &clues, members, cache);
             if !members.first().is_some_and(Member::is_alive) {
                 members.iter_mut().for_each(|member| member.record.versus = None);
             }
         }
         let Some(folder) = &self.options.dump else { return };
-        for member in
-            members.iter_mut().filter(|it| it.is_selected && it.record.status != Status::Skipped)
-        {
-            if let Err(failure) = dump(folder, member, cache)
+        let is_dumped = |it: &&mut Member| it.is_selected && it.record.status != Status::Skipped;
+        for member in members.iter_mut().filter(is_dumped) {
+            if let Err(failure) = dump(folder, member)
                 && member.is_alive()
             {
                 member.record.stop(failure);
@@ -172,7 +149,6 @@ fn gpu_culprit(members: &[Member<'_>]) -> Option<(usize, String)> {
 
 /// The order of the cases, and then the peers.
 pub(super) fn put_in_order(records: &mut [Record], cases: &[Case]) {
-    sort_by_key(records, |record| {
-        cases.iter().position(|it| it.id == record.id).unwrap_or(cases.len())
-    });
+    let place = |id: &str| cases.iter().position(|case| case.id == id).unwrap_or(cases.len());
+    sort_by_key(records, |record| place(&record.id));
 }

@@ -1,19 +1,16 @@
 //! Running groups in a worker, so that a crash or a hang costs one case and not the run.
 
 use super::runner::{Runner, put_in_order};
-use crate::base::{Cause, Context, Failure, capture_panics, gpu};
+use crate::base::{Attempt, Cause, Context, Failure, capture_panics, gpu};
 use crate::ipc::{Child, Progress, Reply, Request, start_worker, this_program};
 use crate::plan::{Case, Options};
 use crate::results::{Outcome, Record};
 
-pub(crate) enum Executor {
-    InProcess(Runner),
-    Supervised(Supervisor),
-}
-
 pub(crate) struct Supervisor {
     options: Options,
     worker: Option<Child>,
+    /// With `--in-process`, this runs the groups, and no worker is started.
+    local: Option<Runner>,
 }
 
 /// Why a group did not finish.
@@ -23,38 +20,15 @@ struct Crash {
     culprit: Option<usize>,
 }
 
-impl Executor {
+impl Supervisor {
     pub(crate) fn new(options: Options, in_process: bool) -> Self {
-        if !in_process {
-            return Self::Supervised(Supervisor::new(options));
-        }
+        let mut local = in_process.then(Runner::default);
+        local.iter_mut().for_each(|runner| runner.configure(options.clone()));
         // Whoever asks for one process is debugging, and may want a panic's backtrace.
-        if std::env::var_os("RUST_BACKTRACE").is_none() {
+        if in_process && std::env::var_os("RUST_BACKTRACE").is_none() {
             capture_panics();
         }
-        let mut runner = Runner::default();
-        runner.configure(options);
-        Self::InProcess(runner)
-    }
-
-    pub(crate) fn gpu_name(&mut self) -> Result<String, Failure> {
-        match self {
-            Self::InProcess(_) => Ok(gpu::get()?.name().to_owned()),
-            Self::Supervised(supervisor) => supervisor.gpu_name(),
-        }
-    }
-
-    pub(crate) fn run(&mut self, group: &[Case]) -> Vec<Record> {
-        match self {
-            Self::InProcess(runner) => runner.run(group).into_records(),
-            Self::Supervised(supervisor) => supervisor.run(group),
-        }
-    }
-}
-
-impl Supervisor {
-    pub(crate) fn new(options: Options) -> Self {
-        Self { options, worker: None }
+        Self { options, worker: None, local }
     }
 
     pub(crate) fn configure(&mut self, options: Options) {
@@ -66,7 +40,10 @@ impl Supervisor {
     }
 
     /// Only the worker opens the card, so that this process holds none of its memory.
-    pub(crate) fn gpu_name(&mut self) -> Result<String, Failure> {
+    pub(crate) fn gpu_name(&mut self) -> Attempt<String> {
+        if self.local.is_some() {
+            return Ok(gpu::get()?.name().to_owned());
+        }
         match self.worker()?.ask(&Request::Gpu {})? {
             Reply::Gpu { name } => Ok(name),
             other => Err(other.into_failure()),
@@ -75,6 +52,9 @@ impl Supervisor {
 
     /// A case that takes the worker down fails alone, and its rivals run again in a new one.
     pub(crate) fn run(&mut self, group: &[Case]) -> Vec<Record> {
+        if let Some(runner) = &self.local {
+            return runner.run(group).into_records();
+        }
         let mut remaining = Vec::from_iter(group);
         let mut records = Vec::new();
         while remaining.iter().any(|case| case.is_selected) {
@@ -83,11 +63,8 @@ impl Supervisor {
             self.worker = None;
             let culprit = culprit.filter(|&at| at < remaining.len());
             let blamed = culprit.map_or(0..remaining.len(), |at| at..at + 1);
-            for case in remaining.drain(blamed).filter(|case| case.is_selected) {
-                let mut record = case.record();
-                record.stop(failure.clone());
-                records.push(record);
-            }
+            let blamed = remaining.drain(blamed).filter(|case| case.is_selected);
+            records.extend(blamed.map(|case| case.record().stopped(failure.clone())));
         }
         put_in_order(&mut records, group);
         records
@@ -95,22 +72,20 @@ impl Supervisor {
 
     fn attempt(&mut self, cases: &[&Case]) -> Result<Vec<Record>, Crash> {
         let worker = self.worker().map_err(|failure| Crash { failure, culprit: None })?;
-        match worker.ask(&Request::Run { cases: cases.iter().map(|case| case.to_ref()).collect() })
-        {
+        let request = Request::Run { cases: cases.iter().map(|case| case.to_ref()).collect() };
+        let (failure, culprit) = match worker.ask(&request) {
             Ok(Reply::Outcome(Outcome { broke_gpu: Some((at, reason)), .. })) => {
-                Err(Crash { failure: Cause::Other.with(reason), culprit: Some(at) })
+                (Cause::Other.with(reason), Some(at))
             }
-            Ok(Reply::Outcome(outcome)) => Ok(outcome.into_records()),
-            Ok(other) => Err(Crash { failure: other.into_failure(), culprit: None }),
-            Err(failure) => Err(Crash {
-                failure,
-                culprit: worker.progress.as_ref().and_then(|it| it.read().case),
-            }),
-        }
+            Ok(Reply::Outcome(outcome)) => return Ok(outcome.into_records()),
+            Ok(other) => (other.into_failure(), None),
+            Err(failure) => (failure, worker.progress.as_ref().and_then(|it| it.read().case)),
+        };
+        Err(Crash { failure, culprit })
     }
 
     /// The running worker, or a new one.
-    fn worker(&mut self) -> Result<&mut Child, Failure> {
+    fn worker(&mut self) -> Attempt<&mut Child> {
         if let Some(worker) = self.worker.take().filter(|worker| !worker.is_dead()) {
             return Ok(self.worker.insert(worker));
         }

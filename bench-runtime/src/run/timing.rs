@@ -1,8 +1,8 @@
 //! Timing a group's members, and putting the outcome in their records.
 
 use super::member::Member;
-use crate::base::{Failure, gpu};
-use crate::contender::{ArgumentBuilder, ArgumentCache, FunctionContender};
+use crate::base::{Attempt, gpu};
+use crate::contender::{ArgumentBuilder, FunctionContender};
 use crate::measure::{Subject, bandwidth, measure, wall_clock};
 use crate::params::Device;
 use crate::plan::{Case, Options};
@@ -13,11 +13,11 @@ const NOTABLE_DRIFT: f64 = 1.25;
 /// A call on less than a page measures latency, and says nothing of bandwidth.
 const LEAST_BYTES_FOR_LIMIT: u64 = 4096;
 
-pub(super) fn time_group(members: &mut [Member<'_>], options: &Options, cache: &mut ArgumentCache) {
+pub(super) fn time_group(members: &mut [Member<'_>], options: &Options) {
     let mut records = Vec::new();
     let mut subjects = Vec::new();
     for member in members.iter_mut().filter(|member| member.is_alive() && member.is_selected) {
-        match member.contender.lend_subject(options, cache) {
+        match member.contender.lend_subject() {
             Ok(subject) => {
                 records.push(&mut member.record);
                 subjects.push(subject);
@@ -62,16 +62,14 @@ fn device_gbps(arguments: &ArgumentBuilder, cache: Cache) -> Option<f64> {
 }
 
 /// Samples two cases of different groups in alternation, and checks neither.
-pub(super) fn time_pair(cases: &[Case], options: &Options) -> Result<Paired, Failure> {
-    let [mut cache, mut other_cache] = Default::default();
-    let mut first = FunctionContender::alone(&cases[0], options, &mut cache)?;
-    let mut second = FunctionContender::alone(&cases[1], options, &mut other_cache)?;
-    let mut first = first.subject(options, &mut cache)?;
-    let mut second = second.subject(options, &mut other_cache)?;
-    let series = measure(&mut [&mut first, &mut second], options.budget(), &wall_clock);
+pub(super) fn time_pair(cases: &[Case], options: &Options) -> Attempt<Paired> {
+    let mut first = FunctionContender::alone(&cases[0], options)?;
+    let mut second = FunctionContender::alone(&cases[1], options)?;
+    let subjects: &mut [&mut dyn Subject] = &mut [&mut first.subject()?, &mut second.subject()?];
+    let series = measure(subjects, options.budget(), &wall_clock);
     let series = series.into_iter().collect::<Result<Vec<_>, _>>()?;
-    let mut records =
-        Vec::from_iter(cases.iter().map(|it| Record { cache: options.cache, ..it.record() }));
+    let record = |case: &Case| Record { cache: options.cache, ..case.record() };
+    let mut records = Vec::from_iter(cases.iter().map(record));
     series.iter().zip(&mut records).for_each(|(series, record)| series.write_to(record));
     Ok(Paired { records, comparison: series[0].over(&series[1]).comparison(options.threshold) })
 }

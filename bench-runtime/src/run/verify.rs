@@ -6,7 +6,7 @@ use super::backward;
 use super::checks::{CHECKS, Clues, GroupCheck, Stage};
 use super::duty::{Duty, Oracle, Standing, duty};
 use super::member::Member;
-use crate::base::{Cause, Failure, ensure};
+use crate::base::{Attempt, Cause, ensure};
 use crate::check::{Extent, Judge, Nudge, coarsest};
 use crate::contender::{Answer, ArgumentCache, ReferenceCall};
 use crate::input::Variation;
@@ -22,15 +22,15 @@ const LONG_SUM: usize = 4096;
 pub(super) fn verify(
     stage: Stage,
     clues: &Clues,
-    members: &mut [Member<'_>],
-    cache: &mut ArgumentCache,
+    members: &mut [Member],
+    cache: &ArgumentCache,
 ) -> Clues {
     let mut learnt = Clues::default();
+    let clear = || (stage == Stage::OtherData).then(|| cache.clear());
     for check in CHECKS.iter().filter(|check| check.stage == stage && (check.applies)(clues)) {
-        let clear = |cache: &mut ArgumentCache| (stage == Stage::OtherData).then(|| cache.clear());
-        clear(cache);
-        Verifier { check, members, cache, expected: Vec::new(), clues: &mut learnt }.examine_all();
-        clear(cache);
+        clear();
+        Verifier { check, members, expected: Vec::new(), clues: &mut learnt }.examine_all();
+        clear();
     }
     let passed = members.iter().filter(|member| member.record.check == Check::Passed);
     let mut inputs = passed.flat_map(|member| member.contender.arguments().inputs());
@@ -41,9 +41,8 @@ pub(super) fn verify(
 struct Verifier<'v, 'a> {
     check: &'v GroupCheck,
     members: &'v mut [Member<'a>],
-    cache: &'v mut ArgumentCache,
     /// What each oracle has given so far.
-    expected: Vec<(Oracle, Result<Answer, Failure>)>,
+    expected: Vec<(Oracle, Attempt<Answer>)>,
     clues: &'v mut Clues,
 }
 
@@ -65,14 +64,14 @@ impl Verifier<'_, '_> {
         }
     }
 
-    fn examine(&mut self, at: usize, duty: Duty) -> Result<(), Failure> {
+    fn examine(&mut self, at: usize, duty: Duty) -> Attempt<()> {
         if duty == Duty::Nothing {
             return Ok(());
         }
         let GroupCheck { stage, variation, checks_gradients, .. } = *self.check;
         let Member { contender, record, forward, .. } = &mut self.members[at];
         let start = Instant::now();
-        let answer = contender.answer(variation, self.cache);
+        let answer = contender.answer(variation);
         let is_worth_repeating = contender.arguments().has_outs() || start.elapsed() < SLOW_CALL;
         if stage == Stage::First {
             // The sizes of the arguments are known only now.
@@ -81,10 +80,9 @@ impl Verifier<'_, '_> {
         }
         let answer = answer?;
         if let Some(forward) = forward.filter(|_| checks_gradients) {
-            let arguments = contender.arguments();
-            contender
-                .blame()
-                .step(|| backward::check(forward, arguments, &answer, variation.flavor))?;
+            let check =
+                || backward::check(forward, contender.arguments(), &answer, variation.flavor);
+            contender.blame().step(check)?;
             record.check = Check::Passed;
         }
         let oracle = match duty {
@@ -103,22 +101,21 @@ impl Verifier<'_, '_> {
         };
         if stage == Stage::First && is_worth_repeating {
             let other_poison = Variation { poison_round: 1, ..variation };
-            let again = self.members[at].contender.answer(other_poison, self.cache)?;
+            let again = self.members[at].contender.answer(other_poison)?;
             self.compare(at, oracle, again)?;
         }
         Ok(())
     }
 
     /// Marks the member as passed, unless it is its own oracle or there is nothing to compare.
-    fn compare(&mut self, at: usize, oracle: Oracle, answer: Answer) -> Result<(), Failure> {
+    fn compare(&mut self, at: usize, oracle: Oracle, answer: Answer) -> Attempt<()> {
         let members = &*self.members;
         let variation = self.check.variation;
-        let known =
-            self.expected.iter().position(|(known, _)| *known == oracle).unwrap_or_else(|| {
-                self.expected.push((oracle, consult(oracle, members, at, variation)));
-                self.expected.len() - 1
-            });
-        let expected = self.expected[known].1.as_ref().map_err(Clone::clone)?;
+        if self.expected.iter().all(|(known, _)| *known != oracle) {
+            self.expected.push((oracle, consult(oracle, members, at, variation)));
+        }
+        let known = self.expected.iter().find(|(known, _)| *known == oracle);
+        let expected = known.expect("it was just added").1.as_ref().map_err(Clone::clone)?;
         let is_own_oracle = oracle == Oracle::AnswerOf(at);
         let is_unreadable =
             [&answer, expected].iter().any(|it| it.is_partial && it.data.0.is_empty());
@@ -128,10 +125,8 @@ impl Verifier<'_, '_> {
                 "it has a reference, but no #[out] and no return type that implements `Output`"
             );
             let note = "not checked: the return type does not implement `Output`";
-            self.members[at]
-                .record
-                .notes
-                .extend((is_unreadable && !is_own_oracle).then(|| note.into()));
+            let note = (is_unreadable && !is_own_oracle).then(|| note.into());
+            self.members[at].record.notes.extend(note);
             return Ok(());
         }
 
@@ -172,16 +167,10 @@ impl Verifier<'_, '_> {
 }
 
 /// The output that the oracle expects of the member at `at`.
-fn consult(
-    oracle: Oracle,
-    members: &[Member<'_>],
-    at: usize,
-    variation: Variation<'_>,
-) -> Result<Answer, Failure> {
+fn consult(oracle: Oracle, members: &[Member], at: usize, variation: Variation) -> Attempt<Answer> {
+    let variation = Variation { is_private: true, ..variation };
     match oracle {
-        Oracle::AnswerOf(rival) => {
-            members[rival].contender.answer(variation, &mut ArgumentCache::default())
-        }
+        Oracle::AnswerOf(rival) => members[rival].contender.answer(variation),
         Oracle::ReferenceOf(owner) => members[at].contender.blame().step(|| {
             let [ours, owner] = [at, owner].map(|at| members[at].contender.arguments());
             ReferenceCall::first_that_fits(owner, variation, ours.bytes())?.call().map(Answer::from)
@@ -191,10 +180,8 @@ fn consult(
 
 fn extent(record: &Record) -> Extent {
     record.inputs.values().fold(Extent::default(), |extent, info| {
-        let (entries, dense) = info
-            .sparse
-            .as_ref()
-            .map_or((1, info.shape.len()), |sparse| (sparse.nnz, sparse.dense_dim));
+        let sparse = info.sparse.as_ref().map(|sparse| (sparse.nnz, sparse.dense_dim));
+        let (entries, dense) = sparse.unwrap_or((1, info.shape.len()));
         let block: usize = info.shape[info.shape.len() - dense..].iter().product();
         extent.with(&info.shape, entries * block * info.count.unwrap_or(1))
     })

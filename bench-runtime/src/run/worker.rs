@@ -10,8 +10,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use super::runner::Runner;
 use super::timing::time_pair;
-use crate::base::{Cause, Context, Failure, Result, bail, capture_panics, gpu};
-use crate::contender::{ArgumentCache, FunctionContender};
+use crate::base::{Attempt, Context, Result, bail, capture_panics, gpu, invalid};
+use crate::contender::FunctionContender;
 use crate::ipc::{Channel, PROTOCOL, Progress, Reply, Request};
 use crate::measure::Subject;
 use crate::plan::{Case, CaseRef, Options, Plan, resolve};
@@ -31,7 +31,7 @@ pub(crate) fn serve() -> io::Result<()> {
             Ok(request) => answer(request, &mut runner, &mut channel),
             // A newer supervisor may ask what this build does not know.
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                Err(Cause::Other.with(error.to_string()))
+                Err(invalid!("{error}").into())
             }
             Err(_) => return Ok(()),
         };
@@ -49,7 +49,7 @@ fn exit_with_supervisor(stream: UnixStream) {
     });
 }
 
-fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Result<Reply, Failure> {
+fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attempt<Reply> {
     let found = |sent: Vec<CaseRef>| sent.iter().map(Case::from_ref).collect::<Result<Vec<_>>>();
     Ok(match request {
         Request::Configure { options, progress } => {
@@ -74,10 +74,9 @@ fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Resul
 }
 
 /// Opens a case, and samples it until any other request comes.
-fn serve_samples(id: &str, options: &Options, channel: &mut Channel) -> Result<Reply, Failure> {
-    let mut cache = ArgumentCache::default();
-    let mut function = FunctionContender::alone(&resolve(id, options.seed)?, options, &mut cache)?;
-    let mut subject = function.subject(options, &mut cache)?;
+fn serve_samples(id: &str, options: &Options, channel: &mut Channel) -> Attempt<Reply> {
+    let mut function = FunctionContender::alone(&resolve(id, options.seed)?, options)?;
+    let mut subject = function.subject()?;
     let mut reply = Reply::Opened { inputs: subject.inputs_identity };
     while let Ok(Request::Sample { lead_in, calls, .. }) =
         channel.send(&reply).and_then(|()| channel.receive())

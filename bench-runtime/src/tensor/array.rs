@@ -22,6 +22,20 @@ macro_rules! with_dtype {
 }
 pub(crate) use with_dtype;
 
+/// Calls a macro with the list of all element types.
+macro_rules! with_element_types {
+    ($macro:ident) => {
+        $macro!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+        $macro!(f16, bf16, f32, f64, Complex32, Complex64);
+    };
+}
+pub(crate) use with_element_types;
+
+/// The product of some sizes, which saturates.
+pub(crate) fn product(sizes: &[usize]) -> u128 {
+    sizes.iter().fold(1, |product, &size| product.saturating_mul(size as u128))
+}
+
 /// A row-major array. Equality is bitwise.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Array {
@@ -32,11 +46,8 @@ pub(crate) struct Array {
 
 impl Array {
     pub(crate) fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
-        Ok(Self {
-            dtype,
-            shape: shape.to_vec(),
-            bytes: Buffer::zeros(Self::size_of(dtype, shape)?),
-        })
+        let bytes = Buffer::zeros(Self::size_of(dtype, shape)?);
+        Ok(Self { dtype, shape: shape.to_vec(), bytes })
     }
 
     /// The bytes that an array of this type and shape takes.
@@ -63,14 +74,9 @@ impl Array {
     }
 
     pub(crate) fn converted(&self, dtype: DType) -> Self {
-        let mut converted =
-            Self::zeros(dtype, &self.shape).expect("an array in memory is far from overflow");
+        let mut converted = Self::zeros(dtype, &self.shape).expect("its size is far from overflow");
         (0..self.len()).for_each(|at| converted.set(at, self.get(at)));
         converted
-    }
-
-    pub(crate) fn element_bytes(&self, at: usize) -> &[u8] {
-        &self.bytes[at * self.dtype.size()..][..self.dtype.size()]
     }
 
     pub(crate) fn get(&self, at: usize) -> Scalar {
@@ -87,6 +93,20 @@ impl Array {
             let sum = read::<T>(&self.bytes, at).plus(T::from_scalar(value));
             write(&mut self.bytes, at, sum);
         });
+    }
+
+    /// Overwrites run number `to` of `len` elements with run number `from` of the other array.
+    pub(crate) fn copy_block(&mut self, to: usize, other: &Self, from: usize, len: usize) {
+        let size = len * self.dtype.size();
+        self.bytes[to * size..][..size].copy_from_slice(&other.bytes[from * size..][..size]);
+    }
+
+    /// Sets one entry of BCOO indices, from its row-major position among these sizes.
+    pub(crate) fn set_coordinates(&mut self, entry: usize, mut cell: u128, sizes: &[usize]) {
+        for (dim, &size) in sizes.iter().enumerate().rev() {
+            self.set(entry * sizes.len() + dim, Scalar::Int((cell % size as u128) as i128));
+            cell /= size as u128;
+        }
     }
 
     /// One element of an array of `u32` or `u64` indices.

@@ -38,13 +38,10 @@ impl Part {
         self.values().dtype
     }
 
-    pub(crate) fn bytes(&self) -> usize {
-        match self {
-            Self::Dense(array) => array.bytes.len(),
-            Self::Sparse(SparseArray { values, indices, indptr, .. }) => {
-                [values, indices].into_iter().chain(indptr).map(|array| array.bytes.len()).sum()
-            }
-        }
+    pub(crate) fn bytes(&self) -> u64 {
+        let Self::Sparse(sparse) = self else { return self.values().bytes.len() as u64 };
+        let arrays = [&sparse.values, &sparse.indices].into_iter().chain(&sparse.indptr);
+        arrays.map(|array| array.bytes.len() as u64).sum()
     }
 
     /// The stored values.
@@ -75,6 +72,12 @@ impl Part {
             Self::Dense(array) => Ok(array),
             Self::Sparse(sparse) => sparse.to_dense(),
         }
+    }
+}
+
+impl From<Array> for Part {
+    fn from(array: Array) -> Self {
+        Self::Dense(array)
     }
 }
 

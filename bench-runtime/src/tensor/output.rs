@@ -1,12 +1,12 @@
 //! From typed values to [`Data`].
 
 use opbench_kernels::ndarray::{self, ArrayBase, Dimension};
-use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index, Layout};
+use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Buffer, Complex32, Complex64, Element, Tensor, bf16, f16};
 
-use super::array::Array;
+use super::array::{Array, with_element_types};
 use super::data::{Data, Part};
-use super::sparse::{Format, SparseArray};
+use super::storage::SparseTensor;
 use crate::base::{Result, invalid};
 
 /// A result that opbench can compare and save: a return value, an `#[out]` argument or an in-place input.
@@ -31,10 +31,7 @@ macro_rules! scalars {
         }
     )+};
 }
-scalars!(
-    bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f16, bf16, f32, f64, Complex32,
-    Complex64
-);
+with_element_types!(scalars);
 
 macro_rules! sequences {
     ($([$($generics:tt)*] $type:ty),+) => {$(
@@ -104,65 +101,16 @@ impl<T: Element> Output for Tensor<T> {
     }
 }
 
-/// `indptr` is empty for the coordinate formats.
-fn sparse<T: Element, I: Index>(
-    format: Format,
-    (shape, layout, nse): (&[usize], Layout, usize),
-    (indptr, indices, values): (&[I], &[I], &[T]),
-) -> Result<Data> {
-    let [batch, sparse, dense] = layout.split(shape)?;
-    let (index_shape, indptr_shape) = match format {
-        Format::Coo => (vec![sparse.len(), nse], None),
-        Format::Bcoo => ([batch, &[nse, sparse.len()]].concat(), None),
-        Format::Csr | Format::Bcsr => {
-            ([batch, &[nse]].concat(), Some([batch, &[sparse[0] + 1]].concat()))
+macro_rules! sparse {
+    ($($format:ident),+) => {$(
+        impl<T: Element, I: Index> Output for $format<T, I> {
+            fn to_data(&self) -> Result<Data> {
+                self.storage().into_part().map(Data::from)
+            }
         }
-    };
-    let array = SparseArray {
-        format,
-        shape: shape.to_vec(),
-        layout,
-        values: Array::new(&[batch, &[nse], dense].concat(), values),
-        indices: Array::new(&index_shape, indices),
-        indptr: indptr_shape.map(|shape| Array::new(&shape, indptr)),
-    };
-    Ok(Part::Sparse(array).into())
+    )+};
 }
-
-impl<T: Element, I: Index> Output for Coo<T, I> {
-    fn to_data(&self) -> Result<Data> {
-        let layout = Layout::new(0, self.sparse_dim(), self.shape().len() - self.sparse_dim());
-        sparse(
-            Format::Coo,
-            (self.shape(), layout, self.nnz()),
-            (&[], self.indices(), self.values()),
-        )
-    }
-}
-
-impl<T: Element, I: Index> Output for Csr<T, I> {
-    fn to_data(&self) -> Result<Data> {
-        let buffers = (self.indptr(), self.indices(), self.values());
-        sparse(Format::Csr, (&self.shape(), Layout::new(0, 2, 0), self.nnz()), buffers)
-    }
-}
-
-impl<T: Element, I: Index> Output for Bcoo<T, I> {
-    fn to_data(&self) -> Result<Data> {
-        sparse(
-            Format::Bcoo,
-            (self.shape(), self.layout(), self.nse()),
-            (&[], self.indices(), self.values()),
-        )
-    }
-}
-
-impl<T: Element, I: Index> Output for Bcsr<T, I> {
-    fn to_data(&self) -> Result<Data> {
-        let buffers = (self.indptr(), self.indices(), self.values());
-        sparse(Format::Bcsr, (self.shape(), self.layout(), self.nse()), buffers)
-    }
-}
+sparse!(Coo, Csr, Bcoo, Bcsr);
 
 impl<T: Output, E: std::fmt::Display> Output for Result<T, E> {
     fn to_data(&self) -> Result<Data> {

@@ -14,7 +14,7 @@ struct Fake<'a> {
 }
 
 impl Subject for Fake<'_> {
-    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64, Failure> {
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         ensure!(self.now.get() < self.fails_after_ns, "worn out");
         self.seed = self.seed.with(1);
         let mood = 1.0 + Seed((self.now.get() / 40e6) as u64).with(0).fraction() / 3.0;
@@ -26,7 +26,7 @@ impl Subject for Fake<'_> {
 }
 
 /// The series of kernels with these times, and the wall time that they took.
-fn run(seed: u64, kernels: &[(f64, f64)]) -> (Vec<Result<Series, Failure>>, f64) {
+fn run(seed: u64, kernels: &[(f64, f64)]) -> (Vec<Attempt<Series>>, f64) {
     let now = &Cell::new(0.0);
     let fake = |(&(call_ns, fails_after_ns), at)| Fake {
         now,
@@ -41,21 +41,16 @@ fn run(seed: u64, kernels: &[(f64, f64)]) -> (Vec<Result<Series, Failure>>, f64)
 
 fn verdicts(ratio: f64) -> Vec<Verdict> {
     let verdict = |seed| {
-        let series: Vec<_> = run(seed, &[(8e3, f64::MAX), (8e3 * ratio, f64::MAX)])
-            .0
-            .into_iter()
-            .flatten()
-            .collect();
-        series[1].over(&series[0]).comparison(0.01).verdict
+        let (series, _) = run(seed, &[(8e3, f64::MAX), (8e3 * ratio, f64::MAX)]);
+        let [first, second] = [0, 1].map(|at| series[at].as_ref().unwrap());
+        second.over(first).comparison(0.01).verdict
     };
     (0..100).map(verdict).collect()
 }
 
 #[test]
 fn pairing_sees_through_drift() {
-    assert!(
-        verdicts(1.0).iter().all(|verdict| matches!(verdict, Verdict::Same | Verdict::Unclear))
-    );
+    assert!(verdicts(1.0).iter().all(|it| matches!(it, Verdict::Same | Verdict::Unclear)));
     assert!(verdicts(1.0).iter().filter(|&&verdict| verdict == Verdict::Same).count() > 80);
     assert!(verdicts(1.03).iter().all(|&verdict| verdict == Verdict::Slower));
     assert!(verdicts(0.97).iter().all(|&verdict| verdict == Verdict::Faster));
@@ -71,13 +66,13 @@ struct Jumpy<'a> {
 }
 
 impl Subject for Jumpy<'_> {
-    fn sample(&mut self, lead_in: u64, calls: u64) -> Result<f64, Failure> {
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         let start = self.now.get();
         let call = |_| {
             let now = self.now.get();
             let mood = 1.0 + 0.3 * self.seed.with((now / 1e6) as u64).fraction();
-            let ns =
-                8e3 * self.factor * mood * if now - start < 500e3 { self.disturbed } else { 1.0 };
+            let disturbed = if now - start < 500e3 { self.disturbed } else { 1.0 };
+            let ns = 8e3 * self.factor * mood * disturbed;
             self.now.set(now + ns);
             ns
         };
@@ -115,11 +110,8 @@ fn quick_cases_keep_to_their_budget() {
         let (series, wall_ns) = run(0, &[(call_ns, f64::MAX)]);
         let time = series[0].as_ref().unwrap().time();
         assert!(wall_ns < 1.02 * BUDGET.ns, "{call_ns} ns took {wall_ns} ns");
-        assert!(
-            (1.0..1.4).contains(&(time.median / call_ns))
-                && time.low <= time.median
-                && time.median <= time.high
-        );
+        assert!((1.0..1.4).contains(&(time.median / call_ns)));
+        assert!((time.low..=time.high).contains(&time.median));
     }
 }
 
@@ -135,20 +127,17 @@ fn a_slow_rival_gets_few_calls_and_a_quick_one_many_samples() {
 #[test]
 fn a_failing_subject_leaves_the_others_alone() {
     let (series, _) = run(0, &[(8e3, 60e6), (8e3, f64::MAX)]);
-    assert!(
-        series[0].is_err()
-            && series[1].as_ref().unwrap().samples.len() >= FEWEST_ROUNDS_TO_STOP_EARLY
-    );
+    assert!(series[0].is_err());
+    assert!(series[1].as_ref().unwrap().samples.len() >= FEWEST_ROUNDS_TO_STOP_EARLY);
 }
 
 #[test]
 fn the_interval_of_a_median_misses_it_about_once_in_a_hundred() {
     for count in [5, 12, 40, 200] {
         let misses = (0..2000).filter(|&trial| {
-            let values: Vec<_> = (0..count)
-                .map(|at| Seed(trial).with(at).fraction() + Seed(trial).with(!at).fraction() - 1.0)
-                .collect();
-            let interval = Interval::of_median(&values);
+            let value =
+                |at| Seed(trial).with(at).fraction() + Seed(trial).with(!at).fraction() - 1.0;
+            let interval = Interval::of_median(&Vec::from_iter((0..count).map(value)));
             interval.low > 0.0 || interval.high < 0.0
         });
         assert!((2..=36).contains(&misses.count()), "with {count} values");

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 use super::revision;
-use crate::base::{Context, Failure, Result, ensure};
+use crate::base::{Attempt, Context, Result, ensure};
 use crate::cli::{Args, Target};
 use crate::contender::WorkerSubject;
 use crate::ipc::{Reply, Request, start_worker, this_program};
@@ -37,24 +37,20 @@ impl Against {
             true => std::path::absolute(other).context(other)?,
             false => revision::build(other, target).context(format_args!("--against {other}"))?,
         };
-        let options =
-            Options { threshold: args.change_threshold(), ..args.options().for_single_cases() };
+        let threshold = args.change_threshold();
+        let options = Options { threshold, ..args.options().for_single_cases() };
         let mut worker = start_worker(&theirs, &options)?;
-        let mut list = |selection| match worker.ask(&Request::List { selection })? {
-            Reply::Ids { ids } => Ok(ids),
-            refusal => Err(refusal.into_failure()),
+        let mut list = |selection| match worker.ask(&Request::List { selection }) {
+            Ok(Reply::Ids { ids }) => ids,
+            _ => Vec::new(),
         };
-        let mut ids: IndexSet<String> =
-            list(args.selection.clone()).unwrap_or_default().into_iter().collect();
+        let mut ids = IndexSet::from_iter(list(args.selection.clone()));
         // A case that has only moved to another tag or list can still be built from its id.
         for id in plan.cases().map(|case| &case.id) {
-            let exact = Selection {
-                exact: Some(vec![id.clone()]),
-                seed: options.seed,
-                ..Selection::default()
-            };
-            if !ids.contains(id) {
-                ids.extend(list(exact).unwrap_or_default().into_iter().filter(|found| found == id));
+            let exact = Some(vec![id.clone()]);
+            let selection = Selection { exact, seed: options.seed, ..Selection::default() };
+            if !ids.contains(id) && list(selection).contains(id) {
+                ids.insert(id.clone());
             }
         }
         ensure!(!worker.is_dead(), "{} died while it listed its cases", theirs.display());
@@ -65,7 +61,7 @@ impl Against {
         self.ids.iter().map(String::as_str)
     }
 
-    pub(super) fn change(&self, record: &Record) -> Result<Option<Comparison>, Failure> {
+    pub(super) fn change(&self, record: &Record) -> Attempt<Option<Comparison>> {
         if !self.ids.contains(&record.id) {
             return Ok(None);
         }
@@ -77,18 +73,15 @@ impl Against {
             let (count, spent) = (ratios.len(), wall_clock() - start);
             let comparison = across(&ratios).comparison(self.options.threshold);
             let is_spent = count >= FEWEST_RESTARTS && spent + spent / count as f64 > total_ns;
-            if is_spent
-                || (count >= FEWEST_RESTARTS_TO_STOP_EARLY
-                    && count % 8 == 0
-                    && comparison.verdict != Verdict::Unclear)
-            {
+            let may_stop = count >= FEWEST_RESTARTS_TO_STOP_EARLY && count % 8 == 0;
+            if is_spent || (may_stop && comparison.verdict != Verdict::Unclear) {
                 return Ok(Some(comparison));
             }
         }
     }
 
     /// Our time over theirs, in one fresh pair of processes.
-    fn restart(&self, id: &str, ours_first: bool, budget: Budget) -> Result<Ratio, Failure> {
+    fn restart(&self, id: &str, ours_first: bool, budget: Budget) -> Attempt<Ratio> {
         let mut sides = [(&self.theirs, "the other build"), (&self.ours, "this build")];
         if ours_first {
             sides.reverse();
@@ -98,24 +91,18 @@ impl Against {
             worker.and_then(|worker| WorkerSubject::open(worker, id)).map_err(|it| it.context(name))
         });
         let [mut first, mut second] = [first?, second?];
-        ensure!(
-            first.inputs_identity == second.inputs_identity,
-            "the other build has different inputs"
-        );
+        let have_same_inputs = first.inputs_identity == second.inputs_identity;
+        ensure!(have_same_inputs, "the other build has different inputs");
         let series = measure(&mut [&mut first, &mut second], budget, &wall_clock).into_iter();
-        let series =
-            series.zip(sides).map(|(series, (_, name))| series.map_err(|it| it.context(name)));
+        let series = series.zip(sides).map(|(it, (_, name))| it.map_err(|why| why.context(name)));
         let series: Vec<Series> = series.collect::<Result<_, _>>()?;
         Ok(if ours_first { series[0].over(&series[1]) } else { series[1].over(&series[0]) })
     }
 }
 
 fn across(restarts: &[Ratio]) -> Ratio {
-    let interval = |estimate: fn(&Ratio) -> f64| {
-        Interval::of_median(&Vec::from_iter(restarts.iter().map(estimate)))
+    let of_median = |of: fn(&Ratio) -> Interval| {
+        Interval::of_median(&Vec::from_iter(restarts.iter().map(|ratio| of(ratio).estimate)))
     };
-    Ratio {
-        steady: interval(|ratio| ratio.steady.estimate),
-        brisk: interval(|ratio| ratio.brisk.estimate),
-    }
+    Ratio { steady: of_median(|ratio| ratio.steady), brisk: of_median(|ratio| ratio.brisk) }
 }

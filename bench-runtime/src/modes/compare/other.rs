@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::against::Against;
 use super::stored::StoredRun;
-use crate::base::Result;
+use crate::base::{Result, join};
 use crate::cli::{Args, Target};
 use crate::plan::{Plan, Selection};
 use crate::results::{Record, Results, Status};
@@ -24,22 +24,14 @@ impl Other {
         plan: &Plan,
         results: &mut Results,
     ) -> Result<Option<Self>> {
-        let (name, other) = match (&args.against, &args.baseline) {
-            (Some(build), _) => {
-                (build.clone(), Self::Build(Against::new(build, args, target, plan)?))
-            }
-            (_, Some(name)) => {
-                let stored = StoredRun::new(
-                    target.store().load_baseline(name)?,
-                    results,
-                    args.change_threshold(),
-                );
-                (format!("baseline {name}"), Self::Run(stored))
-            }
-            _ => return Ok(None),
-        };
-        results.compared_with = Some(name);
-        Ok(Some(other))
+        if let Some(build) = &args.against {
+            results.compared_with = Some(build.clone());
+            return Ok(Some(Self::Build(Against::new(build, args, target, plan)?)));
+        }
+        let Some(name) = &args.baseline else { return Ok(None) };
+        results.compared_with = Some(format!("baseline {name}"));
+        let stored = target.store().load_baseline(name)?;
+        Ok(Some(Self::Run(StoredRun::new(stored, results, args.change_threshold()))))
     }
 
     /// Gives each timed record its `change`, or a note that says why it has none.
@@ -60,26 +52,21 @@ impl Other {
     pub(crate) fn differences(&self, results: &Results, selection: &Selection) -> String {
         let (all, selected): (HashSet<&str>, Vec<&str>) = match self {
             Self::Build(build) => (build.ids().collect(), build.ids().collect()),
-            Self::Run(run) => (
-                run.records().map(|record| &record.id[..]).collect(),
-                run.selected(selection).collect(),
-            ),
+            Self::Run(run) => (run.ids().collect(), run.selected(selection).collect()),
         };
         let ours: HashSet<&str> = results.cases.iter().map(|record| &record.id[..]).collect();
         let ran = results.cases.iter().filter(|record| record.status != Status::Skipped);
-        let added: Vec<&str> =
-            ran.map(|record| &record.id[..]).filter(|id| !all.contains(id)).collect();
-        let missing: Vec<&str> = selected.into_iter().filter(|id| !ours.contains(id)).collect();
-        let list = |(label, ids): (&str, Vec<&str>)| {
-            let more = (ids.len() > MOST_LISTED)
-                .then(|| format!("  and {} more\n", ids.len() - MOST_LISTED));
-            let lines = ids.iter().take(MOST_LISTED).map(|id| format!("  {id}\n")).chain(more);
-            format!("{} {label}:\n{}", ids.len(), String::from_iter(lines))
-        };
-        [("added", added), ("missing", missing)]
-            .into_iter()
-            .filter(|(_, ids)| !ids.is_empty())
-            .map(list)
-            .collect()
+        let added = ran.map(|record| &record.id[..]).filter(|id| !all.contains(id));
+        let missing = selected.into_iter().filter(|id| !ours.contains(id));
+        listed("added", added.collect()) + &listed("missing", missing.collect())
+    }
+}
+
+fn listed(label: &str, ids: Vec<&str>) -> String {
+    let lines = join(ids.iter().take(MOST_LISTED), "\n  ");
+    match ids.len() {
+        0 => String::new(),
+        count @ ..=MOST_LISTED => format!("{count} {label}:\n  {lines}\n"),
+        count => format!("{count} {label}:\n  {lines}\n  and {} more\n", count - MOST_LISTED),
     }
 }

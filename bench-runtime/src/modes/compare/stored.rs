@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::base::{Failure, bail, ensure};
+use crate::base::{Attempt, bail, ensure};
 use crate::cli::warn;
 use crate::measure::Interval;
 use crate::plan::Selection;
@@ -13,62 +13,47 @@ const DRIFT: f64 = 1.33;
 
 pub(crate) struct StoredRun {
     records: IndexMap<String, Record>,
-    /// What makes all its times incomparable with ours.
-    differences: Vec<String>,
+    /// What makes all its times incomparable with ours. Usually it is empty.
+    differences: String,
     threshold: f64,
 }
 
 impl StoredRun {
-    pub(super) fn new(stored: Results, ours: &Results, threshold: f64) -> Self {
-        let mut machine = stored.machine;
+    pub(super) fn new(mut stored: Results, ours: &Results, threshold: f64) -> Self {
         // A run that selects no CUDA case does not look for a card.
-        if machine.gpu.is_none() || ours.machine.gpu.is_none() {
-            machine.gpu.clone_from(&ours.machine.gpu);
+        if stored.machine.gpu.is_none() || ours.machine.gpu.is_none() {
+            stored.machine.gpu.clone_from(&ours.machine.gpu);
         }
-        let mut differences = ours.machine.differences(&machine);
-        differences.extend(
-            (ours.seed != stored.seed).then(|| format!("seed: {} vs {}", ours.seed, stored.seed)),
-        );
+        let differences = ours.differences(&stored);
         if !differences.is_empty() {
-            warn(format_args!(
-                "this run and the baseline differ ({}), so no case is compared",
-                differences.join("; ")
+            warn(format!(
+                "this run and the baseline differ ({differences}), so no case is compared"
             ));
         }
-        Self {
-            records: stored.cases.into_iter().map(|record| (record.id.clone(), record)).collect(),
-            differences,
-            threshold,
-        }
+        let records = stored.cases.into_iter().map(|record| (record.id.clone(), record)).collect();
+        Self { records, differences, threshold }
     }
 
-    pub(super) fn records(&self) -> impl Iterator<Item = &Record> {
-        self.records.values()
+    pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
+        self.records.keys().map(String::as_str)
     }
 
     /// The stored cases that this selection would have run.
     pub(super) fn selected(&self, selection: &Selection) -> impl Iterator<Item = &str> {
-        self.records()
-            .filter(|record| record.time_ns.is_some() && selection.selects_record(record))
-            .map(|record| &record.id[..])
+        let timed = self.records.values().filter(|record| record.time_ns.is_some());
+        timed.filter(|record| selection.selects_record(record)).map(|record| &record.id[..])
     }
 
-    pub(super) fn change(&self, ours: &Record) -> Result<Option<Comparison>, Failure> {
+    pub(super) fn change(&self, ours: &Record) -> Attempt<Option<Comparison>> {
         let Some(theirs) = self.records.get(&ours.id) else { return Ok(None) };
-        ensure!(
-            self.differences.is_empty(),
-            "the baseline differs ({})",
-            self.differences.join("; ")
-        );
+        ensure!(self.differences.is_empty(), "the baseline differs ({})", self.differences);
         ensure!(ours.cache == theirs.cache, "the baseline's cache was {}", theirs.cache);
         let [our_inputs, their_inputs] = [ours, theirs].map(|record| {
             inputs_identity(record.inputs.iter().map(|(name, info)| (&name[..], info)))
         });
         ensure!(our_inputs == their_inputs, "the baseline had different inputs");
-        let (Some(new), Some(old)) = (ours.time_ns, theirs.time_ns.filter(|time| time.min > 0.0))
-        else {
-            bail!("the baseline has no time for it")
-        };
+        let times = ours.time_ns.zip(theirs.time_ns.filter(|time| time.min > 0.0));
+        let Some((new, old)) = times else { bail!("the baseline has no time for it") };
         let (typical, least) = match ours.best_ns.zip(theirs.best_ns.filter(|&ns| ns > 0.0)) {
             Some((new, old)) => (new / old, new / old),
             // Without visits either ratio can be far off, so the interval spans both.

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use crate::base::Failure;
+use crate::base::Attempt;
 use crate::contender::WorkerSubject;
 use crate::ipc::{Child, start_worker, this_program};
 use crate::measure::{Budget, measure, wall_clock};
@@ -24,18 +24,22 @@ pub(crate) struct Visits(HashMap<String, f64>);
 
 impl Visits {
     /// A case that fails is left out. The run proper says why.
-    pub(crate) fn make(mut cases: Vec<&Case>, options: &Options, announce: impl Fn(&str)) -> Self {
+    pub(crate) fn make(
+        mut cases: Vec<&Case>,
+        options: &Options,
+        mut show: impl FnMut(&str),
+    ) -> Self {
         let timeout = options.timeout.min(TIMEOUT_BUDGETS * options.max_time);
         let options = Options { timeout, ..options.for_single_cases() };
         let share = (LEAST_BUDGETS / cases.len() as f64).max(0.5);
         // Never stop early. We want the least time, and a longer run is likelier to find the machine idle.
-        let budget =
-            Budget { ns: share * options.budget().ns, stops_early: false, ..options.budget() };
+        let ns = share * options.budget().ns;
+        let budget = Budget { ns, stops_early: false, ..options.budget() };
         let mut visits = Self::default();
         for _ in 0..PASSES {
             let mut worker = None;
             cases.retain(|case| {
-                announce(&case.id);
+                show(&case.id);
                 let Ok(ns) = visit(&mut worker, &case.id, &options, budget) else { return false };
                 let best = visits.0.entry(case.id.clone()).or_insert(ns);
                 *best = best.min(ns);
@@ -54,12 +58,7 @@ impl Visits {
 }
 
 /// After an error the worker is gone, as it may be broken.
-fn visit(
-    worker: &mut Option<Child>,
-    id: &str,
-    options: &Options,
-    budget: Budget,
-) -> Result<f64, Failure> {
+fn visit(worker: &mut Option<Child>, id: &str, options: &Options, budget: Budget) -> Attempt<f64> {
     let child = worker.take().map_or_else(|| start_worker(&this_program()?, options), Ok)?;
     let mut open = WorkerSubject::open(child, id)?;
     let series = measure(&mut [&mut open], budget, &wall_clock).remove(0)?;

@@ -55,9 +55,8 @@ impl Point {
         let by_fall = |a: &usize, b: &usize| falls[*a].total_cmp(&falls[*b]);
         let least = (0..falls.len()).min_by(by_fall)?;
         let most = (0..falls.len()).max_by(by_fall)?;
-        let is_enclosed = falls.len() > 1
-            || (1.0 / ADJACENT..ADJACENT)
-                .contains(&(self.value as f64 / neighbours[0].value as f64));
+        let step = self.value as f64 / neighbours[0].value as f64;
+        let is_enclosed = falls.len() > 1 || (1.0 / ADJACENT..ADJACENT).contains(&step);
         if is_enclosed && falls[least] > LEAST_DIP {
             Some(Cliff { is_dip: true, neighbour: least })
         } else {

@@ -6,11 +6,11 @@ use super::lab::Goal;
 use super::probes::Probes;
 use super::search::search;
 use super::workers::Workers;
-use crate::base::{Result, Seed};
-use crate::cli::{Args, Exit, Outputs, Target, progress_bar, say};
+use crate::base::{Result, Seed, unique};
+use crate::cli::{Args, Exit, Outputs, ProgressLine, Target, say};
 use crate::modes::header::{gpu_name, header};
 use crate::plan::Plan;
-use crate::registry::functions;
+use crate::registry::{Function, functions};
 use crate::report;
 use crate::results::Finding;
 
@@ -29,23 +29,22 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
         times: !args.check,
         least_loss: 1.0 + args.hunt_threshold(),
     };
-    let replayable = |finding: &Finding| {
-        let ids = Vec::from_iter(finding.replayed_ids());
-        Finding { replay: target.replay(&ids, args), ..finding.clone() }
-    };
-    let bar = progress_bar((seconds * 1e3) as u64, "");
+    let replayable =
+        |it: &Finding| Finding { replay: target.replay(&it.ids(), args), ..it.clone() };
+    let mut progress = ProgressLine::new();
     let mut shown = IndexSet::new();
     let probes = search(Probes::new(&mut lab, goal, &spaces), &spaces, &mut |probes| {
-        bar.set_position((probes.lab.now() * 1e3) as u64);
-        bar.set_message(format!("{} found", probes.findings.iter().count()));
         // A failure needs no confirming, so it is shown at once, in case the hunt is interrupted.
         for finding in probes.findings.iter().filter(|finding| finding.kind.is_failure()) {
             if shown.insert((finding.kind, finding.id.clone())) {
-                bar.suspend(|| say(report::finding(&replayable(finding), &style)));
+                progress.clear();
+                say(report::finding(&replayable(finding), &style));
             }
         }
+        let found = format!("{} found", probes.findings.iter().count());
+        progress.show(probes.lab.now() / seconds, &found);
     });
-    bar.finish_and_clear();
+    progress.clear();
 
     let tallies = probes.tallies();
     let (findings, records) = probes.findings.ranked();
@@ -70,15 +69,11 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
 }
 
 fn nothing_to_hunt() -> String {
-    let fuzzed = functions()
-        .iter()
-        .filter(|function| function.configs.terms().iter().any(|term| !term.fuzzers.is_empty()));
-    let tags = Vec::from_iter(IndexSet::<&str>::from_iter(fuzzed.flat_map(|f| f.tags).copied()));
-    match &tags[..] {
-        [] => "there is no fuzzed space to hunt in; declare one with `fuzzed_params!`\n".into(),
-        _ => format!(
-            "no fuzzed space matches the selection\n  tags that have one: {}\n",
-            tags.join(", ")
-        ),
+    let is_fuzzed =
+        |it: &&&Function| it.configs.terms().iter().any(|term| !term.fuzzers.is_empty());
+    let tags = unique(functions().iter().filter(is_fuzzed).flat_map(|it| it.tags).copied());
+    if tags.is_empty() {
+        return "there is no fuzzed space to hunt in; declare one with `fuzzed_params!`\n".into();
     }
+    format!("no fuzzed space matches the selection\n  tags that have one: {}\n", tags.join(", "))
 }

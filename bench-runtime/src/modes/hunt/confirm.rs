@@ -18,11 +18,8 @@ pub(super) fn confirm(lab: &mut dyn Lab, goal: Goal, suspect: &Suspect) -> Optio
     [measure()?, measure()?].into_iter().min_by(|a, b| a.severity.total_cmp(&b.severity))
 }
 
-fn measure_loss(
-    lab: &mut dyn Lab,
-    goal: Goal,
-    Suspect { op, config, cluster, .. }: &Suspect,
-) -> Option<Found> {
+fn measure_loss(lab: &mut dyn Lab, goal: Goal, suspect: &Suspect) -> Option<Found> {
+    let Suspect { op, config, cluster, .. } = suspect;
     let records = lab.run(op, config, Effort::Confirm);
     let record = records.iter().find(|record| record.contender == cluster.contender)?;
     let Versus { id, comparison } = record.versus.as_ref()?;
@@ -32,23 +29,19 @@ fn measure_loss(
     }
     let baseline = records.iter().find(|record| record.id == *id)?;
     let reason = format!("takes {} as long as `{}`", times(*comparison), baseline.contender);
+    let finding = Finding::new(Kind::Slower, record, config, reason);
     Some(Found {
         cluster: cluster.clone(),
-        finding: Finding {
-            versus: record.versus.clone(),
-            ..Finding::new(Kind::Slower, record, config, reason)
-        },
+        finding: Finding { versus: record.versus.clone(), ..finding },
         severity: cushioned(comparison.ratio, baseline_ns),
         config: config.clone(),
         records: vec![baseline.clone(), record.clone()],
     })
 }
 
-fn measure_cliff(
-    lab: &mut dyn Lab,
-    Suspect { op, config, cluster, .. }: &Suspect,
-    Neighbourhood { parameter, here, neighbours }: &Neighbourhood,
-) -> Option<Found> {
+fn measure_cliff(lab: &mut dyn Lab, suspect: &Suspect, around: &Neighbourhood) -> Option<Found> {
+    let Suspect { op, config, cluster, .. } = suspect;
+    let Neighbourhood { parameter, here, neighbours } = around;
     let mut pairs = Vec::new();
     let [mut least_falls, mut falls] = [Vec::new(), Vec::new()];
     for other in neighbours {
@@ -72,13 +65,9 @@ fn measure_cliff(
     let value = neighbours[neighbour].value;
     let reason = format!("takes {} as long as at {parameter}={value}{shape}", times(comparison));
     let versus = Some(Versus { id: records[1].id.clone(), comparison });
+    let dip = is_dip.then_some(*parameter);
     Some(Found {
-        cluster: Cluster::of_cliff(
-            op,
-            &cluster.contender,
-            &records[0].device,
-            is_dip.then_some(parameter),
-        ),
+        cluster: Cluster::of_cliff(op, &cluster.contender, &records[0].device, dip),
         finding: Finding { versus, ..Finding::new(Kind::Cliff, &records[0], config, reason) },
         severity: falls[neighbour],
         config: config.clone(),

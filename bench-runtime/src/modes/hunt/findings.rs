@@ -20,17 +20,12 @@ pub(super) struct Cluster {
 
 impl Cluster {
     pub(super) fn of_failure(record: &Record) -> Self {
-        let first_line = record.reason.iter().flat_map(|reason| reason.lines()).take(1);
+        // Numbers and shapes vary with the config, so only the letters of the first line count.
+        let line = record.reason.iter().find_map(|it| it.lines().next()).unwrap_or_default();
         let (kind, cause) = match &record.cause {
             Some(Cause::WrongAnswer) => (Kind::Wrong, None),
             Some(Cause::Panic(place)) => (Kind::Crash, Some(place.clone())),
-            // Numbers and shapes vary with the config, so only the letters count.
-            _ => (
-                Kind::Crash,
-                Some(
-                    first_line.map(|line| line.replace(|c| !char::is_alphabetic(c), "")).collect(),
-                ),
-            ),
+            _ => (Kind::Crash, Some(line.replace(|c| !char::is_alphabetic(c), ""))),
         };
         Self { kind, cause, ..Self::of_loss(&record.op, &record.contender, &record.device) }
     }
@@ -80,24 +75,21 @@ impl Findings {
 
     /// Of two that are alike, the worse stays.
     pub(super) fn add(&mut self, mut new: Found) {
-        match self.0.get_mut(&new.cluster) {
-            Some(known) => {
-                new.finding.alike = known.finding.alike + 1;
-                known.finding.alike += 1;
-                if new.severity > known.severity {
-                    *known = new;
-                }
-            }
-            None => drop(self.0.insert(new.cluster.clone(), new)),
+        let known = self.0.get_mut(&new.cluster).map(|known| {
+            known.finding.alike += 1;
+            new.finding.alike = known.finding.alike;
+            known.severity
+        });
+        if known.is_none_or(|severity| new.severity > severity) {
+            self.0.insert(new.cluster.clone(), new);
         }
     }
 
     /// Failures, then losses, dips and steps, each worst first; and the cases that show them.
     pub(super) fn ranked(self) -> (Vec<Finding>, Vec<Record>) {
         let mut all = Vec::from_iter(self.0.into_values());
-        let rank = |it: &Found| {
-            (it.cluster.kind, it.cluster.kind == Kind::Cliff && it.cluster.cause.is_none())
-        };
+        let is_step = |it: &Cluster| it.kind == Kind::Cliff && it.cause.is_none();
+        let rank = |it: &Found| (it.cluster.kind, is_step(&it.cluster));
         sort_by(&mut all, |a, b| rank(a).cmp(&rank(b)).then(b.severity.total_cmp(&a.severity)));
         let mut records = IndexMap::new();
         for record in all.iter_mut().flat_map(|found| found.records.drain(..)) {

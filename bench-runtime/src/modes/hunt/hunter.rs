@@ -24,35 +24,14 @@ impl Hunter<'_> {
     }
 
     /// Looks at the neighbours of a config along a parameter, and queues its cliffs.
-    pub(super) fn look_for_cliffs(
-        &mut self,
-        space: &Space,
-        config: &Config,
-        parameter: &'static str,
-    ) {
-        let sides = space.neighbours(config, parameter);
+    pub(super) fn look_for_cliffs(&mut self, space: &Space, config: &Config, along: &'static str) {
+        let sides = space.neighbours(config, along);
         sides.iter().for_each(|side| drop(self.look(space, side)));
-        self.queue(space, config, &|probes| cliffs(probes, space, config, parameter, &sides));
-    }
-
-    /// Looks at a config, and places one contender along a parameter.
-    pub(super) fn point(
-        &mut self,
-        space: &Space,
-        config: &Config,
-        parameter: &str,
-        contender: &str,
-    ) -> Option<Point> {
-        point(&self.look(space, config), config, parameter, contender)
+        self.queue(space, config, &|probes| cliffs(probes, space, config, along, &sides));
     }
 
     /// Queues the suspects that `find` sees at a config, if it still does after a second probe.
-    fn queue(
-        &mut self,
-        space: &Space,
-        config: &Config,
-        find: &dyn Fn(&Probes<'_>) -> Vec<Suspect>,
-    ) {
+    fn queue(&mut self, space: &Space, config: &Config, find: &dyn Fn(&Probes) -> Vec<Suspect>) {
         if find(&self.probes).iter().any(|suspect| suspect.would_add_to(&self.probes.findings)) {
             self.probes.repeat(space, config);
             self.suspects.add(find(&self.probes), &self.probes.findings);
@@ -60,9 +39,10 @@ impl Hunter<'_> {
     }
 }
 
-fn point(readings: &[Reading], config: &Config, parameter: &str, contender: &str) -> Option<Point> {
-    let &Reading { ns, work, .. } = readings.iter().find(|it| it.contender == contender)?;
-    Some(Point { config: config.clone(), value: int(config, parameter)?, ns, work })
+/// Places one contender along a parameter.
+pub(super) fn point(readings: &[Reading], at: &Config, along: &str, name: &str) -> Option<Point> {
+    let &Reading { ns, work, .. } = readings.iter().find(|it| it.contender == name)?;
+    Some(Point { config: at.clone(), value: int(at, along)?, ns, work })
 }
 
 fn losses(probes: &Probes<'_>, space: &Space, config: &Config) -> Vec<Suspect> {

@@ -96,11 +96,8 @@ impl<'a> Probes<'a> {
         let again = readings(&self.run(space, config));
         let better = |first: &Reading| {
             let second = again.iter().find(|second| second.contender == first.contender)?;
-            Some(Reading {
-                ns: first.ns.min(second.ns),
-                loss: first.loss.min(second.loss),
-                ..first.clone()
-            })
+            let [ns, loss] = [first.ns.min(second.ns), first.loss.min(second.loss)];
+            Some(Reading { ns, loss, ..first.clone() })
         };
         let readings = self.known[&key].readings.iter().filter_map(better).collect();
         self.known.insert(key, Probe { readings, is_repeated: true });

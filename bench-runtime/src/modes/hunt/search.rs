@@ -10,9 +10,9 @@ use rand::seq::IndexedRandom;
 
 use super::cliff::{LEAST_DIP, LEAST_STEP};
 use super::confirm::confirm;
-use super::hunter::Hunter;
-use super::moves::{at_edge, drawn, mutated};
-use super::probes::Probes;
+use super::hunter::{Hunter, point};
+use super::moves::Mover;
+use super::probes::{Probes, Reading};
 use super::space::{Space, int};
 use super::suspects::Suspects;
 use crate::base::Random;
@@ -45,8 +45,8 @@ const TACTICS: [Tactic; 5] =
     [Tactic::Draw, Tactic::Edge, Tactic::Quick, Tactic::Bad, Tactic::Slope];
 
 /// How far the search of one space has come.
-struct Coverage<'s> {
-    space: &'s Space,
+#[derive(Default)]
+struct Coverage {
     /// Seconds, for each tactic.
     spent: [f64; TACTICS.len()],
     idle_turns: usize,
@@ -58,9 +58,12 @@ struct Coverage<'s> {
     seconds: f64,
 }
 
-struct Search<'a> {
-    hunter: Hunter<'a>,
-    random: Random,
+/// One turn of the search, in one space.
+struct Turn<'t, 'a> {
+    hunter: &'t mut Hunter<'a>,
+    random: &'t mut Random,
+    space: &'t Space,
+    coverage: &'t mut Coverage,
 }
 
 /// Runs the hunt, and calls `watch` after each step.
@@ -70,15 +73,15 @@ pub(super) fn search<'a>(
     watch: &mut dyn FnMut(&Probes<'_>),
 ) -> Probes<'a> {
     let goal = probes.goal;
-    let hunter = Hunter { probes, suspects: Suspects::default() };
-    let mut search = Search { hunter, random: goal.seed.random() };
-    let mut coverages = Vec::from_iter(spaces.iter().map(Coverage::new));
+    let mut hunter = Hunter { probes, suspects: Suspects::default() };
+    let mut random = goal.seed.random();
+    let mut coverages = Vec::from_iter(spaces.iter().map(|space| (space, Coverage::default())));
     let mut confirming = 0.0;
-    while !search.hunter.probes.is_out_of_time() {
-        let Hunter { probes, suspects } = &mut search.hunter;
+    while !hunter.probes.is_out_of_time() {
+        let Hunter { probes, suspects } = &mut hunter;
         let start = probes.lab.now();
-        let open = coverages.iter_mut().filter(|coverage| coverage.idle_turns < MOST_IDLE_TURNS);
-        let least_searched = open.min_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let open = coverages.iter_mut().filter(|(_, it)| it.idle_turns < MOST_IDLE_TURNS);
+        let least_searched = open.min_by(|(_, a), (_, b)| a.seconds.total_cmp(&b.seconds));
         let may_confirm = least_searched.is_none()
             || confirming <= CONFIRMING_SHARE * (start - confirming)
             || start > CLOSING * goal.seconds;
@@ -87,46 +90,44 @@ pub(super) fn search<'a>(
                 probes.findings.add(found);
             }
             confirming += probes.lab.now() - start;
-        } else if let Some(coverage) = least_searched {
-            search.take_turn(coverage);
+        } else if let Some((space, coverage)) = least_searched {
+            Turn { hunter: &mut hunter, random: &mut random, space, coverage }.take();
         } else {
             break;
         }
-        watch(&search.hunter.probes);
+        watch(&hunter.probes);
     }
-    search.hunter.probes
+    hunter.probes
 }
 
-impl Search<'_> {
+impl Turn<'_, '_> {
     fn now(&self) -> f64 {
         self.hunter.probes.lab.now()
     }
 
-    fn tried(&self, space: &Space) -> usize {
-        self.hunter.probes.tried(space.op)
+    fn tried(&self) -> usize {
+        self.hunter.probes.tried(self.space.op)
     }
 
-    fn take_turn(&mut self, coverage: &mut Coverage<'_>) {
-        let turn =
-            (0..TACTICS.len()).min_by(|&a, &b| coverage.spent[a].total_cmp(&coverage.spent[b]));
-        let turn = turn.expect("there are tactics");
+    fn take(mut self) {
+        let spent = self.coverage.spent;
+        let least_used = (0..TACTICS.len()).min_by(|&a, &b| spent[a].total_cmp(&spent[b]));
+        let turn = least_used.expect("there are tactics");
         let start = self.now();
-        let tried = self.tried(coverage.space);
-        for _ in 0..PROPOSALS {
-            let Some((config, name)) = self.propose(coverage, TACTICS[turn]) else { continue };
-            if TACTICS[turn] == Tactic::Slope {
-                self.follow_slope(coverage, config, name);
-            } else {
-                self.explore(coverage, &config, name);
+        let tried = self.tried();
+        let has_found_new = (0..PROPOSALS).any(|_| {
+            match self.propose(TACTICS[turn]) {
+                Some((config, name)) if TACTICS[turn] == Tactic::Slope => self.bisect(config, name),
+                Some((config, name)) => self.explore(&config, name),
+                None => {}
             }
-            if self.tried(coverage.space) > tried {
-                break;
-            }
-        }
+            self.tried() > tried
+        });
         let seconds = self.now() - start;
+        let coverage = self.coverage;
         coverage.seconds += seconds;
         coverage.spent[turn] += seconds;
-        if self.tried(coverage.space) > tried {
+        if has_found_new {
             coverage.idle_turns = 0;
         } else {
             coverage.idle_turns += 1;
@@ -136,76 +137,68 @@ impl Search<'_> {
     }
 
     /// A config, and the parameter along which to look around it.
-    fn propose(
-        &mut self,
-        coverage: &Coverage<'_>,
-        tactic: Tactic,
-    ) -> Option<(Config, &'static str)> {
-        let space = coverage.space;
-        let Self { hunter, random } = self;
+    fn propose(&mut self, tactic: Tactic) -> Option<(Config, &'static str)> {
+        let Self { hunter, random, space, coverage } = self;
         let name = space.free.choose(random).copied().unwrap_or_default();
+        let mut mover = Mover { space, random };
         let config = match tactic {
-            Tactic::Draw => drawn(space, random)?,
+            Tactic::Draw => mover.draw()?,
             Tactic::Edge => {
-                let mut config = drawn(space, random)?;
+                let mut config = mover.draw()?;
                 for other in &space.free {
-                    if random.random_bool(0.3) {
-                        config = at_edge(space, &config, other, random).unwrap_or(config);
+                    if mover.random.random_bool(0.3) {
+                        config = mover.at_edge(&config, other).unwrap_or(config);
                     }
                 }
-                at_edge(space, &config, name, random)?
+                mover.at_edge(&config, name)?
             }
             Tactic::Slope => coverage.known.choose(random)?.0.clone(),
             Tactic::Quick => {
-                let some = coverage.known.sample(random, 3);
-                let (config, _) = some.min_by(|a, b| a.1.total_cmp(&b.1))?;
-                mutated(space, config, name, random)?
+                let some = coverage.known.sample(mover.random, 3);
+                mover.mutate(&some.min_by(|a, b| a.1.total_cmp(&b.1))?.0, name)?
             }
             Tactic::Bad => {
                 let suspected = hunter.suspects.0.iter().map(|it| (it.op, &it.config));
                 let bad = hunter.probes.findings.slow_configs().chain(suspected.rev().take(4));
-                let bad =
-                    Vec::from_iter(bad.filter(|(op, it)| *op == space.op && space.holds(&it.0)));
-                let config = bad.choose(random)?.1.clone();
-                mutated(space, &config, name, random)?
+                let bad = bad.filter(|(op, it)| *op == space.op && space.holds(&it.0));
+                let (_, config) = *Vec::from_iter(bad).choose(mover.random)?;
+                mover.mutate(config, name)?
             }
         };
         Some((config, name))
     }
 
     /// Probes a config and its neighbours along a parameter.
-    fn explore(&mut self, coverage: &mut Coverage<'_>, config: &Config, name: &'static str) {
-        if !coverage.explored.insert((config.to_string(), name)) {
+    fn explore(&mut self, config: &Config, name: &'static str) {
+        if !self.coverage.explored.insert((config.to_string(), name)) {
             return;
         }
         let start = self.now();
-        let tried = self.tried(coverage.space);
-        let is_timed = !self.hunter.look(coverage.space, config).is_empty();
-        if self.tried(coverage.space) > tried {
-            coverage.known.push((config.clone(), self.now() - start));
+        let tried = self.tried();
+        let is_timed = !self.hunter.look(self.space, config).is_empty();
+        if self.tried() > tried {
+            self.coverage.known.push((config.clone(), self.now() - start));
         }
         if is_timed {
-            self.hunter.look_for_cliffs(coverage.space, config, name);
+            self.hunter.look_for_cliffs(self.space, config, name);
         }
     }
 
     /// Doubles or halves a parameter, and bisects while the two ends differ in throughput. If the kernel
     /// changes its method between them, the ends become neighbours. A gradual fall shrinks away instead.
-    fn follow_slope(&mut self, coverage: &mut Coverage<'_>, config: Config, name: &'static str) {
-        let space = coverage.space;
+    fn bisect(&mut self, config: Config, name: &'static str) {
+        let space = self.space;
         let Some(value) = int(&config, name).filter(|_| self.hunter.probes.goal.times) else {
             return;
         };
-        let other = match self.random.random() {
-            true => space.nearest(&config, name, value * 2, -1),
-            false => space.nearest(&config, name, value / 2, 1),
-        };
+        let (from, sign) = if self.random.random() { (value * 2, -1) } else { (value / 2, 1) };
+        let other = space.nearest(&config, name, from, sign);
         let Some(other) = other.filter(|other| *other != config) else { return };
-        for reading in self.hunter.look(space, &config).iter() {
-            let point = |search: &mut Self, config: &Config| {
-                search.hunter.point(space, config, name, &reading.contender)
+        for Reading { contender, .. } in self.hunter.look(space, &config).iter() {
+            let point = |turn: &mut Self, at: &Config| {
+                point(&turn.hunter.look(space, at), at, name, contender)
             };
-            let (Some(mut slow), Some(mut fast)) = (point(self, &config), point(self, &other))
+            let [Some(mut slow), Some(mut fast)] = [&config, &other].map(|it| point(self, it))
             else {
                 continue;
             };
@@ -219,35 +212,17 @@ impl Search<'_> {
                     break;
                 }
                 let (low, high) = (slow.value.min(fast.value), slow.value.max(fast.value));
-                let middle = [1, -1]
-                    .into_iter()
-                    .filter_map(|sign| space.nearest(&config, name, low.midpoint(high), sign))
-                    .find(|it| int(it, name).is_some_and(|value| low < value && value < high));
-                let Some(middle) = middle else {
-                    self.explore(coverage, &slow.config, name);
+                let is_inside = |it: &Config| int(it, name).is_some_and(|it| low < it && it < high);
+                let near = |sign| space.nearest(&config, name, low.midpoint(high), sign);
+                let Some(middle) = [1, -1].into_iter().filter_map(near).find(is_inside) else {
+                    self.explore(&slow.config, name);
                     break;
                 };
                 let Some(middle) = point(self, &middle) else { break };
-                if slow.fall_from(&middle) > middle.fall_from(&fast) {
-                    fast = middle;
-                } else {
-                    slow = middle;
-                }
+                let is_nearer_fast = slow.fall_from(&middle) > middle.fall_from(&fast);
+                *(if is_nearer_fast { &mut fast } else { &mut slow }) = middle;
                 least = LEAST_DIP;
             }
-        }
-    }
-}
-
-impl<'s> Coverage<'s> {
-    fn new(space: &'s Space) -> Self {
-        Self {
-            space,
-            spent: [0.0; TACTICS.len()],
-            idle_turns: 0,
-            known: Vec::new(),
-            explored: HashSet::new(),
-            seconds: 0.0,
         }
     }
 }

@@ -19,6 +19,9 @@ const LEAST_SECONDS: f64 = 2.0;
 /// Each pass adds this many of a parameter's lowest values to the ones that it tries.
 const SCANS: [i128; 3] = [0, 128, 4096];
 
+const UNREPEATED: &str = "it did not fail again, so it may depend on timing or on earlier calls";
+const UNFINISHED: &str = "shrinking ran out of time, so a smaller config may fail too";
+
 struct Shrinking<'a> {
     lab: &'a mut dyn Lab,
     space: &'a Space,
@@ -67,18 +70,14 @@ impl Shrinking<'_> {
         if !is_hang && !self.fails(&config) {
             self.effort = if may_time { Effort::Glance } else { Effort::Check };
             if !self.fails(&config) {
-                return Some(
-                    "it did not fail again, so it may depend on timing or on earlier calls",
-                );
+                return Some(UNREPEATED);
             }
         }
         for scan in SCANS {
             while self.sets().iter().fold(false, |moved, names| self.lower(names, scan) | moved) {}
             if self.is_late() {
                 // The last pass rarely finds anything, so cutting it short needs no note.
-                let is_rough = scan != SCANS[SCANS.len() - 1];
-                return is_rough
-                    .then_some("shrinking ran out of time, so a smaller config may fail too");
+                return (scan != SCANS[SCANS.len() - 1]).then_some(UNFINISHED);
             }
         }
         None
@@ -116,9 +115,9 @@ impl Shrinking<'_> {
     }
 
     fn fails(&mut self, config: &Config) -> bool {
-        let mut records = self.lab.run(self.space.op, config, self.effort).into_iter();
-        let alike = records
-            .find(|it| it.status == Status::Failed && Cluster::of_failure(it) == self.cluster);
+        let records = self.lab.run(self.space.op, config, self.effort);
+        let mut failed = records.into_iter().filter(|it| it.status == Status::Failed);
+        let alike = failed.find(|it| Cluster::of_failure(it) == self.cluster);
         alike.map(|record| self.record = record).is_some()
     }
 }
@@ -139,11 +138,8 @@ fn smaller(value: &Value, edges: Vec<Value>, scan: i128) -> Vec<Value> {
         // Candidates have one significant digit, so that the finding is easy to read.
         Value::Float(value) => {
             let round = |value: f64| format!("{value:.0e}").parse().ok().map(Value::Float);
-            [0.0, value / 10.0, value / 2.0, value]
-                .into_iter()
-                .filter_map(round)
-                .chain(edges)
-                .collect()
+            let smaller = [0.0, value / 10.0, value / 2.0, value];
+            smaller.into_iter().filter_map(round).chain(edges).collect()
         }
         Value::Bool(value) => return Vec::from_iter(value.then_some(false.into())),
         _ => return edges.into_iter().take_while(|edge| edge != value).collect(),

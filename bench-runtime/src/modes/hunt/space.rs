@@ -23,14 +23,9 @@ pub(super) struct Space {
 type BrokenLimit = dyn Fn(&Config) -> Option<String>;
 
 impl Space {
-    pub(super) fn new(
-        op: &'static str,
-        term: Term,
-        fixed: Config,
-        broken_limit: impl Fn(&Config) -> Option<String> + 'static,
-    ) -> Self {
+    pub(super) fn new(op: &'static str, term: Term, fixed: Config, limit: Rc<BrokenLimit>) -> Self {
         let free = term.names.iter().copied().filter(|name| fixed.find(name).is_none()).collect();
-        Self { op, free, term, fixed, broken_limit: Rc::new(broken_limit) }
+        Self { op, free, term, fixed, broken_limit: limit }
     }
 
     pub(super) fn draw(&self, seed: Seed) -> Option<Config> {
@@ -50,15 +45,10 @@ impl Space {
             && self.settled(&config, &[]).is_some_and(|settled| settled == config)
     }
 
-    /// `config` with each of `names` at `value`, if that is in the space. What depends on them follows.
-    pub(super) fn moved(
-        &self,
-        config: &Config,
-        names: &[&'static str],
-        value: &Value,
-    ) -> Option<Config> {
-        let mut moved = config.clone();
-        names.iter().for_each(|name| moved.set(name, value.clone()));
+    /// The config with each of `names` at a new value, if that is in the space. What depends on them follows.
+    pub(super) fn moved(&self, old: &Config, names: &[&'static str], to: &Value) -> Option<Config> {
+        let mut moved = old.clone();
+        names.iter().for_each(|name| moved.set(name, to.clone()));
         self.settled(&moved, names)
     }
 
@@ -66,11 +56,8 @@ impl Space {
         let pinned = Vec::from_iter(self.pinned());
         let settle = |config, fuzzer: &Fuzzer| fuzzer.settled(config, kept, &pinned);
         // Constraints and limits can call the user's functions.
-        let settled = guarded(|| {
-            let settled = self.term.fuzzers.iter().try_fold(config.clone(), settle);
-            Ok::<_, Failure>(settled.filter(|config| (self.broken_limit)(config).is_none()))
-        });
-        settled.ok().flatten()
+        let settled = || self.term.fuzzers.iter().try_fold(config.clone(), settle);
+        or_default(|| settled().filter(|config| (self.broken_limit)(config).is_none()))
     }
 
     fn pinned(&self) -> impl Iterator<Item = &'static str> {
@@ -79,11 +66,7 @@ impl Space {
 
     /// The ends of a range, and its powers of two with their neighbours; or the listed values. Smallest first.
     pub(super) fn edges(&self, config: &Config, name: &str) -> Vec<Value> {
-        let fuzzers = self.term.fuzzers.iter();
-        guarded(|| {
-            Ok::<_, Failure>(fuzzers.flat_map(|fuzzer| fuzzer.edges(config, name)).collect())
-        })
-        .unwrap_or_default()
+        or_default(|| self.term.fuzzers.iter().flat_map(|it| it.edges(config, name)).collect())
     }
 
     /// The config whose integer `name` is nearest to `from` in the direction `sign`, `from` itself included.
@@ -112,6 +95,11 @@ impl Space {
         let next = |sign| self.nearest(config, name, int(config, name)? + sign, sign);
         [-1, 1].into_iter().filter_map(next).collect()
     }
+}
+
+/// The default if the user's code panics.
+fn or_default<T: Default>(work: impl FnOnce() -> T) -> T {
+    guarded(|| Ok::<_, Failure>(work())).unwrap_or_default()
 }
 
 pub(super) fn int(config: &Config, name: &str) -> Option<i128> {

@@ -6,7 +6,7 @@ use super::lab::{Effort, Goal, Lab};
 use super::probes::Probes;
 use super::search::search;
 use super::space::{Space, int};
-use crate::base::{Cause, Random, Seed};
+use crate::base::{Cause, Random, Seed, sorted};
 use crate::params::Distribution::{LogUniform, Pow2, Uniform};
 use crate::params::Expr::{Int, Param};
 use crate::params::{
@@ -92,18 +92,17 @@ impl Lab for Model {
     fn pair(&mut self, _: &str, name: &str, at: [&Config; 2]) -> Option<Paired> {
         self.clock += 0.2;
         let records = at.map(|config| self.record(name, config, false));
-        comparison(&records[0], &records[1])
-            .map(|comparison| Paired { records: records.into(), comparison })
+        Some(Paired { comparison: comparison(&records[0], &records[1])?, records: records.into() })
     }
 }
 
 /// The findings of a 10 s hunt, for each of several seeds.
 fn hunts(fuzzer: Fuzzer, has_baseline: bool, kernel: fn(i128, i128) -> Does) -> Vec<Vec<Finding>> {
     let term = fuzzer.configs().terms().remove(0);
-    let space = Space::new("op", term, Config::default(), |_| None);
+    let space = Space::new("op", term, Config::default(), std::rc::Rc::new(|_| None));
     let hunt = |seed: Seed| {
-        let mut lab =
-            Model { kernel, has_baseline, space: space.clone(), clock: 0.0, random: seed.random() };
+        let random = seed.random();
+        let mut lab = Model { kernel, has_baseline, space: space.clone(), clock: 0.0, random };
         let goal = Goal { seconds: 10.0, seed: seed.with(1), times: true, least_loss: 1.2 };
         let spaces = std::slice::from_ref(&space);
         let probes = search(Probes::new(&mut lab, goal, spaces), spaces, &mut |_| ());
@@ -117,9 +116,7 @@ fn hunts(fuzzer: Fuzzer, has_baseline: bool, kernel: fn(i128, i128) -> Does) -> 
 fn assert_all_find(hunts: Vec<Vec<Finding>>, expected: &[&str]) {
     for findings in hunts {
         let found = findings.iter().map(|it| format!("{} {}", it.kind, &it.id["op/ours/".len()..]));
-        let mut found = Vec::from_iter(found);
-        found.sort();
-        assert_eq!(found, expected);
+        assert_eq!(sorted(found), expected);
     }
 }
 
@@ -149,10 +146,8 @@ fn shrinking_stays_inside_the_constraints() {
     for findings in hunts(PLANE, true, |_, n| wrong_if(n % 64 == 63)) {
         let [finding] = &findings[..] else { panic!("{findings:?}") };
         let (m, n) = (finding.params["m"].as_u64().unwrap(), n_of(finding));
-        assert!(
-            n % 64 == 63 && m * n >= 1000 && (m - 1) * n < 1000 && m * (n - 63) < 1063,
-            "{m} {n}"
-        );
+        assert!(n % 64 == 63 && m * n >= 1000, "{m} {n} does not fail");
+        assert!((m - 1) * n < 1000 && m * (n - 63) < 1063, "{m} {n} is not the least");
     }
 }
 

@@ -1,6 +1,7 @@
 //! The real lab: the registered functions, run in supervised workers.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 use std::time::Instant;
 
 use super::lab::{Effort, Lab};
@@ -42,12 +43,12 @@ impl<'a> Workers<'a> {
                 // The plan has reported a list that cannot be expanded.
                 for mut fixed in term.fixed_configs(overrides).unwrap_or_default() {
                     fixed.0.extend(function.dtype.map(|dtype| ("dtype", dtype.name().into())));
-                    let accept = move |config: &Config| broken_limit(function, config);
+                    let accept = Rc::new(move |config: &Config| broken_limit(function, config));
                     spaces.push((function, Space::new(function.op, term.clone(), fixed, accept)));
                 }
             }
         }
-        let supervisor = Supervisor::new(options.clone());
+        let supervisor = Supervisor::new(options.clone(), false);
         Self { supervisor, options, selection: &args.selection, spaces, start: Instant::now() }
     }
 
@@ -91,19 +92,16 @@ impl Lab for Workers<'_> {
 
     fn run(&mut self, op: &str, config: &Config, effort: Effort) -> Vec<Record> {
         let options = self.options.clone();
+        let supervisor = &mut self.supervisor;
         match effort {
-            Effort::Check => self.supervisor.configure(Options { times: false, ..options }),
-            Effort::Glance => {
-                self.supervisor.configure(Options { max_time: GLANCE_SECONDS, ..options })
-            }
-            Effort::Confirm => self.supervisor = Supervisor::new(options),
+            Effort::Check => supervisor.configure(Options { times: false, ..options }),
+            Effort::Glance => supervisor.configure(Options { max_time: GLANCE_SECONDS, ..options }),
+            Effort::Confirm => *supervisor = Supervisor::new(options, false),
         }
         let mut records = self.supervisor.run(&self.group(op, &config.to_string()));
         // The limit on memory bounds the hunt, and is no fault of a kernel.
-        for record in &mut records {
-            if record.cause == Some(Cause::TooLarge) {
-                record.status = Status::Skipped;
-            }
+        for record in records.iter_mut().filter(|it| it.cause == Some(Cause::TooLarge)) {
+            record.status = Status::Skipped;
         }
         records
     }

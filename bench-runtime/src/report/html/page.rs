@@ -86,10 +86,6 @@ pub(crate) fn html(results: &Results) -> String {
     };
     // Without `<`, nothing in the data can end its element.
     let data = serde_json::to_string(&page).expect("it is plain data").replace('<', "\\u003c");
-    format!(
-        include_str!("page.html"),
-        style = include_str!("page.css"),
-        data = data,
-        script = SCRIPTS.join("\n"),
-    )
+    let style = include_str!("page.css");
+    format!(include_str!("page.html"), style = style, data = data, script = SCRIPTS.join("\n"))
 }

@@ -7,8 +7,8 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::page::html;
-use crate::results::examples::{case, fixture, run};
-use crate::results::{Comparison, Record, Results, Verdict, Versus};
+use crate::results::Results;
+use crate::results::examples::{case, fixture, group, run};
 
 /// Opens the report and answers with the object that the body of a JavaScript function returns.
 fn browse(results: &Results, script: &str) -> Option<Value> {
@@ -24,10 +24,7 @@ fn browse(results: &Results, script: &str) -> Option<Value> {
     chromium.args(["--disable-sync", "--window-size=1400,1000", "--dump-dom"]);
     chromium.arg(format!("--user-data-dir={}", dir.path().join("profile").display()));
     // Chromium's sandbox refuses to start as root.
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::uid(&page.metadata().unwrap()) == 0 {
-        chromium.arg("--no-sandbox");
-    }
+    chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     let is_required = std::env::var("OPBENCH_TEST_BROWSER").is_ok_and(|value| value == "1");
     let output = match chromium.arg(&page).output() {
         Err(error) if error.kind() == ErrorKind::NotFound && !is_required => {
@@ -43,17 +40,6 @@ fn browse(results: &Results, script: &str) -> Option<Value> {
     let seen: Value = serde_json::from_str(seen).unwrap();
     assert!(seen["error"].is_null() && seen["broken"] == 0, "{seen:#}");
     Some(seen)
-}
-
-fn group(op: &str, config: &str, bytes: u64, ns: f64, ratio: f64) -> [Record; 2] {
-    let [base, ours] = [("base", ns), ("fast", ns * ratio)].map(|(name, ns)| Record {
-        bytes: Some(bytes),
-        ..case(&format!("{op}/{name}/{config}"), ns)
-    });
-    let verdict = if ratio < 1.0 { Verdict::Faster } else { Verdict::Slower };
-    let comparison = Comparison { ratio, low: ratio * 0.95, high: ratio * 1.05, verdict };
-    let versus = Some(Versus { id: base.id.clone(), comparison });
-    [base, Record { versus, ..ours }]
 }
 
 /// A fuzzed sweep of one op, which puts every case in the charts.
@@ -153,9 +139,6 @@ fn time_reports_of_10000_cases() {
     let script = "return {height: document.body.offsetHeight, ms: performance.now()};";
     let start = Instant::now();
     let seen = browse(&results, script).expect("this needs chromium");
-    println!(
-        "html: laid out after {} ms; {:.0?} with Chromium's start",
-        seen["ms"],
-        start.elapsed()
-    );
+    let elapsed = start.elapsed();
+    println!("html: laid out after {} ms; {elapsed:.0?} with Chromium's start", seen["ms"]);
 }

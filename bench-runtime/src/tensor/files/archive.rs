@@ -35,11 +35,8 @@ impl Archive {
         while let Some(entry) = entries.next_entry().context("the zip archive is broken")? {
             let path = entry.file_path();
             let name = String::from_utf8_lossy(path.as_ref()).trim_end_matches(".npy").to_owned();
-            members.push(ZipEntry {
-                name,
-                method: entry.compression_method(),
-                place: entry.wayfinder(),
-            });
+            let method = entry.compression_method();
+            members.push(ZipEntry { name, method, place: entry.wayfinder() });
         }
         Ok(Self { zip, members })
     }
@@ -71,10 +68,9 @@ impl Archive {
     }
 
     fn read<T>(&self, name: &str, parse: &dyn Fn(Contents) -> Result<T>) -> Result<T> {
-        let member =
-            self.members.iter().find(|member| member.name == name).ok_or_else(|| {
-                invalid!("no array is named `{name}`; there are {:?}", self.names())
-            })?;
+        let Some(member) = self.members.iter().find(|member| member.name == name) else {
+            bail!("no array is named `{name}`; there are {:?}", self.names())
+        };
         let read = || {
             let (reader, max_bytes) = self.unpack(member)?;
             let reader = &mut BufReader::new(reader);
@@ -129,11 +125,8 @@ impl<'a> ArchiveWriter<'a> {
     }
 
     pub(super) fn sizes(&mut self, name: &str, sizes: &[usize]) -> Result<()> {
-        let sizes = Array::new::<u64>(
-            &[sizes.len()],
-            Vec::from_iter(sizes.iter().map(|&size| size as u64)),
-        );
-        self.values(name, &convert::values(sizes, Some(DType::I64)).context(name)?)
+        let sizes = convert::values(Array::new(&[sizes.len()], sizes), Some(DType::I64));
+        self.values(name, &sizes.context(name)?)
     }
 
     pub(super) fn word(&mut self, name: &str, word: &str) -> Result<()> {

@@ -34,10 +34,8 @@ fn read_by_extension(path: &Path, wanted: Wanted) -> Result<Part> {
     };
     if gzipped.is_some() {
         let reader = &mut BufReader::new(MultiGzDecoder::new(file));
-        read(
-            Contents { reader, max_bytes: metadata.len().saturating_mul(MAX_DEFLATE_RATIO) },
-            wanted,
-        )
+        let max_bytes = metadata.len().saturating_mul(MAX_DEFLATE_RATIO);
+        read(Contents { reader, max_bytes }, wanted)
     } else {
         read(Contents { reader: &mut BufReader::new(file), max_bytes: metadata.len() }, wanted)
     }

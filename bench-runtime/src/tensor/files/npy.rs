@@ -23,7 +23,7 @@ pub(super) fn read_part(contents: Contents, wanted: Wanted) -> Result<Part> {
 pub(super) fn read(contents: Contents) -> Result<Array> {
     let NpyHeader { descr, fortran_order, shape } = NpyHeader::read(contents.reader)?;
     let code = descr.trim_start_matches(['<', '>', '|', '=']);
-    let dtype = DType::ALL.iter().copied().find(|&dtype| type_code(dtype) == Some(code));
+    let dtype = DType::ALL.iter().copied().find(|&it| it != DType::Bf16 && type_code(it) == code);
     let dtype = dtype.ok_or_else(|| invalid!("NumPy's type `{descr}` is not supported"))?;
     let too_short = || invalid!("the file is too short for the {dtype} {shape:?} that it claims");
     if Array::size_of(dtype, &shape)? as u64 > contents.max_bytes {
@@ -55,11 +55,11 @@ pub(super) fn read_word(contents: Contents) -> Result<String> {
 
 fn from_column_major(stored: &Array) -> Result<Array> {
     let mut array = convert::zeros(stored.dtype, &stored.shape)?;
-    for (at, element) in array.bytes.chunks_exact_mut(stored.dtype.size()).enumerate() {
+    for to in 0..array.len() {
         let sizes = stored.shape.iter().rev();
         let (_, from) =
-            sizes.fold((at, 0), |(at, from), size| (at / size, from * size + at % size));
-        element.copy_from_slice(stored.element_bytes(from));
+            sizes.fold((to, 0), |(at, from), size| (at / size, from * size + at % size));
+        array.copy_block(to, stored, from, 1);
     }
     Ok(array)
 }
@@ -96,9 +96,7 @@ impl NpyHeader {
             descr: between("'descr':'", &['\''])?.to_owned(),
             fortran_order: between("'fortran_order':", &[',', '}'])?.to_lowercase().parse().ok()?,
             // Python 2 wrote `3L`.
-            shape: sizes
-                .map(|size| size.trim_end_matches('L').parse().ok())
-                .collect::<Option<_>>()?,
+            shape: sizes.map(|it| it.trim_end_matches('L').parse().ok()).collect::<Option<_>>()?,
         })
     }
 }
@@ -115,11 +113,10 @@ pub(super) fn write(
     out: &mut dyn Write,
     dtype: DType,
     shape: &[usize],
-    bytes: &[u8],
+    data: &[u8],
 ) -> io::Result<()> {
-    let code = type_code(dtype).ok_or_else(|| io::Error::other(format!("NumPy has no {dtype}")))?;
-    write_header(out, &format!("{}{code}", ORDERS[0]), shape)?;
-    out.write_all(bytes)
+    write_header(out, &format!("{}{}", ORDERS[0], type_code(dtype)), shape)?;
+    out.write_all(data)
 }
 
 pub(super) fn write_word(out: &mut dyn Write, word: &str) -> io::Result<()> {
@@ -138,22 +135,14 @@ fn write_header(out: &mut dyn Write, descr: &str, shape: &[usize]) -> io::Result
     writeln!(out, "{text:width$}", width = len - 1)
 }
 
-fn type_code(dtype: DType) -> Option<&'static str> {
-    Some(match dtype {
-        DType::Bool => "b1",
-        DType::U8 => "u1",
-        DType::U16 => "u2",
-        DType::U32 => "u4",
-        DType::U64 => "u8",
-        DType::I8 => "i1",
-        DType::I16 => "i2",
-        DType::I32 => "i4",
-        DType::I64 => "i8",
-        DType::F16 => "f2",
-        DType::F32 => "f4",
-        DType::F64 => "f8",
-        DType::C64 => "c8",
-        DType::C128 => "c16",
-        _ => return None,
-    })
+/// NumPy's letter for the kind of a type, and its size in bytes.
+fn type_code(dtype: DType) -> String {
+    let kind = match dtype {
+        DType::Bool => 'b',
+        _ if dtype.is_complex() => 'c',
+        _ if dtype.epsilon().is_some() => 'f',
+        _ if dtype.is_signed() => 'i',
+        _ => 'u',
+    };
+    format!("{kind}{}", dtype.size())
 }

@@ -26,8 +26,8 @@ pub(super) fn read(file: File, wanted: Wanted) -> Result<Part> {
 }
 
 fn read_buffers(archive: &Archive, wanted: Wanted) -> Result<SparseArray> {
-    let name =
-        archive.word(if archive.has("stored_format") { "stored_format" } else { "format" })?;
+    let key = if archive.has("stored_format") { "stored_format" } else { "format" };
+    let name = archive.word(key)?;
     let formats = [Format::Coo, Format::Csr, Format::Bcoo, Format::Bcsr];
     let Some(format) = formats.into_iter().find(|format| format.to_string() == name) else {
         bail!("the format `{name}` is not coo, csr, bcoo or bcsr");
@@ -35,14 +35,16 @@ fn read_buffers(archive: &Archive, wanted: Wanted) -> Result<SparseArray> {
     let [n_batch, n_sparse, n_dense] = archive.sizes("layout")?[..] else {
         bail!("`layout` must count the batch, sparse and dense dimensions");
     };
-    let compressed = matches!(format, Format::Csr | Format::Bcsr);
     Ok(SparseArray {
         format,
         shape: archive.sizes("shape")?,
         layout: Layout::new(n_batch, n_sparse, n_dense),
         values: archive.values("values", wanted.dtype)?,
         indices: archive.indices("indices", wanted.index)?,
-        indptr: compressed.then(|| archive.indices("indptr", wanted.index)).transpose()?,
+        indptr: format
+            .is_compressed()
+            .then(|| archive.indices("indptr", wanted.index))
+            .transpose()?,
     })
 }
 

@@ -1,7 +1,6 @@
 //! The arrays of `scipy.sparse.save_npz`. CSR is read as it is, and every other format as COO.
 
-use opbench_kernels::sparse::Layout;
-use opbench_kernels::{Complex64, DType, Scalar};
+use opbench_kernels::{Complex64, DType};
 
 use super::archive::{Archive, ArchiveWriter};
 use super::contents::Wanted;
@@ -17,6 +16,7 @@ pub(super) fn read(archive: &Archive, wanted: Wanted) -> Result<SparseArray> {
     convert::check_index_fits(&shape, wanted.index)?;
     let values = archive.values("data", wanted.dtype)?;
     let indices = |name| archive.indices(name, wanted.index);
+    let coo = SparseArray::coo;
     match (format.as_str(), &shape[..]) {
         ("coo", _) if archive.has("coords") => Ok(coo(&shape, indices("coords")?, values)),
         ("coo", [_, _]) => Ok(coo(&shape, stack(&indices("row")?, &indices("col")?)?, values)),
@@ -43,11 +43,6 @@ pub(super) fn read(archive: &Archive, wanted: Wanted) -> Result<SparseArray> {
         }
         _ => bail!("SciPy has no format `{format}` of shape {shape:?}"),
     }
-}
-
-fn coo(shape: &[usize], indices: Array, values: Array) -> SparseArray {
-    let (shape, layout) = (shape.to_vec(), Layout::new(0, shape.len(), 0));
-    SparseArray { format: Format::Coo, shape, layout, values, indices, indptr: None }
 }
 
 fn stack(rows: &Array, cols: &Array) -> Result<Array> {
@@ -82,10 +77,8 @@ fn from_blocks(
     let [blocks, height @ (1..), width @ (1..)] = values.shape[..] else {
         bail!("`data` must be a list of blocks, not of shape {:?}", values.shape);
     };
-    ensure!(
-        shape[0].is_multiple_of(height) && shape[1].is_multiple_of(width),
-        "blocks of {height} x {width} do not tile the shape {shape:?}"
-    );
+    let tile = shape[0].is_multiple_of(height) && shape[1].is_multiple_of(width);
+    ensure!(tile, "blocks of {height} x {width} do not tile the shape {shape:?}");
     check_shape("the indices", block_cols, &[blocks])?;
     let block_rows = expand(indptr, shape[0] / height, blocks)?;
     let nnz = values.len();
@@ -98,7 +91,7 @@ fn from_blocks(
         convert::set_index(&mut indices, nnz + entry, col * width + entry % width);
     }
     values.shape = vec![nnz];
-    Ok(coo(&shape, indices, values))
+    Ok(SparseArray::coo(&shape, indices, values))
 }
 
 /// Zeros only fill the diagonals, so they are dropped, as in SciPy's `tocoo`.
@@ -132,15 +125,15 @@ fn gather(
     source: &Array,
     index: DType,
 ) -> Result<SparseArray> {
-    let (nnz, size) = (entries.len(), source.dtype.size());
+    let nnz = entries.len();
     let mut indices = convert::zeros(index, &[2, nnz])?;
     let mut values = convert::zeros(source.dtype, &[nnz])?;
     for (entry, &[row, col, at]) in entries.iter().enumerate() {
         convert::set_index(&mut indices, entry, row);
         convert::set_index(&mut indices, nnz + entry, col);
-        values.bytes[entry * size..][..size].copy_from_slice(source.element_bytes(at));
+        values.copy_block(entry, source, at, 1);
     }
-    Ok(coo(shape, indices, values))
+    Ok(SparseArray::coo(shape, indices, values))
 }
 
 /// Whether SciPy has this very format.
@@ -149,33 +142,27 @@ pub(super) fn holds_as_stored(sparse: &SparseArray) -> bool {
 }
 
 /// Writes all but the shape of a matrix in any format.
-pub(super) fn write(
-    archive: &mut ArchiveWriter,
-    matrix: &SparseArray,
-    signed: DType,
-) -> Result<()> {
+pub(super) fn write(out: &mut ArchiveWriter, matrix: &SparseArray, signed: DType) -> Result<()> {
     if !holds_as_stored(matrix) {
-        return write(archive, &to_plain_coo(matrix)?, signed);
+        return write(out, &to_plain_coo(matrix)?, signed);
     }
-    archive.word("format", &matrix.format.to_string())?;
+    out.word("format", &matrix.format.to_string())?;
     // Asks for SciPy's array classes in place of its older matrix classes.
-    let mut is_array = Array::zeros(DType::Bool, &[])?;
-    is_array.set(0, Scalar::Int(1));
-    archive.values("_is_array", &is_array)?;
+    out.values("_is_array", &Array::new(&[], [true]))?;
     match matrix.values.dtype {
         // SciPy's sparse classes refuse `f16`.
-        DType::F16 => archive.values("data", &matrix.values.converted(DType::F32))?,
-        _ => archive.values("data", &matrix.values)?,
+        DType::F16 => out.values("data", &matrix.values.converted(DType::F32))?,
+        _ => out.values("data", &matrix.values)?,
     }
     if let Some(indptr) = &matrix.indptr {
-        archive.indices("indptr", indptr, signed)?;
-        return archive.indices("indices", &matrix.indices, signed);
+        out.indices("indptr", indptr, signed)?;
+        return out.indices("indices", &matrix.indices, signed);
     }
     let Array { dtype, bytes, .. } = &matrix.indices;
     let (rows, cols) = bytes.split_at(bytes.len() / 2);
     for (name, bytes) in [("row", rows), ("col", cols)] {
         let indices = Array { dtype: *dtype, shape: vec![matrix.nse()], bytes: bytes.into() };
-        archive.indices(name, &indices, signed)?;
+        out.indices(name, &indices, signed)?;
     }
     Ok(())
 }

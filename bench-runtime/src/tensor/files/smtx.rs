@@ -7,7 +7,7 @@ use opbench_kernels::{DType, Scalar};
 use super::contents::{Contents, Wanted};
 use super::convert;
 use super::text::{Fields, Lines};
-use crate::base::{Result, ensure, invalid};
+use crate::base::{Result, bail, ensure, invalid};
 use crate::tensor::array::Array;
 use crate::tensor::data::Part;
 use crate::tensor::sparse::{Format, SparseArray};
@@ -19,12 +19,10 @@ pub(super) fn read(contents: Contents, wanted: Wanted) -> Result<Part> {
 }
 
 fn read_matrix(lines: &mut Lines, wanted: Wanted, max_bytes: u64) -> Result<SparseArray> {
-    let [rows, cols, nnz] =
-        parse_sizes(lines.next()?.ok_or_else(|| invalid!("the file is empty"))?)?;
-    ensure!(
-        rows.saturating_add(nnz) as u64 <= max_bytes / 2,
-        "the file is too short for the {rows} rows and {nnz} entries that it claims"
-    );
+    let Some(sizes) = lines.next()? else { bail!("the file is empty") };
+    let [rows, cols, nnz] = parse_sizes(sizes)?;
+    let fits = rows.saturating_add(nnz) as u64 <= max_bytes / 2;
+    ensure!(fits, "the file is too short for the {rows} rows and {nnz} entries that it claims");
     convert::check_index_fits(&[rows, cols, nnz], wanted.index)?;
 
     let mut end = 0;

@@ -34,10 +34,8 @@ impl<'a> Lines<'a> {
             if self.line.starts_with("\u{feff}".as_bytes()) {
                 self.line.drain(..3);
             }
-            ensure!(
-                !self.line.trim_ascii().contains(&b'\r'),
-                "a line ends in a lone carriage return; convert the line ends to LF or CRLF"
-            );
+            let has_return = self.line.trim_ascii().contains(&b'\r');
+            ensure!(!has_return, "a line ends in a lone carriage return; use LF or CRLF");
             if !self.line.trim_ascii().is_empty() {
                 return Ok(Some(self.line.trim_ascii()));
             }

@@ -24,12 +24,7 @@ pub(super) fn validate(tensor: &SparseArray) -> Result<()> {
 
     let nse = values.shape.get(batch.len()).copied().unwrap_or(0);
     check_shape("the values", values, &[batch, &[nse], dense].concat())?;
-    let index_shape = match format {
-        Format::Coo => vec![sparse.len(), nse],
-        Format::Bcoo => [batch, &[nse, sparse.len()]].concat(),
-        Format::Csr | Format::Bcsr => [batch, &[nse]].concat(),
-    };
-    check_shape("the indices", indices, &index_shape)?;
+    check_shape("the indices", indices, &format.index_shape(batch, sparse.len(), nse))?;
     if let Some(indptr) = &tensor.indptr {
         convert::check_index_fits(&[nse], indptr.dtype)?;
         check_indptr(indptr, batch, sparse[0], nse, *format == Format::Bcsr)?;
@@ -71,10 +66,8 @@ pub(super) fn check_indptr(
             let start = std::mem::replace(&mut end, indptr.index(first + row + 1));
             ensure!(start <= end, "indptr falls from {start} to {end} at position {row}");
         }
-        ensure!(
-            end == nse || padded && end < nse,
-            "indptr ends at {end}, but there are {nse} entries"
-        );
+        let is_whole = end == nse || (padded && end < nse);
+        ensure!(is_whole, "indptr ends at {end}, but there are {nse} entries");
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 use opbench_kernels::{Buffer, DType, Element, Scalar, Tensor};
 
 use super::pattern::distinct;
-use super::values::{Flavor, Values, poison};
+use super::values::{Flavor, Values, poisoned};
 use crate::base::{Result, Seed, ensure, invalid};
 use crate::tensor::array::Array;
 
@@ -77,15 +77,12 @@ impl Dense {
             return self.values.array(flavor, dtype, &self.shape, seed);
         };
         let mut array = Array::zeros(dtype, &self.shape)?;
-        let cells =
-            distinct(count, array.len() as u128, &mut seed.with_text("positions").random())?;
+        let random = &mut seed.with_text("positions").random();
+        let cells = distinct(count, array.len() as u128, random)?;
         let values = self.values.array(flavor, dtype, &[count], seed)?;
         for (at, cell) in cells.into_iter().enumerate() {
-            let value = values.get(at);
-            array.set(
-                cell as usize,
-                if value.to_complex() == 0.0.into() { Scalar::Int(1) } else { value },
-            );
+            let is_zero = values.get(at).to_complex() == 0.0.into();
+            array.set(cell as usize, if is_zero { Scalar::Int(1) } else { values.get(at) });
         }
         Ok(array)
     }
@@ -94,14 +91,10 @@ impl Dense {
         let rank = self.shape.len();
         let order = self.order.clone().unwrap_or_else(|| (0..rank).collect());
         let steps = self.steps.clone().unwrap_or_else(|| vec![1; rank]);
-        ensure!(
-            order.len() == rank && (0..rank).all(|dim| order.contains(&dim)),
-            "order {order:?} is not a permutation of {rank} dimensions"
-        );
-        ensure!(
-            steps.len() == rank && !steps.contains(&0),
-            "steps {steps:?} must be {rank} numbers above 0"
-        );
+        let is_permutation = order.len() == rank && (0..rank).all(|dim| order.contains(&dim));
+        ensure!(is_permutation, "order {order:?} is not a permutation of {rank} dimensions");
+        let are_valid = steps.len() == rank && !steps.contains(&0);
+        ensure!(are_valid, "steps {steps:?} must be {rank} numbers above 0");
         let (mut strides, mut storage_len) = (vec![0; rank], 1_usize);
         let overflow = || invalid!("the size of shape {:?} overflows", self.shape);
         for &dim in order.iter().rev() {
@@ -116,26 +109,22 @@ impl Dense {
         let (full, placed) = (self.full_shape(), self.placement()?.strides);
         let mismatch = || invalid!("shape {:?} does not broadcast to {full:?}", self.shape);
         let mut strides = vec![0; full.len().checked_sub(self.shape.len()).ok_or_else(mismatch)?];
-        for ((&size, &stride), &full) in self.shape.iter().zip(&placed).zip(&full[strides.len()..])
-        {
+        for ((&size, stride), &full) in self.shape.iter().zip(placed).zip(&full[strides.len()..]) {
             strides.push(match size {
                 _ if size == full => stride,
                 1 => 0,
                 _ => return Err(mismatch()),
             });
         }
-        Ok(Some(strides).filter(|strides| {
-            !full.contains(&0)
-                && Self::new(full).placement().is_ok_and(|plain| plain.strides != *strides)
-        }))
+        let is_strided = Self::new(full).placement().is_ok_and(|plain| plain.strides != strides);
+        Ok((is_strided && !full.contains(&0)).then_some(strides))
     }
 
     /// Lays out the drawn elements as the recipe says.
     pub(crate) fn tensor<T: Element>(&self, array: Array) -> Result<Tensor<T>> {
         let strides = self.strides()?;
-        let storage = self
-            .shifted(if strides.is_some() { self.scatter(&array)? } else { array })
-            .into_buffer();
+        let placed = if strides.is_some() { self.scatter(&array)? } else { array };
+        let storage = self.shifted(placed).into_buffer();
         match strides {
             Some(strides) => Tensor::strided(self.full_shape(), &strides, storage),
             None if self.full_shape().contains(&0) => Tensor::zeros(self.full_shape()),
@@ -155,22 +144,17 @@ impl Dense {
             return Ok(Array { shape: self.full_shape().to_vec(), ..same });
         };
         let mut full = Array::zeros(array.dtype, self.full_shape())?;
-        for (out, at) in full
-            .bytes
-            .chunks_exact_mut(array.dtype.size())
-            .zip(offsets(self.full_shape(), &strides))
-        {
-            out.copy_from_slice(array.element_bytes(at));
+        for (to, from) in (0..full.len()).zip(offsets(self.full_shape(), &strides)) {
+            full.copy_block(to, &array, from, 1);
         }
         Ok(self.shifted(full))
     }
 
     fn scatter(&self, array: &Array) -> Result<Array> {
-        let (Placement { strides, storage_len }, size) = (self.placement()?, array.dtype.size());
-        let mut storage =
-            poison(array.dtype, 0).array(Flavor::Plain, array.dtype, &[storage_len], Seed(0))?;
-        for (element, at) in array.bytes.chunks_exact(size).zip(offsets(&self.shape, &strides)) {
-            storage.bytes[at * size..][..size].copy_from_slice(element);
+        let Placement { strides, storage_len } = self.placement()?;
+        let mut storage = poisoned(array.dtype, 0, &[storage_len])?;
+        for (from, to) in (0..array.len()).zip(offsets(&self.shape, &strides)) {
+            storage.copy_block(to, array, from, 1);
         }
         Ok(storage)
     }

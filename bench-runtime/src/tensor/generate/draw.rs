@@ -22,10 +22,8 @@ pub(super) fn holds(dtype: DType, value: i128) -> bool {
 
 pub(super) fn integers<'a>(dtype: DType, low: i128, high: i128) -> Result<Draw<'a>> {
     ensure!(low <= high, "the range of values {low}..={high} is empty");
-    ensure!(
-        holds(dtype, low) && holds(dtype, high),
-        "{dtype} cannot hold the values {low}..={high}"
-    );
+    let fits = holds(dtype, low) && holds(dtype, high);
+    ensure!(fits, "{dtype} cannot hold the values {low}..={high}");
     let span = (high - low) as u64;
     Ok(Box::new(move |_, random| Scalar::Int(low + i128::from(random.random_range(0..=span)))))
 }
@@ -35,13 +33,10 @@ pub(super) fn reals<'a>(dtype: DType, low: f64, high: f64, inclusive: bool) -> R
     let is_finite = |end| stored(dtype, Scalar::Real(end)).to_complex().is_finite();
     ensure!(is_finite(low) && is_finite(high), "{dtype} cannot hold the values {low}..{high}");
     let rounded = move |value| stored(dtype, Scalar::Real(value)).to_complex().re;
-    let is_inside =
-        move |value: &f64| low <= *value && (*value < high || (inclusive && *value == high));
+    let is_inside = move |it: &f64| low <= *it && (*it < high || (inclusive && *it == high));
     // Rounding to a narrow type can leave the range. This stands in for such a value.
-    let inside = [low, low.midpoint(high)]
-        .map(rounded)
-        .into_iter()
-        .find(|value| low == high || is_inside(value));
+    let candidates = [low, low.midpoint(high)].map(rounded);
+    let inside = candidates.into_iter().find(|value| low == high || is_inside(value));
     let inside = inside.ok_or_else(|| invalid!("{dtype} has no value in {low}..{high}"))?;
     Ok(Box::new(move |_, random| {
         let share: f64 = random.random();

@@ -41,21 +41,28 @@ impl FromValue for Pattern {
     }
 }
 
+/// The positions that a pattern chooses from: the first sparse size, and the product of the others.
+#[derive(Clone, Copy)]
+pub(super) struct Area {
+    pub(super) rows: u128,
+    pub(super) cols: u128,
+}
+
 impl Pattern {
-    /// How many positions of a `rows` by `cols` grid can hold an entry.
-    fn capacity(self, rows: u128, cols: u128) -> u128 {
+    /// How many positions of the area can hold an entry.
+    fn capacity(self, Area { rows, cols }: Area) -> u128 {
         match self {
             Self::Banded(width) => band_before(rows, cols, width as u128),
             _ => rows * cols,
         }
     }
 
-    /// Fails unless the grid has room for `count` distinct positions.
-    pub(super) fn check_room(self, count: usize, rows: u128, cols: u128) -> Result<()> {
-        let capacity = self.capacity(rows, cols);
+    /// Fails unless the area has room for `count` distinct positions.
+    pub(super) fn check_room(self, count: usize, area: Area) -> Result<()> {
+        let room = self.capacity(area);
         ensure!(
-            count as u128 <= capacity,
-            "{count} distinct entries do not fit {capacity} positions ({self:?})"
+            count as u128 <= room,
+            "{count} distinct entries do not fit {room} positions ({self:?})"
         );
         Ok(())
     }
@@ -64,40 +71,30 @@ impl Pattern {
     pub(super) fn distinct(
         self,
         count: usize,
-        rows: u128,
-        cols: u128,
+        area: Area,
         random: &mut Random,
     ) -> Result<Vec<u128>> {
-        let capacity = self.capacity(rows, cols);
+        let capacity = self.capacity(area);
         match self {
             _ if count == 0 => Ok(Vec::new()),
             Self::Uniform => distinct(count, capacity, random),
             Self::Banded(width) => {
                 let ranks = distinct(count, capacity, random)?;
-                Ok(ranks
-                    .into_iter()
-                    .map(|rank| band_cell(rank, rows, cols, width as u128))
-                    .collect())
+                Ok(ranks.into_iter().map(|rank| band_cell(rank, area, width as u128)).collect())
             }
-            Self::Block(size) => blocks(count, rows, cols, size as u128, random),
-            Self::PowerLaw(exponent) => power_law(count, rows, cols, exponent, random),
+            Self::Block(size) => blocks(count, area, size as u128, random),
+            Self::PowerLaw(exponent) => power_law(count, area, exponent, random),
         }
     }
 
     /// `count` positions drawn with replacement, in no order.
-    pub(super) fn raw(
-        self,
-        count: usize,
-        rows: u128,
-        cols: u128,
-        random: &mut Random,
-    ) -> Result<Vec<u128>> {
-        let capacity = self.capacity(rows, cols);
+    pub(super) fn raw(self, count: usize, area: Area, random: &mut Random) -> Result<Vec<u128>> {
+        let capacity = self.capacity(area);
         ensure!(count == 0 || capacity > 0, "an empty shape cannot hold {count} entries");
         if self == Self::Uniform {
             return Ok((0..count).map(|_| random.random_range(0..capacity)).collect());
         }
-        let pool = self.distinct((count as u128).min(capacity) as usize, rows, cols, random)?;
+        let pool = self.distinct((count as u128).min(capacity) as usize, area, random)?;
         Ok((0..count).map(|_| pool[random.random_range(0..pool.len())]).collect())
     }
 }
@@ -135,7 +132,7 @@ fn band_before(row: u128, cols: u128, width: u128) -> u128 {
 }
 
 /// The position of the band's element number `rank`.
-fn band_cell(rank: u128, rows: u128, cols: u128, width: u128) -> u128 {
+fn band_cell(rank: u128, Area { rows, cols }: Area, width: u128) -> u128 {
     let (mut row, mut end) = (0, rows);
     while end - row > 1 {
         let middle = row.midpoint(end);
@@ -144,18 +141,12 @@ fn band_cell(rank: u128, rows: u128, cols: u128, width: u128) -> u128 {
     row * cols + row.saturating_sub(width) + (rank - band_before(row, cols, width))
 }
 
-fn blocks(
-    count: usize,
-    rows: u128,
-    cols: u128,
-    size: u128,
-    random: &mut Random,
-) -> Result<Vec<u128>> {
+fn blocks(count: usize, area: Area, size: u128, random: &mut Random) -> Result<Vec<u128>> {
+    let Area { rows, cols } = area;
     ensure!(size > 0, "a block's size must be above 0");
     let (mut taken, mut cells) = (HashSet::new(), Vec::with_capacity(count));
     while cells.len() < count {
-        let [top, left] =
-            [rows, cols].map(|extent| size * random.random_range(0..extent.div_ceil(size)));
+        let [top, left] = [rows, cols].map(|it| size * random.random_range(0..it.div_ceil(size)));
         if taken.insert((top, left)) {
             let in_row = |row| (left..cols.min(left + size)).map(move |col| row * cols + col);
             cells.extend((top..rows.min(top + size)).flat_map(in_row).take(count - cells.len()));
@@ -165,13 +156,8 @@ fn blocks(
     Ok(cells)
 }
 
-fn power_law(
-    count: usize,
-    rows: u128,
-    cols: u128,
-    exponent: f64,
-    random: &mut Random,
-) -> Result<Vec<u128>> {
+fn power_law(count: usize, area: Area, exponent: f64, random: &mut Random) -> Result<Vec<u128>> {
+    let Area { rows, cols } = area;
     let zipf = rand_distr::Zipf::new(rows as f64, exponent).context("power_law")?;
     let mut lengths = HashMap::<u128, usize>::new();
     let mut first_open = 0;
@@ -190,8 +176,7 @@ fn power_law(
     let mut rows = Vec::from_iter(lengths.keys().copied());
     rows.sort_unstable();
     for row in rows {
-        cells
-            .extend(distinct(lengths[&row], cols, random)?.into_iter().map(|col| row * cols + col));
+        cells.extend(distinct(lengths[&row], cols, random)?.iter().map(|col| row * cols + col));
     }
     Ok(cells)
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use opbench_kernels::{Complex64, DType, Element, Scalar};
 use rand::{Rng, RngExt};
+use rand_distr::{Normal, Zipf};
 use rayon::prelude::*;
 
 use super::draw::{Draw, holds, integers, reals, signed};
@@ -58,13 +59,10 @@ impl Values {
         Self(Some(ValuesKind::Zipf { count, exponent }))
     }
 
-    /// Values from `function(position, random)`: an element's row-major position, and a seeded number in
+    /// Values from `value(position, random)`: an element's row-major position, and a seeded number in
     /// [0, 1). The name stands for the function in results and between rivals.
-    pub fn from_fn(
-        name: &str,
-        function: impl Fn(usize, f64) -> f64 + Send + Sync + 'static,
-    ) -> Self {
-        Self(Some(ValuesKind::Function(name.to_owned(), Arc::new(function))))
+    pub fn from_fn(name: &str, value: impl Fn(usize, f64) -> f64 + Send + Sync + 'static) -> Self {
+        Self(Some(ValuesKind::Function(name.to_owned(), Arc::new(value))))
     }
 
     pub(crate) fn constant_scalar(value: Scalar) -> Self {
@@ -83,14 +81,12 @@ impl Values {
     pub fn fill<T: Element>(&self, seed: u64, out: &mut [T]) -> Result<()> {
         let filler = Filler::new(self, Flavor::Plain, T::DTYPE, out.len(), Seed(seed))?;
         let scratch = || opbench_kernels::Buffer::<u8>::zeros(BLOCK * size_of::<T>());
-        out.par_chunks_mut(BLOCK).enumerate().with_min_len(16).for_each_init(
-            scratch,
-            |scratch, (block, out)| {
-                let bytes = &mut scratch[..size_of_val(out)];
-                filler.fill_block(block, bytes);
-                out.copy_from_slice(bytemuck::checked::cast_slice(bytes));
-            },
-        );
+        let blocks = out.par_chunks_mut(BLOCK).enumerate().with_min_len(16);
+        blocks.for_each_init(scratch, |scratch, (block, out)| {
+            let bytes = &mut scratch[..size_of_val(out)];
+            filler.fill_block(block, bytes);
+            out.copy_from_slice(bytemuck::checked::cast_slice(bytes));
+        });
         Ok(())
     }
 
@@ -148,11 +144,15 @@ pub(crate) fn poison(dtype: DType, round: usize) -> Values {
         (Some(_), 0) => Scalar::Complex(Complex64::new(f64::NAN, f64::NAN)),
         (Some(_), _) => Scalar::Real(-12345.0),
         (None, _) if dtype == DType::Bool => Scalar::Int(1 - round as i128),
-        (None, _) => Scalar::Int(
-            [0x5a5a_5a5a_5a5a_5a5a, 0x2525_2525_2525_2525][round] >> (64 - 8 * dtype.size()),
-        ),
+        (None, _) => {
+            Scalar::Int([0x5a, 0x25][round] * (0x0101_0101_0101_0101 >> (64 - 8 * dtype.size())))
+        }
     };
     Values::constant_scalar(value)
+}
+
+pub(crate) fn poisoned(dtype: DType, round: usize, shape: &[usize]) -> Result<Array> {
+    poison(dtype, round).array(Flavor::Plain, dtype, shape, Seed(0))
 }
 
 /// A distribution, made ready for one element type.
@@ -183,44 +183,37 @@ impl<'a> Filler<'a> {
                 reals(dtype, low.to_complex().re, high.to_complex().re, *inclusive)?
             }
             Some(ValuesKind::Uniform { low, high, inclusive }) => {
-                ensure!(
-                    low.to_complex().is_finite() && high.to_complex().is_finite(),
-                    "{dtype} cannot hold the values {values:?}"
-                );
+                let is_finite = low.to_complex().is_finite() && high.to_complex().is_finite();
+                ensure!(is_finite, "{dtype} cannot hold the values {values:?}");
                 let whole = |end: &Scalar, round: fn(f64) -> f64| match end {
                     Scalar::Int(end) => *end,
                     _ => round(end.to_complex().re) as i128,
                 };
-                let high = if *inclusive {
-                    whole(high, f64::floor)
-                } else {
-                    whole(high, f64::ceil).saturating_sub(1)
-                };
+                let below = whole(high, f64::ceil).saturating_sub(1);
+                let high = if *inclusive { whole(high, f64::floor) } else { below };
                 integers(dtype, whole(low, f64::ceil), high)?
             }
             Some(ValuesKind::Constant(value)) => {
                 let mut one = Array::zeros(dtype, &[])?;
                 one.set(0, *value);
                 let (held, asked) = (one.get(0).to_complex(), value.to_complex());
+                let overflows = asked.is_finite() && !held.is_finite();
                 ensure!(
-                    if is_float { held.is_finite() || !asked.is_finite() } else { held == asked },
+                    if is_float { !overflows } else { held == asked },
                     "{dtype} cannot hold {value}"
                 );
                 return Ok(Self::Constant(one));
             }
             Some(ValuesKind::Normal { mean, std }) => {
                 ensure!(mean.is_finite(), "{values:?}: the mean is not finite");
-                let normal =
-                    rand_distr::Normal::new(*mean, *std).context(format_args!("{values:?}"))?;
+                let normal = Normal::new(*mean, *std).context(format_args!("{values:?}"))?;
                 Box::new(move |_, random| rounded(random.sample(normal)))
             }
             Some(ValuesKind::Zipf { count, exponent }) => {
-                ensure!(
-                    is_float || holds(dtype, i128::from(*count) - 1),
-                    "{dtype} cannot hold {values:?}"
-                );
-                let zipf = rand_distr::Zipf::new(*count as f64, *exponent)
-                    .context(format_args!("{values:?}"))?;
+                let fits = is_float || holds(dtype, i128::from(*count) - 1);
+                ensure!(fits, "{dtype} cannot hold {values:?}");
+                let zipf =
+                    Zipf::new(*count as f64, *exponent).context(format_args!("{values:?}"))?;
                 Box::new(move |_, random| Scalar::Real(random.sample(zipf) - 1.0))
             }
             Some(ValuesKind::Function(_, function)) => {
@@ -241,9 +234,8 @@ impl<'a> Filler<'a> {
                     *pair = [bits as u32, (bits >> 32) as u32];
                 }
                 last.fill(random.next_u64() as u32);
-                out.iter_mut().for_each(|bits| {
-                    *bits = ((*bits >> 8) as i32 as f32 / (1 << 24) as f32).to_bits()
-                });
+                let unit = |bits: u32| (bits >> 8) as i32 as f32 / (1 << 24) as f32;
+                out.iter_mut().for_each(|bits| *bits = unit(*bits).to_bits());
             }
             Self::Constant(one) => {
                 let mut filled = one.bytes.len();

@@ -71,9 +71,8 @@ impl<'a> Plan<'a> {
         }
         let buffer = session.buffer(|bytes| call!(sys::cusparseSpMV_bufferSize, bytes))?;
         // SAFETY: the type is that of cusparse.h.
-        if let Some(preprocess) =
-            unsafe { cusparse_function::<Preprocess>("cusparseSpMV_preprocess") }
-        {
+        let preprocess = unsafe { cusparse_function::<Preprocess>("cusparseSpMV_preprocess") };
+        if let Some(preprocess) = preprocess {
             check(call!(preprocess, buffer))?;
         }
         Ok(Self { session, call: Box::new(move || check(call!(sys::cusparseSpMV, buffer))) })

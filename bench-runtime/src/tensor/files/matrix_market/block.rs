@@ -3,7 +3,7 @@
 use opbench_kernels::{Complex64, DType, Scalar};
 
 use super::header::{Field, Header, Symmetry};
-use crate::base::{Error, Result, ensure};
+use crate::base::{Error, Result, bail, ensure};
 use crate::tensor::files::convert;
 use crate::tensor::files::text::Fields;
 
@@ -59,16 +59,13 @@ impl Block {
         self.push(header, at, value)?;
         match (header.symmetry, at) {
             (Symmetry::General, _) => Ok(()),
-            (symmetry, Some([row, col])) if row == col => {
-                ensure!(
-                    symmetry != Symmetry::Skew || value.to_complex() == Complex64::ZERO,
-                    "a skew-symmetric matrix cannot have {value} on its diagonal"
-                );
-                Ok(())
+            (Symmetry::Skew, Some([row, col]))
+                if row == col && value.to_complex() != Complex64::ZERO =>
+            {
+                bail!("a skew-symmetric matrix cannot have {value} on its diagonal")
             }
-            (symmetry, _) => {
-                self.push(header, at.map(|[row, col]| [col, row]), symmetry.mirror(value))
-            }
+            (_, Some([row, col])) if row == col => Ok(()),
+            (kind, _) => self.push(header, at.map(|[row, col]| [col, row]), kind.mirror(value)),
         }
     }
 

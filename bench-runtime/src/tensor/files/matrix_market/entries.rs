@@ -1,7 +1,5 @@
 //! Blocks of lines are parsed in parallel and copied, in order, into the final buffers.
 
-use opbench_kernels::sparse::Layout;
-
 use super::block::Block;
 use super::header::{Header, Symmetry};
 use crate::base::{Result, ensure};
@@ -10,19 +8,18 @@ use crate::tensor::data::Part;
 use crate::tensor::files::contents::{Contents, Wanted};
 use crate::tensor::files::convert;
 use crate::tensor::files::text::Lines;
-use crate::tensor::sparse::{Format, SparseArray};
+use crate::tensor::sparse::SparseArray;
 
 /// Enough that the threads rarely wait for each other, and few enough to need little memory.
 const BLOCKS_PER_THREAD: usize = 4;
 
 pub(crate) fn read(contents: Contents, wanted: Wanted) -> Result<Part> {
     let mut lines = Lines::new(contents.reader);
-    let part = Header::read(&mut lines, wanted, contents.max_bytes).and_then(|header| {
-        if header.sparse {
-            read_coordinates(&header, &mut lines).map(Part::Sparse)
-        } else {
-            read_array(&header, &mut lines).map(Part::Dense)
-        }
+    let part = Header::read(&mut lines, wanted, contents.max_bytes).and_then(|header| match header
+        .sparse
+    {
+        true => read_coordinates(&header, &mut lines).map(Part::Sparse),
+        false => read_array(&header, &mut lines).map(Part::Dense),
     });
     lines.locate(part)
 }
@@ -47,8 +44,7 @@ fn read_coordinates(header: &Header, lines: &mut Lines) -> Result<SparseArray> {
         values.bytes.truncate(nnz * value_size);
         (indices.shape, values.shape) = (vec![2, nnz], vec![nnz]);
     }
-    let (shape, layout) = (header.shape.to_vec(), Layout::new(0, 2, 0));
-    Ok(SparseArray { format: Format::Coo, shape, layout, values, indices, indptr: None })
+    Ok(SparseArray::coo(&header.shape, indices, values))
 }
 
 /// The file goes column by column, and with a symmetry holds only the lower triangle.

@@ -61,11 +61,8 @@ impl Header {
             }
         }
         // The shortest entry is a digit and a line end.
-        ensure!(
-            header.entries as u64 <= max_bytes / 2,
-            "the file is too short for the {} entries that it claims",
-            header.entries
-        );
+        let Self { entries, .. } = header;
+        ensure!(entries as u64 <= max_bytes / 2, "the file is too short for its {entries} entries");
         Ok(header)
     }
 
@@ -73,10 +70,8 @@ impl Header {
         let words = String::from_utf8_lossy(banner).to_lowercase();
         let words = Vec::from_iter(words.trim_start_matches('%').split_whitespace());
         let ["matrixmarket", "matrix", format, field, symmetry] = words[..] else {
-            bail!(
-                "expected `%%MatrixMarket matrix FORMAT FIELD SYMMETRY`, found {}",
-                quote(banner)
-            );
+            let found = quote(banner);
+            bail!("expected `%%MatrixMarket matrix FORMAT FIELD SYMMETRY`, found {found}");
         };
         let sparse = match format {
             "coordinate" => true,
@@ -108,8 +103,9 @@ impl Header {
     fn read_sizes(&mut self, fields: &mut Fields) -> Result<()> {
         self.shape = [fields.count("the number of rows")?, fields.count("the number of columns")?];
         let [rows, cols] = self.shape;
+        let may_be_oblong = self.symmetry == Symmetry::General;
         ensure!(
-            rows == cols || self.symmetry == Symmetry::General,
+            rows == cols || may_be_oblong,
             "a matrix with a symmetry must be square, not {rows} x {cols}"
         );
         self.entries = if self.sparse {

@@ -20,9 +20,11 @@ struct Expected {
 fn public_matrices_read_as_in_scipy() {
     let Some(folder) = std::env::var_os("OPBENCH_TEST_MATRICES").map(PathBuf::from) else {
         // The test harness hides only what the print macros write.
-        let notice =
-            b"SKIPPED public_matrices_read_as_in_scipy: OPBENCH_TEST_MATRICES is not set\n";
-        return std::io::stderr().write_all(notice).unwrap();
+        return writeln!(
+            std::io::stderr(),
+            "SKIPPED the public matrices: no OPBENCH_TEST_MATRICES"
+        )
+        .unwrap();
     };
     let listing = std::fs::read(folder.join("expected.json")).unwrap();
     let listing: indexmap::IndexMap<String, Expected> = serde_json::from_slice(&listing).unwrap();

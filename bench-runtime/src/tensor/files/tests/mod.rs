@@ -38,10 +38,8 @@ fn assert_fails(result: Result<impl Debug>, expected: &str) {
 #[test]
 fn unreadable_paths_are_named() {
     let folder = tempfile::tempdir().unwrap();
-    assert_fails(
-        read_tensor(&folder.path().join("absent.mtx"), None, DType::U32),
-        "absent.mtx: No such",
-    );
+    let absent = folder.path().join("absent.mtx");
+    assert_fails(read_tensor(&absent, None, DType::U32), "absent.mtx: No such");
     assert_fails(read_tensor(folder.path(), None, DType::U32), "not a file");
     assert_fails(read_bytes("a.csv", "1,2", None), "a.csv: unknown format");
     for name in ["a.mtx", "a.mtx.gz", "a.smtx", "a.npy", "a.npz"] {

@@ -23,9 +23,8 @@ fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
 
 /// A deflated archive of a format's name and arrays of `i8`, each with its name and shape.
 fn npz(format: &str, arrays: &[(&str, &str, &[i8])]) -> Result<Part> {
-    let arrays = arrays
-        .iter()
-        .map(|&(name, shape, data)| (name, npy("|i1", "False", shape, bytemuck::cast_slice(data))));
+    let file = |shape, data| npy("|i1", "False", shape, bytemuck::cast_slice(data));
+    let arrays = arrays.iter().map(|&(name, shape, data)| (name, file(shape, data)));
     let mut zip = ZipArchiveWriter::new(Vec::new());
     for (name, bytes) in arrays.chain([("format", npy("|S3", "False", "", format.as_bytes()))]) {
         let name = format!("{name}.npy");
@@ -64,10 +63,8 @@ fn npy_has_any_byte_and_memory_order() {
     let read = |bytes: Vec<u8>| read_bytes("a.NPY", bytes, None);
     assert_eq!(elements::<u16>(read(npy(">u2", "False", "2L,", &[1, 2, 0, 3]))), [258, 3]);
     let complex = [1_f32.to_be_bytes(), 2_f32.to_be_bytes()].concat();
-    assert_eq!(
-        elements::<Complex32>(read(npy(">c8", "False", "", &complex))),
-        [Complex32::new(1., 2.)]
-    );
+    let complex = elements::<Complex32>(read(npy(">c8", "False", "", &complex)));
+    assert_eq!(complex, [Complex32::new(1., 2.)]);
     let fortran = npy("|u1", "True", "2, 3, 2", &Vec::from_iter(0..12));
     assert_eq!(elements::<u8>(read(fortran)), [0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11]);
     assert_eq!(elements::<bool>(read(npy("|b1", "False", "2,", &[0, 7]))), [false, true]);
@@ -94,19 +91,13 @@ fn scipy_formats_give_the_same_matrix() {
     let coords = ("coords", "2, 3", &[0, 0, 1, 0, 3, 1][..]);
     let blocks = ("data", "3, 1, 2", &[1, 0, 0, 2, 0, 3][..]);
     let diagonals = ("data", "2, 4", &[1, 3, 9, 9, 9, 9, 9, 2][..]);
+    let by_column = ("data", "3,", &[1, 3, 2][..]);
+    let column_starts = ("indptr", "5,", &[0, 1, 2, 2, 3][..]);
     for read in [
         npz("coo", &[shape, data, ("row", "3,", &[0, 0, 1]), ("col", "3,", &[0, 3, 1])]),
         npz("coo", &[shape, data, coords]),
         npz("csr", &[shape, data, ("indptr", "3,", &[0, 2, 3]), ("indices", "3,", &[0, 3, 1])]),
-        npz(
-            "csc",
-            &[
-                shape,
-                ("data", "3,", &[1, 3, 2]),
-                ("indptr", "5,", &[0, 1, 2, 2, 3]),
-                ("indices", "3,", &[0, 1, 0]),
-            ],
-        ),
+        npz("csc", &[shape, by_column, column_starts, ("indices", "3,", &[0, 1, 0])]),
         npz("bsr", &[shape, blocks, ("indptr", "3,", &[0, 2, 3]), ("indices", "3,", &[0, 1, 0])]),
         npz("dia", &[shape, diagonals, ("offsets", "2,", &[0, 3])]),
     ] {
@@ -139,19 +130,16 @@ fn damage_to_an_archive_is_an_error_or_harmless() {
     for at in 0..bytes.len() {
         let mut damaged = bytes.clone();
         damaged[at] ^= 0x55;
-        assert!(
-            read_bytes("a.npz", damaged, None).ok().is_none_or(|read| read == matrix),
-            "byte {at}"
-        );
+        let read = read_bytes("a.npz", damaged, None);
+        assert!(read.ok().is_none_or(|read| read == matrix), "byte {at}");
     }
 }
 
 #[test]
 fn sparse_tensors_round_trip_and_matrices_are_scipys() {
     let folder = tempfile::tempdir().unwrap();
-    for (shape, indices) in
-        [(&[3, 4][..], &[2, 0, 2, 1, 3, 1][..]), (&[3, 4, 2], &[2, 0, 2, 1, 3, 1, 0, 1, 1])]
-    {
+    let indices = [2, 0, 2, 1, 3, 1, 0, 1, 1];
+    for (shape, indices) in [(&[3, 4][..], &indices[..6]), (&[3, 4, 2], &indices[..])] {
         let coo = Coo::<f32>::new(shape, shape.len(), indices, [1.0, 2.0, 3.0]).unwrap();
         let mut parts = vec![part(&coo), part(&coo).cast(DType::F16), part(&coo).cast(DType::Bf16)];
         parts.extend(coo.to_csr().map(part));

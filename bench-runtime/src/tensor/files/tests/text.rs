@@ -35,16 +35,11 @@ fn symmetries_are_expanded() {
     assert_eq!(integers("coordinate integer skew-symmetric\n2 2 1\n2 1 7"), [0, -7, 7, 0]);
     assert_eq!(integers("array integer general\n2 3\n1\n2\n3\n4\n5\n6"), [1, 3, 5, 2, 4, 6]);
     assert_eq!(integers("array integer symmetric\n2 2\n1\n2\n3"), [1, 2, 2, 3]);
-    assert_eq!(
-        integers("array integer skew-symmetric\n3 3\n1\n2\n3"),
-        [0, -1, -2, 1, 0, -3, 2, 3, 0]
-    );
-    assert_eq!(
-        elements::<f64>(mtx("coordinate pattern symmetric\n2 2 1\n2 1", None)),
-        [0., 1., 1., 0.]
-    );
-    let hermitian =
-        [(1., 0.), (2., -3.), (2., 3.), (0., 0.)].map(|(re, im)| Complex64::new(re, im));
+    let skew = integers("array integer skew-symmetric\n3 3\n1\n2\n3");
+    assert_eq!(skew, [0, -1, -2, 1, 0, -3, 2, 3, 0]);
+    let pattern = mtx("coordinate pattern symmetric\n2 2 1\n2 1", None);
+    assert_eq!(elements::<f64>(pattern), [0., 1., 1., 0.]);
+    let hermitian = [(1., 0.), (2., -3.), (2., 3.), (0., 0.)].map(|it| Complex64::new(it.0, it.1));
     for rest in [
         "coordinate complex hermitian\n2 2 2\n1 1 1 0\n2 1 2 3",
         "array complex hermitian\n2 2\n1 0\n2 3\n0 0",
@@ -109,18 +104,16 @@ fn broken_files_give_their_name_line_and_cause() {
         let read = mtx(&format!("coordinate real general\n{body}"), None);
         assert_fails(read, &format!("a.mtx: {expected}"));
     }
-    assert_fails(mtx("coordinate real\n1 1 0", None), "line 1: expected `%%MatrixMarket");
-    assert_fails(
-        mtx("array real general\r1 1\r1\r", None),
-        "line 1: a line ends in a lone carriage",
-    );
-    assert_fails(mtx("array pattern general\n1 1", None), "line 1: an array cannot");
-    assert_fails(mtx("array real symmetric\n1 2", None), "line 2: a matrix with a symmetry");
-    assert_fails(
-        mtx("array real general\n40000000 40000000", None),
-        "line 2: the file is too short",
-    );
-    assert_fails(mtx("coordinate real skew-symmetric\n1 1 1\n1 1 4", None), "on its diagonal");
+    for (rest, expected) in [
+        ("coordinate real\n1 1 0", "line 1: expected `%%MatrixMarket"),
+        ("array real general\r1 1\r1\r", "line 1: a line ends in a lone carriage"),
+        ("array pattern general\n1 1", "line 1: an array cannot"),
+        ("array real symmetric\n1 2", "line 2: a matrix with a symmetry"),
+        ("array real general\n40000000 40000000", "line 2: the file is too short"),
+        ("coordinate real skew-symmetric\n1 1 1\n1 1 4", "on its diagonal"),
+    ] {
+        assert_fails(mtx(rest, None), expected);
+    }
     let huge = gzip("%%MatrixMarket matrix coordinate real general\n1 1 1000000000000000");
     assert_fails(read_bytes("a.mtx.gz", &huge, None), "too short");
     assert_fails(read_bytes("a.mtx.gz", &huge[..30], None), "cannot read the file");
@@ -131,10 +124,8 @@ fn many_blocks_keep_the_order_and_count_lines() {
     let n = 20_000;
     let body = String::from_iter((1..=n).map(|at| format!("{at} {} {at}\n", n + 1 - at)));
     let file = |declared: u32, tail: &str| {
-        mtx(
-            &format!("coordinate integer general\n{n} {n} {declared}\n{body}{tail}"),
-            Some(DType::U32),
-        )
+        let text = format!("coordinate integer general\n{n} {n} {declared}\n{body}{tail}");
+        mtx(&text, Some(DType::U32))
     };
     let indices = Vec::from_iter((0..n).chain((0..n).rev()));
     let expected = Coo::<u32>::new(&[n as usize; 2], 2, indices, Vec::from_iter(1..=n));

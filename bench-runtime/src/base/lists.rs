@@ -1,0 +1,24 @@
+//! Lists of names and other short texts.
+
+use std::fmt::{Display, Write};
+
+pub(crate) fn join(items: impl IntoIterator<Item: Display>, separator: &str) -> String {
+    let mut text = String::new();
+    for (at, item) in items.into_iter().enumerate() {
+        write!(text, "{}{item}", if at == 0 { "" } else { separator }).expect("a string can grow");
+    }
+    text
+}
+
+/// Each item once, in the order in which they first come.
+pub(crate) fn unique<T: std::hash::Hash + Eq>(items: impl Iterator<Item = T>) -> Vec<T> {
+    Vec::from_iter(indexmap::IndexSet::<T>::from_iter(items))
+}
+
+/// Each item once, in order.
+pub(crate) fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    super::sort::sort_by(&mut items, Ord::cmp);
+    items.dedup();
+    items
+}
