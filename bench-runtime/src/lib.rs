@@ -68,7 +68,7 @@ pub mod __private {
     pub use opbench_kernels::cuda::Gpu;
     pub use opbench_kernels::{Backend, DType, Element, Host, Result};
 
-    pub use crate::check::Tolerance;
+    pub use crate::check::{Tolerance, comparer};
     pub use crate::cli::Target;
     pub use crate::input::{
         Arg, Attribute, AttributeKind, Key, PatternExpr, ValuesExpr, reference,
@@ -82,5 +82,6 @@ pub mod __private {
         Argument, Bound, FallibleKind, Function, NamedReference, OtherKind, PlainKind, Readable,
         Role, SlotSets, Unreadable, Variant, plain, type_of, with_set_up,
     };
+    pub use crate::results::Weakness;
     pub use crate::tensor::Values;
 }

@@ -89,6 +89,15 @@ impl<T: Element> Buffer<T> {
         self.len = self.len.min(len);
     }
 
+    /// Narrows the buffer to a range. The elements around it stay allocated until the buffer is dropped.
+    #[doc(hidden)]
+    pub fn into_window(self, range: std::ops::Range<usize>) -> Self {
+        let len = self[range.clone()].len();
+        // SAFETY: the line above has checked that the range lies in the buffer.
+        let start = unsafe { self.start.add(range.start) };
+        Self { start, len, offset: start.addr().get() % CACHE_LINE / size_of::<T>(), ..self }
+    }
+
     /// The same memory as another element type, or `None` if its length, alignment or bits do not fit.
     #[doc(hidden)]
     pub fn reinterpret<U: Element>(self) -> Option<Buffer<U>> {

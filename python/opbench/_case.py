@@ -8,9 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from . import _inputs, _results
 from ._clocks import Call, clock_for
 from ._inputs import Tensor
+from ._memory import CANARY, Guard, check_margins, storage_of
 from ._registry import CONTENDERS, Skip, threads
 from ._sparse import Sparse
 
@@ -19,7 +22,7 @@ LAP_BYTES = 256 << 10
 
 
 class Case:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, fill: int) -> None:
         record = json.loads((folder / "case.json").read_bytes())
         op, name, device = record["op"], record["contender"], record["device"]
         contender = CONTENDERS.get((op, name, device.partition(":")[0]))
@@ -35,21 +38,26 @@ class Case:
         infos = inputs | outs
         plain = {"threads": threads()} | record["params"]
         taken = self._match([*infos, *plain])
-        self._tensors = {n: _inputs.load(folder, n, infos[n]) for n in taken if n in infos}
+        self._tensors = {
+            n: _inputs.load(folder, n, infos[n], CANARY if n in outs else fill)
+            for n in taken
+            if n in infos
+        }
+        self._infos = infos
+        self._plain = {n: plain[n] for n in taken if n not in infos}
+        self._poison = {n: _inputs.copy(self._tensors[n]) for n in outs if n in taken}
         self._in_place = [n for n in inputs if inputs[n].get("in_place")]
         self._written = self._in_place + list(outs)
         # case.json does not say how the two kinds interleave, so the function's order counts.
         if self._in_place and outs and set(self._written) <= set(taken):
             self._written.sort(key=taken.index)
-        self._checksums = {n: _inputs.checksum(self._tensors[n]) for n in inputs if n in taken}
         self._in_place = [n for n in self._in_place if n in taken]
-        self._arguments = {
-            n: self._set_up(self._tensors[n]) if n in infos else plain[n]
-            for n in taken
-            if n not in self._in_place
-        }
+        self._guards: dict[str, Guard] = {}
+        for n in inputs.keys() & taken:
+            self._guard(n)
 
-        self._call = self._bind(self._fresh_arguments())
+        self._returns_call = False
+        self.set_up()
         with contender.context():
             first = _results.wait(self._call())
         self._returns_call = callable(first)
@@ -57,17 +65,49 @@ class Case:
             self._call = first
         else:
             # That was a real call, which has overwritten the poison.
-            for n in outs.keys() & taken:
-                self._tensors[n] = _inputs.load(folder, n, outs[n])
-                self._arguments[n] = self._set_up(self._tensors[n])
-            self._call = self._bind(self._fresh_arguments())
+            self.spoil(None)
+            self.set_up()
+
+    def set_up(self) -> None:
+        """Converts the tensors, and has a function that returns a call do so."""
+        converted = self._tensors.keys() - self._in_place
+        self._arguments = self._plain | {n: self._convert(self._tensors[n]) for n in converted}
+        self._call = self._bind(self._fresh_arguments())
+        if self._returns_call:
+            with self._contender.context():
+                self._call = self._call()
+
+    def refill(self, folder: Path, name: str) -> None:
+        """Overwrites an input where it lies, if the function takes it."""
+        if name in self._tensors:
+            self._check_inputs()
+            _inputs.overwrite(self._tensors[name], _inputs.load(folder, name, self._infos[name], 0))
+            self._guard(name)
+
+    def spoil(self, share: float | None) -> None:
+        """Poisons the outs: all elements, or the one that lies `share` of the way into each."""
+        for name, poison in self._poison.items():
+            out = self._tensors[name]
+            if share is None:
+                _inputs.overwrite(out, poison)
+                self._renew_copy(self._arguments[name], out)
+                continue
+            poisoned = _inputs.buffers(name, poison)
+            for label, array in _inputs.buffers(name, out).items():
+                if array.size > 0:
+                    index = np.unravel_index(int(share * array.size), array.shape)
+                    array[index] = poisoned[label][index]
 
     def answer(self) -> list[Tensor]:
         """Calls once, and gives the outs and in-place inputs, then the returned values."""
-        arguments = self._fresh_arguments()
+        copies = self._fresh_copies()
+        arguments = self._arguments | {n: self._convert(copy) for n, copy in copies.items()}
         with self._contender.context():
             returned = _results.flatten(self._next_call(arguments)())
         self._check_inputs()
+        for name, argument in ({n: self._tensors[n] for n in self._poison} | copies).items():
+            for label, array in _inputs.buffers(name, argument).items():
+                check_margins(label, array)
         written = _results.flatten([arguments.get(name) for name in self._written])
         # `np.add(a, b, out=out)` and its like return their output, which is no further result.
         returned = [value for value in returned if not any(_is_same(value, w) for w in written)]
@@ -92,7 +132,10 @@ class Case:
             gc.enable()
 
     def _run(self, count: int) -> float:
-        copied = sum(s.nbytes for n in self._in_place for s in _inputs.storages(self._tensors[n]))
+        arrays = (
+            it for n in self._in_place for it in _inputs.buffers(n, self._tensors[n]).values()
+        )
+        copied = sum(storage_of(array).nbytes for array in arrays)
         longest = 1 if self._cold else LAP_BYTES // max(copied, 1)
         total = 0.0
         while count > 0:
@@ -125,15 +168,25 @@ class Case:
                 raise TypeError(f"the case has no `{name}`; it has {', '.join(known)}")
         return [name for name in self._signature.parameters if name in known]
 
-    def _set_up(self, argument: _inputs.Argument) -> Any:
+    def _convert(self, argument: _inputs.Argument) -> Any:
         setup = self._contender.setup
         if setup is None:
             return argument
         return list(map(setup, argument)) if isinstance(argument, list) else setup(argument)
 
+    def _renew_copy(self, converted: Any, tensor: _inputs.Argument) -> None:
+        """If `setup` has copied an out, to a GPU say, gives the copy the out's values too."""
+        if isinstance(tensor, np.ndarray) and converted is not tensor:
+            if isinstance(converted, np.ndarray):
+                converted[...] = self._convert(tensor)
+            elif hasattr(converted, "copy_") and converted.data_ptr() != tensor.ctypes.data:
+                converted.copy_(self._convert(tensor))
+
+    def _fresh_copies(self) -> dict[str, _inputs.Argument]:
+        return {name: _inputs.copy(self._tensors[name]) for name in self._in_place}
+
     def _fresh_arguments(self) -> dict[str, Any]:
-        fresh = {name: self._set_up(_inputs.copy(self._tensors[name])) for name in self._in_place}
-        return self._arguments | fresh
+        return self._arguments | {n: self._convert(it) for n, it in self._fresh_copies().items()}
 
     def _bind(self, arguments: dict[str, Any]) -> Call:
         # Positional arguments are quicker to pass.
@@ -141,11 +194,14 @@ class Case:
         bound.arguments.update(arguments)
         return partial(self._contender.function, *bound.args, **bound.kwargs)
 
+    def _guard(self, name: str) -> None:
+        for label, array in _inputs.buffers(name, self._tensors[name]).items():
+            self._guards[label] = Guard(label, array)
+
     def _check_inputs(self) -> None:
         """A function that sorts its input, say, would have less to do from the second call on."""
-        for name, checksum in self._checksums.items():
-            if _inputs.checksum(self._tensors[name]) != checksum:
-                raise ValueError(f"the function changed its input `{name}`")
+        for guard in self._guards.values():
+            guard.check()
 
 
 def _waiting(call: Call) -> Call:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs import Array, Tensor
+from ._inputs import Tensor
+from ._memory import Array
 from ._sparse import Sparse
 
 

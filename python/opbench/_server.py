@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ._case import Case
+from ._memory import StrayWrite
 from ._registry import CONTENDERS, Skip
 from ._results import save
 
@@ -65,6 +66,8 @@ def _reply(line: bytes, cases: dict[str, Case]) -> Message:
         return _handle(json.loads(line), cases)
     except (Skip, NotImplementedError) as skip:
         return {"type": "skipped", "reason": str(skip)}
+    except StrayWrite as error:
+        return {"type": "failed", "reason": str(error), "stray_write": True}
     except Exception as error:
         return {"type": "failed", "reason": _describe(error)}
 
@@ -73,9 +76,8 @@ def _handle(request: Message, cases: dict[str, Case]) -> Message:
     match request:
         case {"type": "load", "id": case_id, "folder": folder}:
             cases.pop(case_id, None)
-            cases[case_id] = Case(Path(folder))
-            return {"type": "done"}
-        case {"type": "answer" | "sample", "id": case_id} if case_id not in cases:
+            cases[case_id] = Case(Path(folder), request.get("fill", 0))
+        case {"id": case_id} if case_id not in cases:
             raise LookupError(f"{case_id} is not loaded")
         case {"type": "answer", "id": case_id, "folder": folder}:
             results = enumerate(cases[case_id].answer())
@@ -84,10 +86,17 @@ def _handle(request: Message, cases: dict[str, Case]) -> Message:
             return {"type": "answer", "files": [str(file.absolute()) for file in files]}
         case {"type": "sample", "id": case_id, "lead_in": lead_in, "calls": calls}:
             return {"type": "time", "ns": cases[case_id].sample(lead_in, calls)}
+        case {"type": "refill", "id": case_id, "folder": folder, "input": name}:
+            cases[case_id].refill(Path(folder), name)
+        case {"type": "set_up", "id": case_id}:
+            cases[case_id].set_up()
+        case {"type": "spoil", "id": case_id}:
+            cases[case_id].spoil(request.get("at"))
         case {"type": "close"}:
             cases.clear()
-            return {"type": "done"}
-    raise ValueError(f"unknown request {request}")
+        case _:
+            raise ValueError(f"unknown request {request}")
+    return {"type": "done"}
 
 
 def _describe(error: Exception) -> str:

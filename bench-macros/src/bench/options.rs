@@ -13,6 +13,7 @@ use crate::configs::List;
 use crate::error::bail;
 use crate::expr::{Lowered, Names};
 use crate::kind;
+use crate::names::variant_for;
 use crate::syntax::{as_ident, as_number, peeled};
 
 const KEYS: &[&str] = &[
@@ -25,11 +26,26 @@ const KEYS: &[&str] = &[
     "check",
     "rtol",
     "atol",
+    "norm_rtol",
+    "compare",
+    "exempt",
     "flops",
     "bytes",
     "samples",
     "rotate",
     "backward_of",
+];
+
+const WEAKNESSES: &[&str] = &[
+    "large",
+    "offset",
+    "negative",
+    "zero",
+    "ties",
+    "extremes",
+    "alignment",
+    "strides",
+    "overread",
 ];
 
 #[derive(Default)]
@@ -46,6 +62,9 @@ pub(super) struct Options {
     pub(super) bytes: Option<Lowered>,
     /// Calls of the methods of `Tolerance`.
     pub(super) tolerance: TokenStream,
+    pub(super) compare: Option<TokenStream>,
+    /// Variants of `Weakness`.
+    pub(super) exempt: Vec<Ident>,
     pub(super) references: Vec<TokenStream>,
     pub(super) forward: Option<TokenStream>,
     pub(super) names: Names,
@@ -116,7 +135,7 @@ impl Options {
                 self.samples =
                     Some(number(input, |count| count >= 1.0, "there must be at least one sample")?)
             }
-            "rtol" | "atol" => {
+            "rtol" | "atol" | "norm_rtol" => {
                 let value =
                     number(input, |tolerance| tolerance >= 0.0, "a tolerance cannot be negative")?;
                 let value = as_number(&value)
@@ -132,6 +151,15 @@ impl Options {
                 signature.name
             ),
             "types" => self.types = types(input)?,
+            "compare" => {
+                let function: Expr = input.parse()?;
+                self.compare =
+                    Some(quote_spanned!(function.span()=> || __opbench::comparer(#function)));
+            }
+            "exempt" => {
+                self.exempt =
+                    list(input, "[ties, alignment]")?.iter().map(weakness).collect::<Result<_>>()?
+            }
             "backward_of" => self.forward = Some(self.reference(&input.parse()?)?),
             _ => {
                 let expr: Expr = input.parse()?;
@@ -226,4 +254,11 @@ fn tag(text: &LitStr) -> Result<String> {
         bail!(text, "`all` already means every tag");
     }
     label(text)
+}
+
+fn weakness(name: &Ident) -> Result<Ident> {
+    if !WEAKNESSES.iter().any(|known| name == known) {
+        bail!(name, "unknown kind of data `{name}`; the kinds are: {}", WEAKNESSES.join(", "));
+    }
+    Ok(variant_for(&name.to_string()))
 }

@@ -85,7 +85,8 @@ fn function(
     attribute: usize,
     position: usize,
 ) -> TokenStream {
-    let Options { op, name, baseline, tags, tolerance, references, .. } = options;
+    let Options { op, name, baseline, tags, tolerance, references, exempt, .. } = options;
+    let compare = optional(options.compare.as_ref());
     let [rotate, flops, bytes] =
         [&options.rotate, &options.flops, &options.bytes].map(|expr| optional(expr.as_ref()));
     let (samples, forward) =
@@ -106,6 +107,8 @@ fn function(
                 samples: #samples,
                 rotate: #rotate,
                 tolerance: __opbench::Tolerance::DEFAULT #tolerance,
+                compare: #compare,
+                exempt: &[#(__opbench::Weakness::#exempt),*],
                 references: &[#(#references),*],
                 forward: #forward,
                 flops: #flops,

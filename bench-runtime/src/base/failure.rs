@@ -17,6 +17,8 @@ pub(crate) struct Failure {
 pub(crate) enum Cause {
     Skip,
     WrongAnswer,
+    /// A write outside an output, or into a shared input.
+    StrayWrite,
     /// The arguments need more than `--max-memory`.
     TooLarge,
     Timeout,
@@ -26,6 +28,10 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
+    pub(crate) fn is_wrong(&self) -> bool {
+        matches!(self, Self::WrongAnswer | Self::StrayWrite)
+    }
+
     pub(crate) fn with(self, reason: String) -> Failure {
         Failure { cause: self, reason }
     }

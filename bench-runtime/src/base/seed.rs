@@ -10,6 +10,11 @@ pub(crate) type Random = rand::rngs::Xoshiro256PlusPlus;
 pub(crate) struct Seed(pub(crate) u64);
 
 impl Seed {
+    /// Another seed on each call, for choices that a kernel must not be able to foresee.
+    pub(crate) fn unpredictable() -> Self {
+        Self(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0))
+    }
+
     pub(crate) fn with(self, number: u64) -> Self {
         // SplitMix64's finaliser, applied to a combination that is not symmetric in its arguments.
         let mut bits = (self.0.rotate_left(23) ^ number).wrapping_add(0x9e37_79b9_7f4a_7c15);

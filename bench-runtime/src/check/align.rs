@@ -101,7 +101,7 @@ fn for_each_run(sparse: &SparseArray, run: usize, visit: Visit<'_>) -> Result<()
 }
 
 /// The type in which duplicates are summed without drift.
-pub(super) fn wide(dtype: DType) -> DType {
+pub(crate) fn wide(dtype: DType) -> DType {
     match dtype.epsilon() {
         Some(_) if dtype.is_complex() => DType::C128,
         Some(_) => DType::F64,

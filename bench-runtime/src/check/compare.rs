@@ -1,20 +1,28 @@
 //! Deciding whether an answer is close enough to the expected one.
 
-use opbench_kernels::{DType, Scalar};
+use std::borrow::Cow;
+
+use opbench_kernels::DType;
 
 use super::align::Positions;
-use super::differences::{Differences, distance, magnitude};
+use super::differences::{Deviation, Differences, distance, for_each_error, magnitude};
+use super::leniency::Leniency;
+use super::mismatch;
 use super::nudge::Nudge;
 use super::tolerance::{Bounds, Extent, Tolerance, coarsest};
 use crate::base::{Context, Result, bail, ensure};
 use crate::tensor::{Array, Data, Format, Part};
 
-/// The size of an element's terms is the root mean square of how far this many probes move it.
-const PROBES: u64 = 8;
+/// The size of an element's terms is the root mean square of how far this many nudges move it.
+const NUDGES: u64 = 8;
+/// How many roundings of a parameter's value an answer may be off by.
+const PARAM_ROUNDINGS: f64 = 8.0;
 
 /// Computes the expected output again from nudged inputs. How far an element moves shows how large its
 /// terms are, even if they cancel.
-type Recompute<'a> = &'a mut dyn FnMut(&Nudge) -> Result<Data>;
+type Recompute<'a> = &'a dyn Fn(&Nudge) -> Result<Data>;
+/// Computes it again for each small change of a parameter, and passes it on with the change's relative size.
+type MoveParams<'a> = &'a dyn Fn(&mut dyn FnMut(Data, f64));
 
 #[derive(Default)]
 pub(crate) struct Judge<'a> {
@@ -26,10 +34,44 @@ pub(crate) struct Judge<'a> {
     /// identity would pass for `coalesce`.
     pub(crate) minds_order: bool,
     /// With none, the median of the expected magnitudes stands in for the size of the terms.
-    pub(crate) probe: Option<Recompute<'a>>,
+    pub(crate) recompute: Option<Recompute<'a>>,
+    pub(crate) move_params: Option<MoveParams<'a>>,
+    pub(crate) leniency: Option<Leniency<'a>>,
+    /// Whether each side may be off by the tolerance, so that they may differ by twice as much.
+    pub(crate) are_both_inexact: bool,
     /// Set if an output is all zeros, or most of it passed only because its terms cancel. Either could hide
     /// a real error.
     pub(crate) is_in_doubt: bool,
+    /// Of the outputs that have been compared.
+    pub(crate) deviation: Option<Deviation>,
+}
+
+/// One output, lined up with the expected one.
+struct LinedUp<'a> {
+    index: usize,
+    positions: &'a Positions<'a>,
+    differences: Differences<'a>,
+}
+
+impl LinedUp<'_> {
+    /// This output's elements in a recomputed answer.
+    fn moved<'d>(&self, recomputed: &'d Data) -> Option<Cow<'d, Array>> {
+        let moved = self.positions.project(recomputed.0.get(self.index)?).ok()?;
+        (moved.len() == self.differences.expected.len()).then_some(moved)
+    }
+
+    /// Counts in how far each element moved, times `factor`, as the size of its terms.
+    fn widen_by(&mut self, recomputed: &Data, factor: f64, weight: f64) {
+        let (Some(moved), expected) = (self.moved(recomputed), self.differences.expected) else {
+            return;
+        };
+        self.differences.widen(|at| factor * distance(moved.get(at), expected.get(at)), weight);
+    }
+
+    /// Whether a wider tolerance could make more elements pass.
+    fn may_be_excused(&self) -> bool {
+        self.differences.out().any(|at| self.differences.error(at).is_finite())
+    }
 }
 
 impl Judge<'_> {
@@ -72,29 +114,25 @@ impl Judge<'_> {
         }
         let (actual, expected) = (positions.project(actual)?, positions.project(expected)?);
         let precision = self.precision(actual.dtype, expected.dtype);
-        let bounds = self.tolerance.bounds(precision, self.extent.terms(expected.len()))?;
-        self.is_in_doubt |=
-            bounds.allows_cancellation && expected.bytes.iter().all(|&byte| byte == 0);
+        let bounds = self.bounds(precision, index, &expected)?;
+        self.is_in_doubt |= bounds.allows_cancellation && expected.bytes.iter().all(|&it| it == 0);
+        let known = *self.deviation.get_or_insert_default();
         if (actual.dtype, &actual.bytes) == (expected.dtype, &expected.bytes) {
             return Ok(());
         }
-        let mut differences = Differences::new(&actual, &expected, bounds);
-        let at_first = differences.out().count();
-        if bounds.allows_cancellation {
-            self.allow_for_cancellation(&mut differences, index, &positions);
+        let differences = Differences::new(&actual, &expected, bounds);
+        let Deviation { worst, norm } = differences.deviation();
+        self.deviation =
+            Some(Deviation { worst: worst.max(known.worst), norm: norm.max(known.norm) });
+        let mut output = LinedUp { index, positions: &positions, differences };
+        if let Some(bound) = bounds.norm_rtol {
+            ensure!(
+                self.is_within(&output, bound),
+                "{}",
+                mismatch::of_norm(&output.differences, bound)
+            );
         }
-        let Some((worst, allowed)) = differences.worst() else {
-            let nonzeros = || (0..expected.len()).filter(|&at| magnitude(expected.get(at)) > 0.0);
-            self.is_in_doubt |= at_first > 0 && 2 * at_first > nonzeros().count();
-            return Ok(());
-        };
-        let [got, wanted] = [&actual, &expected].map(|array| show(array, worst));
-        let [count, len] = [differences.out().count(), expected.len()];
-        let place = positions.locate(worst)?;
-        let tolerance = describe(bounds, allowed);
-        bail!(
-            "{count} of {len} elements differ; the worst is at {place:?}: got {got}, expected {wanted} ({tolerance})"
-        )
+        if bounds.checks_elements { self.check_elements(&mut output, precision) } else { Ok(()) }
     }
 
     /// The type whose rounding the comparison allows for.
@@ -105,31 +143,96 @@ impl Judge<'_> {
         actual.epsilon().and(coarsest(all)).unwrap_or(actual)
     }
 
-    /// Widens each element's tolerance in proportion to its terms, if they are larger than it is.
-    fn allow_for_cancellation(
-        &mut self,
-        differences: &mut Differences,
-        index: usize,
-        positions: &Positions,
-    ) {
-        let (actual, expected) = (differences.actual, differences.expected);
+    fn bounds(&self, precision: DType, index: usize, expected: &Array) -> Result<Bounds> {
+        let terms = self.extent.terms(expected.len());
+        let bounds = self.tolerance.bounds(precision, terms)?;
+        let has_float_input = self.input_dtype.and_then(DType::epsilon).is_some();
+        Ok(match self.leniency {
+            Some(it) if precision.epsilon().is_some() => {
+                it.widen(bounds, index, expected, terms.max(self.extent.longest_dim))
+            }
+            Some(_) if has_float_input => Leniency::excuse_unstable(bounds),
+            _ if self.are_both_inexact => bounds.times(2.0),
+            _ => bounds,
+        })
+    }
+
+    fn nudge(&self, Differences { actual, expected, .. }: &Differences, round: u64) -> Nudge {
         let dtype = coarsest([actual.dtype, expected.dtype].into_iter().chain(self.input_dtype));
-        for nudge in (0..PROBES).map(|round| Nudge::new(dtype, round)) {
-            if differences.out().all(|at| differences.error(at).is_infinite()) {
+        match self.leniency {
+            Some(leniency) => Nudge::finest(dtype, round, leniency.keeps_ties),
+            None => Nudge::new(dtype, round),
+        }
+    }
+
+    /// Whether the error's norm is within the bound, relative to the output or, if that cancels, to its terms.
+    fn is_within(&self, output: &LinedUp, bound: f64) -> bool {
+        let Differences { expected, error_norm, expected_norm, .. } = output.differences;
+        let root_of_len = (expected.len() as f64).sqrt();
+        let timed = self.leniency.map_or(0.0, |it| it.timed_size(output.index) * root_of_len);
+        if !output.differences.deviation().worst.is_finite() {
+            return false;
+        } else if error_norm <= bound * expected_norm.max(timed) {
+            return true;
+        }
+        // Terms of random signs are about as large as their sums, and must not widen the bound. Only a short
+        // output is likely to be much smaller than its terms by chance.
+        let share = 0.5 + 2.0 / root_of_len;
+        let mut squares = 0.0;
+        (0..NUDGES).map(|round| self.nudge(&output.differences, round)).any(|nudge| {
+            let nudged = self.recompute.and_then(|recompute| recompute(&nudge).ok());
+            if let Some(moved) = nudged.as_ref().and_then(|nudged| output.moved(nudged)) {
+                for_each_error(&moved, expected, |step, _| squares += (step / nudge.size).powi(2));
+            }
+            squares.is_finite() && error_norm <= bound * share * (squares / NUDGES as f64).sqrt()
+        })
+    }
+
+    fn check_elements(&mut self, output: &mut LinedUp, precision: DType) -> Result<()> {
+        let at_first = output.differences.out().count();
+        if output.differences.bounds.allows_cancellation {
+            self.allow_for_cancellation(output);
+            self.allow_for_params(output, precision);
+        }
+        if let Some(text) = mismatch::of_elements(&output.differences, output.positions)? {
+            let advice = self.leniency.is_none().then(|| mismatch::advice(&output.differences));
+            bail!("{text}{}", advice.unwrap_or_default());
+        }
+        let expected = output.differences.expected;
+        let nonzeros = || (0..expected.len()).filter(|&at| magnitude(expected.get(at)) > 0.0);
+        self.is_in_doubt |= at_first > 0 && 2 * at_first > nonzeros().count();
+        Ok(())
+    }
+
+    /// Widens each element's tolerance in proportion to its terms, if they are larger than it is.
+    fn allow_for_cancellation(&self, output: &mut LinedUp) {
+        for round in 0..NUDGES {
+            if !output.may_be_excused() {
                 return;
             }
-            let Some(probe) = &mut self.probe else {
-                let typical = median_magnitude(expected);
-                return differences.widen(|_| typical, 1.0);
+            let Some(recompute) = self.recompute else {
+                let typical = median_magnitude(output.differences.expected);
+                return output.differences.widen(|_| typical, 1.0);
             };
-            // A nudge may take the inputs out of the function's domain. Then this probe tells nothing.
-            let Ok(nudged) = probe(&nudge) else { continue };
-            let moved = nudged.0.get(index).and_then(|part| positions.project(part).ok());
-            if let Some(moved) = moved.filter(|moved| moved.len() == expected.len()) {
-                let size = |at| distance(moved.get(at), expected.get(at)) / nudge.size;
-                differences.widen(size, 1.0 / PROBES as f64);
+            let nudge = self.nudge(&output.differences, round);
+            // A nudge may take the inputs out of the function's domain. Then it tells nothing.
+            if let Ok(nudged) = recompute(&nudge) {
+                output.widen_by(&nudged, 1.0 / nudge.size, 1.0 / NUDGES as f64);
             }
         }
+    }
+
+    /// Allows for the rounding of what a kernel computes from a parameter, such as an angle from a position.
+    fn allow_for_params(&self, output: &mut LinedUp, precision: DType) {
+        let Some(move_params) = self.move_params.filter(|_| output.may_be_excused()) else {
+            return;
+        };
+        // Kernels on the 16-bit types compute such things in `f32`.
+        let Some(epsilon) = precision.epsilon().map(|it| it.min(f32::EPSILON.into())) else {
+            return;
+        };
+        let rounding = PARAM_ROUNDINGS * epsilon / output.differences.bounds.rtol_of_terms;
+        move_params(&mut |moved, change| output.widen_by(&moved, rounding / change, 1.0));
     }
 }
 
@@ -140,24 +243,5 @@ fn median_magnitude(array: &Array) -> f64 {
     match magnitudes.len() {
         0 => 0.0,
         len => *magnitudes.select_nth_unstable_by((len - 1) / 2, f64::total_cmp).1,
-    }
-}
-
-/// A value with no more digits than its type has.
-fn show(array: &Array, at: usize) -> String {
-    match array.get(at) {
-        Scalar::Real(value) if array.dtype != DType::F64 => format!("{:?}", value as f32),
-        Scalar::Complex(value) if array.dtype == DType::C64 => {
-            format!("{:?}{:+?}i", value.re as f32, value.im as f32)
-        }
-        value => value.to_string(),
-    }
-}
-
-fn describe(Bounds { rtol, atol, allows_cancellation, .. }: Bounds, allowed: f64) -> String {
-    match () {
-        _ if rtol == 0.0 && atol == 0.0 => "tolerance 0: they must be equal".to_owned(),
-        _ if allows_cancellation => format!("tolerance {allowed:.1e}, from rtol {rtol:.1e}"),
-        _ => format!("tolerance {allowed:.1e}, from rtol {rtol:.1e} and atol {atol:.1e}"),
     }
 }

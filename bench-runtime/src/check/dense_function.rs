@@ -36,7 +36,7 @@ impl DenseFunction<'_> {
         let mut judge = Judge {
             extent: args.0.iter().fold(Extent::default(), with_part),
             input_dtype: coarsest(args.0.iter().map(Part::dtype)),
-            probe: Some(&mut |nudge| expected(Some(nudge))),
+            recompute: Some(&|nudge| expected(Some(nudge))),
             ..Judge::plain(self.tolerance)
         };
         judge.compare(result, &expected(None)?, &[]).context("differs from the dense op")

@@ -1,25 +1,58 @@
 //! Which elements of two arrays lie too far apart.
 
-use opbench_kernels::{Complex64, Scalar};
+use opbench_kernels::{Complex64, DType, Scalar};
 
 use super::tolerance::Bounds;
 use crate::tensor::Array;
 
+/// How far an answer lies from the expected one. With several outputs, each number is the largest.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Deviation {
+    /// The absolute error of the worst element.
+    pub(crate) worst: f64,
+    /// The norm of the error over the norm of the expected output.
+    pub(crate) norm: f64,
+}
+
 pub(super) struct Differences<'a> {
     pub(super) actual: &'a Array,
     pub(super) expected: &'a Array,
-    bounds: Bounds,
+    pub(super) bounds: Bounds,
     /// For each element, the share of its squared error that large terms explain. From 1 on, it passes.
     /// These are `f32` to save memory.
     excused: Vec<f32>,
+    worst_error: f64,
+    pub(super) error_norm: f64,
+    pub(super) expected_norm: f64,
 }
 
 impl<'a> Differences<'a> {
     pub(super) fn new(actual: &'a Array, expected: &'a Array, bounds: Bounds) -> Self {
-        let mut new = Self { actual, expected, bounds, excused: Vec::new() };
-        let is_near = |at| new.error(at) <= new.allowed_for_the_value(at);
-        new.excused = (0..expected.len()).map(|at| f32::from(is_near(at))).collect();
-        new
+        let mut excused = Vec::with_capacity(expected.len());
+        let [mut worst_error, mut errors, mut sizes] = [0.0_f64; 3];
+        for_each_error(actual, expected, |error, size| {
+            let size = if size.is_finite() { size } else { 0.0 };
+            excused.push(f32::from(error <= bounds.atol + bounds.rtol * size));
+            worst_error = worst_error.max(error);
+            errors += error * error;
+            sizes += size * size;
+        });
+        let [error_norm, expected_norm] = [errors, sizes].map(f64::sqrt);
+        Self { actual, expected, bounds, excused, worst_error, error_norm, expected_norm }
+    }
+
+    pub(super) fn deviation(&self) -> Deviation {
+        let norm = if self.error_norm == 0.0 { 0.0 } else { self.error_norm / self.expected_norm };
+        Deviation { worst: self.worst_error, norm }
+    }
+
+    /// The least `rtol` under which every element would pass.
+    pub(super) fn passing_rtol(&self) -> f64 {
+        let needed = |at: usize| {
+            let by_terms = self.bounds.rtol_of_terms / f64::from(self.excused[at]).sqrt();
+            by_terms.min(self.error(at) / magnitude(self.expected.get(at)))
+        };
+        self.out().map(needed).fold(self.bounds.rtol_of_terms, f64::max)
     }
 
     pub(super) fn error(&self, at: usize) -> f64 {
@@ -58,6 +91,26 @@ impl<'a> Differences<'a> {
         let worst = excesses.rev().max_by(|a, b| a.1.total_cmp(&b.1).then(a.2.total_cmp(&b.2)));
         let (at, ..) = worst?;
         Some((at, self.allowed(at)))
+    }
+}
+
+/// Calls `visit` with each element's error and expected magnitude.
+pub(super) fn for_each_error(actual: &Array, expected: &Array, mut visit: impl FnMut(f64, f64)) {
+    let fits_f64 =
+        |it: &Array| !it.dtype.is_complex() && !matches!(it.dtype, DType::I64 | DType::U64);
+    if !fits_f64(actual) || !fits_f64(expected) {
+        let pairs = (0..expected.len()).map(|at| (actual.get(at), expected.get(at)));
+        return pairs.for_each(|(got, wanted)| visit(distance(got, wanted), magnitude(wanted)));
+    }
+    let [mut got, mut wanted] = [[0.0; 512]; 2];
+    for start in (0..expected.len()).step_by(got.len()) {
+        actual.read_reals(start, &mut got);
+        expected.read_reals(start, &mut wanted);
+        for (&got, &wanted) in got.iter().zip(&wanted).take(expected.len() - start) {
+            let error = (got - wanted).abs();
+            let unusual = || distance(Scalar::Real(got), Scalar::Real(wanted));
+            visit(if error.is_finite() { error } else { unusual() }, wanted.abs());
+        }
     }
 }
 

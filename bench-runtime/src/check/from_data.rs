@@ -2,14 +2,15 @@
 
 use opbench_kernels::ndarray::{self, Dimension};
 use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
-use opbench_kernels::{Element, Tensor};
+use opbench_kernels::{Complex32, Complex64, Element, Tensor, bf16, f16};
 
 use super::align::widened;
 use crate::base::{Result, ensure, invalid};
-use crate::tensor::{Data, FromPart, Part};
+use crate::tensor::{Data, FromPart, Part, with_element_types};
 
-/// What a closure can ask a [`DenseOp`](super::DenseOp) for: a `Vec`, an `ndarray` array, a dense or sparse
-/// tensor, or a tuple of up to five of them. Formats and element types are converted as needed.
+/// What a closure can ask a [`DenseOp`](super::DenseOp) for, and what `compare` can take: a number, a `Vec`,
+/// an `ndarray` array, a dense or sparse tensor, or a tuple of up to five of them. Formats and element types
+/// are converted as needed.
 pub trait FromData: Sized {
     /// How many tensors the type holds.
     #[doc(hidden)]
@@ -49,6 +50,19 @@ impl<T: Element, D: Dimension> FromData for ndarray::Array<T, D> {
             .map_err(|_| invalid!("it takes an array of {rank} dimensions, not of shape {shape:?}"))
     }
 }
+
+macro_rules! scalars {
+    ($($type:ty),+) => {$(
+        impl FromData for $type {
+            fn take(data: &mut Data) -> Result<Self> {
+                let values = Vec::<Self>::take(data)?;
+                ensure!(values.len() == 1, "it takes one number, not {}", values.len());
+                Ok(values[0])
+            }
+        }
+    )+};
+}
+with_element_types!(scalars);
 
 macro_rules! sparse {
     ($($format:ident),+) => {$(

@@ -16,19 +16,26 @@
 mod align;
 mod batching;
 mod compare;
+mod comparer;
 mod dense_function;
 mod dense_op;
 mod differences;
 mod from_data;
 mod gradients;
+mod leniency;
+mod mismatch;
 mod nudge;
 mod results;
 mod tolerance;
 
-pub(crate) use align::Positions;
+pub(crate) use align::{Positions, wide};
 pub(crate) use compare::Judge;
+#[doc(hidden)]
+pub use comparer::{Comparer, comparer};
 pub use dense_op::DenseOp;
+pub(crate) use differences::Deviation;
 pub use from_data::FromData;
+pub(crate) use leniency::Leniency;
 pub(crate) use nudge::{Nudge, tilt};
 pub use results::{close, equivalent, written};
 pub use tolerance::Tolerance;

@@ -11,6 +11,8 @@ pub(crate) struct Nudge {
     /// The standard deviation of the change.
     pub(super) size: f64,
     round: u64,
+    /// Whether equal values get the same change.
+    keeps_ties: bool,
 }
 
 impl Nudge {
@@ -18,7 +20,13 @@ impl Nudge {
     /// proportion.
     pub(super) fn new(dtype: Option<DType>, round: u64) -> Self {
         let epsilon = dtype.and_then(DType::epsilon).unwrap_or(0.0);
-        Self { size: (16.0 * epsilon).max(1e-3), round }
+        Self { size: (16.0 * epsilon).max(1e-3), round, keeps_ties: false }
+    }
+
+    /// The least change that survives rounding. On data with a large offset, more would drown its spread.
+    pub(super) fn finest(dtype: Option<DType>, round: u64, keeps_ties: bool) -> Self {
+        let epsilon = dtype.and_then(DType::epsilon).unwrap_or(f64::EPSILON);
+        Self { size: 16.0 * epsilon, round, keeps_ties }
     }
 
     pub(crate) fn apply(&self, values: &mut Array, seed: Seed) {
@@ -29,8 +37,12 @@ impl Nudge {
         // The change is drawn from a range. With just plus or minus, cancelling terms would often move alike.
         let reach = 3_f64.sqrt() * self.size;
         for at in 0..values.len() {
-            let factor = 1.0 + random.random_range(-reach..reach);
-            values.set(at, Scalar::Complex(values.get(at).to_complex() * factor));
+            let value = values.get(at).to_complex();
+            let change = match self.keeps_ties {
+                true => reach * (2.0 * Seed(self.round).with(value.re.to_bits()).fraction() - 1.0),
+                false => random.random_range(-reach..reach),
+            };
+            values.set(at, Scalar::Complex(value * (1.0 + change)));
         }
     }
 }

@@ -7,12 +7,13 @@ use crate::base::{Result, ensure};
 /// With an `atol`, the scale is the expected value's magnitude, as in NumPy. Without one, it is the
 /// magnitude that the value would have without cancellation, so that a sum which happens to come out
 /// near zero is not held to an impossible standard. An `rtol` or `atol` of 0, given alone, means exact.
-/// Integers are exact unless a tolerance is given.
+/// Integers are exact unless a tolerance is given. [`Self::norm_rtol`] bounds the output as a whole.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[must_use]
 pub struct Tolerance {
     rtol: Option<f64>,
     atol: Option<f64>,
+    norm_rtol: Option<f64>,
 }
 
 /// Adding `n` equal terms one by one in `f32` can be off by `2e-8 n`, which is the base tolerance at this `n`.
@@ -25,7 +26,7 @@ const BY_SIGN: usize = 3;
 impl Tolerance {
     /// The default for the element type: 3e-2 for `bf16`, 4e-3 for `f16`, 1e-4 for `f32`, 1e-10 for `f64`.
     /// For long reductions the last two grow, to 13 times as much at 2^16 terms and no further.
-    pub const DEFAULT: Self = Self { rtol: None, atol: None };
+    pub const DEFAULT: Self = Self { rtol: None, atol: None, norm_rtol: None };
     /// No difference at all.
     pub const EXACT: Self = Self::DEFAULT.rtol(0.0).atol(0.0);
 
@@ -37,6 +38,12 @@ impl Tolerance {
     /// Sets the absolute tolerance.
     pub const fn atol(self, atol: f64) -> Self {
         Self { atol: Some(atol), ..self }
+    }
+
+    /// Bounds the norm of the error, relative to the norm of the expected output. This suits quantized
+    /// kernels. Single elements are then checked only if `rtol` or `atol` is set too.
+    pub const fn norm_rtol(self, norm_rtol: f64) -> Self {
+        Self { norm_rtol: Some(norm_rtol), ..self }
     }
 
     /// What matrix products are held to: 1e-5 in single precision, 1e-10 in double.
@@ -55,7 +62,7 @@ impl Tolerance {
 
     /// The bounds for values of this type, each of which sums about `terms` numbers.
     pub(crate) fn bounds(self, dtype: DType, terms: usize) -> Result<Bounds> {
-        for given in self.rtol.into_iter().chain(self.atol) {
+        for given in [self.rtol, self.atol, self.norm_rtol].into_iter().flatten() {
             let is_valid = given.is_finite() && given >= 0.0;
             ensure!(is_valid, "a tolerance must be finite and not negative, but it is {given}");
         }
@@ -74,7 +81,9 @@ impl Tolerance {
             .map(|terms| self.rtol.unwrap_or(base * (terms as f64 / LONG_SUM as f64).max(1.0)));
         let atol = self.atol.unwrap_or(if rtol > 0.0 { tiny } else { 0.0 });
         let allows_cancellation = self.atol.is_none() && rtol > 0.0 && dtype.epsilon().is_some();
-        Ok(Bounds { rtol, rtol_of_terms, atol, allows_cancellation })
+        let checks_elements = self.norm_rtol.is_none() || self.rtol.or(self.atol).is_some();
+        let norm_rtol = self.norm_rtol;
+        Ok(Bounds { rtol, rtol_of_terms, atol, allows_cancellation, norm_rtol, checks_elements })
     }
 }
 
@@ -85,6 +94,21 @@ pub(crate) struct Bounds {
     pub(crate) rtol_of_terms: f64,
     pub(crate) atol: f64,
     pub(crate) allows_cancellation: bool,
+    pub(crate) norm_rtol: Option<f64>,
+    pub(super) checks_elements: bool,
+}
+
+impl Bounds {
+    pub(super) fn times(self, factor: f64) -> Self {
+        Self {
+            rtol: factor * self.rtol,
+            rtol_of_terms: factor * self.rtol_of_terms,
+            atol: factor * self.atol,
+            // From 1 on, an output of zeros would pass.
+            norm_rtol: self.norm_rtol.map(|bound| (factor * bound).min(0.9).max(bound)),
+            ..self
+        }
+    }
 }
 
 /// How large the inputs are, which hints at the length of a reduction.
@@ -92,7 +116,7 @@ pub(crate) struct Bounds {
 pub(crate) struct Extent {
     /// The stored values of the largest input.
     pub(crate) values: usize,
-    longest_dim: usize,
+    pub(super) longest_dim: usize,
 }
 
 impl Extent {

@@ -10,6 +10,7 @@ pub(crate) struct Args {
     pub(crate) selection: Selection,
     pub(crate) list: bool,
     pub(crate) check: bool,
+    pub(crate) strict: bool,
     pub(crate) criterion: bool,
     pub(crate) profile: Option<f64>,
     pub(crate) hunt: Option<f64>,
@@ -19,6 +20,7 @@ pub(crate) struct Args {
     pub(super) threshold: Option<f64>,
     pub(super) cache: Option<Cache>,
     pub(super) peer: Vec<String>,
+    pub(crate) reference: Option<String>,
     pub(crate) against: Option<String>,
     pub(crate) baseline: Option<String>,
     pub(crate) save_baseline: Option<String>,
@@ -93,6 +95,8 @@ impl Args {
             max_memory: self.max_memory.unwrap_or(default.max_memory),
             dump: self.files.dump.clone(),
             peers: self.peer.clone(),
+            probes_fully: self.check || self.strict,
+            reference: self.reference.clone(),
             ..default
         }
     }
@@ -106,6 +110,7 @@ impl Args {
             ("--cache", self.cache.map(|cache| cache.to_string())),
             ("--timeout", self.timeout.map(|timeout| timeout.to_string())),
             ("--max-memory", self.max_memory.map(|bytes| bytes.to_string())),
+            ("--reference", self.reference.clone()),
             ("--device", (card > 0).then(|| format!("cuda:{card}"))),
         ];
         let peers = self.peer.iter().map(|peer| ("--peer", Some(peer.clone())));

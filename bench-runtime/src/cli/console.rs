@@ -24,6 +24,7 @@ pub(crate) struct Console {
     cases: usize,
     is_test: bool,
     is_quiet: bool,
+    is_strict: bool,
     has_card: bool,
     /// How many of the run's records are printed.
     shown: usize,
@@ -50,6 +51,7 @@ impl Console {
             progress: ProgressLine::new(),
             cases,
             is_test,
+            is_strict: args.strict,
             is_quiet: args.libtest.quiet,
             has_card: results.machine.gpu.is_some(),
             shown: 0,
@@ -72,8 +74,10 @@ impl Console {
     pub(crate) fn show(&mut self, records: &[Record], is_op_complete: bool) {
         let new = &records[self.shown..];
         if self.is_test {
-            let shown = new.iter().filter(|record| !self.is_quiet || record.status != Status::Ok);
-            shown.map(test_line).for_each(say);
+            let is_shown = |it: &&Record| {
+                !self.is_quiet || it.status != Status::Ok || it.has_failed(self.is_strict)
+            };
+            new.iter().filter(is_shown).for_each(|record| say(test_line(record, self.is_strict)));
         } else if is_op_complete {
             let ran = Vec::from_iter(new.iter().filter(|it| !self.lacks_card(it)).cloned());
             self.progress.clear();
@@ -90,9 +94,12 @@ impl Console {
         if !self.is_test {
             say(report::skips(results.cases.iter().filter(|record| self.lacks_card(record))));
         }
-        let count = |status| results.cases.iter().filter(|record| record.status == status).count();
-        let [passed, failed, ignored] = [Status::Ok, Status::Failed, Status::Skipped].map(count);
-        if !self.is_test || failed > 0 {
+        let count =
+            |test: &dyn Fn(&Record) -> bool| results.cases.iter().filter(|it| test(it)).count();
+        let failed = count(&|record| record.has_failed(self.is_strict));
+        let ignored = count(&|record| record.status == Status::Skipped);
+        let passed = results.cases.len() - failed - ignored;
+        if !self.is_test || count(&|record| record.has_failed(true)) > 0 {
             say(report::summary(results, &self.style));
         }
         if self.is_test {
@@ -103,10 +110,10 @@ impl Console {
     }
 }
 
-fn test_line(record: &Record) -> String {
+fn test_line(record: &Record, is_strict: bool) -> String {
     let outcome = match record.status {
-        Status::Ok => "ok".to_owned(),
-        Status::Failed => "FAILED".to_owned(),
+        Status::Ok if !record.has_failed(is_strict) => "ok".to_owned(),
+        Status::Ok | Status::Failed => "FAILED".to_owned(),
         Status::Skipped => format!("ignored, {}", record.reason.as_deref().unwrap_or_default()),
     };
     format!("test {} ... {outcome}\n", record.id)

@@ -1,4 +1,4 @@
-use crate::results::{Record, Status};
+use crate::results::Record;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -9,8 +9,8 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
-    /// This code, unless one of the cases has failed.
-    pub(crate) fn unless_failed(self, cases: &[Record]) -> Self {
-        if cases.iter().any(|case| case.status == Status::Failed) { Self::CaseFailed } else { self }
+    /// This code, unless one of the cases has failed. Under `--strict`, a fragile one has.
+    pub(crate) fn unless_failed(self, cases: &[Record], is_strict: bool) -> Self {
+        if cases.iter().any(|case| case.has_failed(is_strict)) { Self::CaseFailed } else { self }
     }
 }

@@ -54,6 +54,7 @@ const SELECTION: &[Flag] = flags! { |args, value|
 const MODES: &[Flag] = flags! { |args, value|
     "--list" "List the cases, and build nothing" => args.list = true;
     "--check" "Check the cases, and time nothing" => args.check = true;
+    "--strict" "Run every probe, and fail if a case is fragile" => args.strict = true;
     "--criterion" "Time the cases with criterion" => args.criterion = true;
     "--profile [SECS]" "Call one case plainly for this long, for perf or Nsight [default: 5]" =>
         args.profile = value.if_given(FlagValue::seconds)?.or(Some(5.0));
@@ -68,6 +69,7 @@ const MEASURING: &[Flag] = flags! { |args, value|
         args.threshold = Some(value.fraction()?);
     "--cache hot|cold" "The state of the caches at each call [default: hot]" => args.cache = Some(value.cache()?);
     "--peer COMMAND" "Add the contenders that this program serves" => args.peer.push(value.text()?);
+    "--reference NAME" "Check the others against this contender, such as a peer's" => args.reference = Some(value.text()?);
 };
 
 const COMPARING: &[Flag] = flags! { |args, value|

@@ -14,6 +14,6 @@ pub(crate) use args::Args;
 pub(crate) use console::{Console, say, warn};
 pub(crate) use exit::Exit;
 pub(crate) use outputs::Outputs;
-pub(crate) use parse::{help, parse_args};
+pub(crate) use parse::{flag_variables, help, parse_args};
 pub(crate) use progress::ProgressLine;
 pub use target::Target;

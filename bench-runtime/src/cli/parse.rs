@@ -39,9 +39,7 @@ pub(crate) fn parse_args(words: Vec<OsString>) -> Result<Option<Args>> {
         values.iter().try_for_each(|value| set(&mut args, flag, &typed, Some(value)))?;
         given.push(name_of(flag));
     }
-    for flag in documented() {
-        let variable = name_of(flag).trim_start_matches('-').replace('-', "_").to_uppercase();
-        let variable = format!("OPBENCH_{variable}");
+    for (flag, variable) in documented().zip(flag_variables()) {
         // CI systems set a variable to nothing where they mean to leave it out.
         let Some(value) = std::env::var_os(&variable).filter(|it| !it.is_empty()) else { continue };
         let is_switch = flag.0.starts_with('-') && !flag.0.contains(' ');
@@ -62,6 +60,12 @@ pub(crate) fn parse_args(words: Vec<OsString>) -> Result<Option<Args>> {
 fn set(args: &mut Args, (.., set): &Flag, origin: &str, value: Option<&OsStr>) -> Result<()> {
     let text = value.unwrap_or_default().to_string_lossy();
     set(args, FlagValue(value)).context(format_args!("invalid value '{text}' for {origin}"))
+}
+
+/// The name of each documented flag's variable.
+pub(crate) fn flag_variables() -> impl Iterator<Item = String> {
+    let name = |flag| name_of(flag).trim_start_matches('-').replace('-', "_").to_uppercase();
+    documented().map(move |flag| format!("OPBENCH_{}", name(flag)))
 }
 
 fn documented() -> impl Iterator<Item = &'static Flag> {

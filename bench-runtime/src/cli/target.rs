@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use super::args::Args;
 use crate::plan::Case;
-use crate::results::{Record, Status, Store};
+use crate::results::{Record, Store};
 
 /// The cargo target that `main!` was expanded in.
 #[derive(Debug, Clone, Copy)]
@@ -45,24 +45,26 @@ impl Target {
     }
 
     /// The shell command that runs these cases alone.
-    pub(crate) fn replay(&self, ids: &[&str], args: &Args) -> String {
+    pub(crate) fn replay(&self, ids: &[&str], is_strict: bool, args: &Args) -> String {
         let program = std::env::args().next().unwrap_or_default();
         let cargo = ["cargo", "bench", "-p", self.package(), "--bench", self.name(), "--"];
         let mut words = if self.is_binary { vec![&program[..], "--bench"] } else { cargo.into() };
         words.push("--exact");
         words.extend(ids);
+        words.extend(is_strict.then_some("--strict"));
         let flags = args.replay_flags();
         flags.iter().for_each(|(flag, value)| words.extend([flag, &value[..]]));
         shlex::Quoter::new().allow_nul(true).join(words).expect("only a nul cannot be quoted")
     }
 
-    /// Gives each failed record the command that runs it alone.
+    /// Gives each failed or fragile record the command that runs it alone.
     pub(crate) fn add_replays(&self, records: &mut [Record], group: &[Case], args: &Args) {
-        for record in records.iter_mut().filter(|record| record.status == Status::Failed) {
+        for record in records.iter_mut().filter(|record| record.has_failed(true)) {
             let ours = group.iter().find(|case| case.id == record.id);
             // A peer's case runs whenever its group does.
             let ours = ours.or(group.iter().find(|case| case.is_selected));
-            record.replay = ours.map(|case| self.replay(&[&case.id], args));
+            let is_fragile = !record.fragile.is_empty();
+            record.replay = ours.map(|case| self.replay(&[&case.id], is_fragile, args));
         }
     }
 }

@@ -1,28 +1,28 @@
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::base::{Attempt, Failure, gpu, guarded};
 use crate::ipc::Progress;
+use crate::results::Crash;
 
 /// Which case is at fault if the process dies, hangs or loses its CUDA context while a contender runs.
 #[derive(Default)]
 pub(crate) struct Blame {
-    /// `None` if no supervisor is watching.
-    progress: Option<Rc<Progress>>,
+    progress: Rc<Progress>,
     /// The case's position in its group. A peer has none, as it runs in another process.
     pub(crate) position: Option<usize>,
     uses_gpu: bool,
-    broke_gpu: Cell<bool>,
+    broke_gpu: RefCell<Option<Crash>>,
 }
 
 impl Blame {
-    pub(crate) fn new(progress: Option<Rc<Progress>>, position: Option<usize>, gpu: bool) -> Self {
-        Self { progress, position, uses_gpu: gpu, broke_gpu: Cell::new(false) }
+    pub(crate) fn new(progress: Rc<Progress>, position: Option<usize>, uses_gpu: bool) -> Self {
+        Self { progress, position, uses_gpu, broke_gpu: RefCell::default() }
     }
 
     /// Tells the supervisor that this case runs from now on.
     pub(crate) fn start_step(&self) {
-        self.progress.iter().for_each(|progress| progress.start_step(self.position));
+        self.progress.start_step(self.position, false);
     }
 
     /// Runs the user's code as one step of the case.
@@ -30,16 +30,22 @@ impl Blame {
         &self,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Attempt<T> {
-        self.start_step();
-        let outcome = guarded(work);
-        // This is asked at once, because after a fault the rivals' steps fail too.
-        if outcome.is_err() && self.uses_gpu && gpu::is_newly_broken() {
-            self.broke_gpu.set(true);
-        }
-        outcome
+        let activity = self.progress.start_step(self.position, false);
+        guarded(work).inspect_err(|failure| {
+            // This is asked at once, because after a fault the rivals' steps fail too.
+            if self.uses_gpu && gpu::is_newly_broken() {
+                self.broke_gpu.replace(Some(Crash { activity, reason: failure.reason.clone() }));
+            }
+        })
     }
 
-    pub(crate) fn broke_gpu(&self) -> bool {
-        self.broke_gpu.get()
+    /// Runs a reference on the case's behalf.
+    pub(crate) fn reference_step<T>(&self, work: impl FnOnce() -> Attempt<T>) -> Attempt<T> {
+        self.progress.start_step(self.position, true);
+        guarded(work)
+    }
+
+    pub(crate) fn broke_gpu(&self) -> Option<Crash> {
+        self.broke_gpu.borrow().clone()
     }
 }

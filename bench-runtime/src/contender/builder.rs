@@ -1,13 +1,15 @@
 //! Describing a case's arguments, and building them in any variation.
 
 use std::any::Any;
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+use opbench_kernels::DType;
+
 use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
-use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, gpu, readable_size};
-use crate::input::{BuildLog, Description, Form, Source, Variation};
-use crate::params::{Device, Expr, KnownInput, Scope};
+use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size};
+use crate::input::{BuildLog, Description, Form, Passing, Placement, Sharing, Source, Variation};
+use crate::params::{Expr, KnownInput, Scope};
 use crate::plan::{Case, Options};
 use crate::registry::Role;
 use crate::results::{Record, TensorInfo};
@@ -22,6 +24,9 @@ pub(crate) struct ArgumentBuilder {
     pub(super) infos: OnceCell<Vec<Option<TensorInfo>>>,
     /// Known after the first call.
     pub(super) returned_bytes: OnceCell<u64>,
+    /// The element type of each tensor of the answer. Known after the first call.
+    pub(super) answer_types: OnceCell<Vec<DType>>,
+    pub(crate) memory: Cell<MemoryUse>,
     /// The record, with the declared `flops` and `bytes`.
     pub(crate) declared: Record,
     pub(super) options: Options,
@@ -29,7 +34,20 @@ pub(crate) struct ArgumentBuilder {
     pub(super) cache: Rc<ArgumentCache>,
 }
 
+/// What has been seen of the memory of a function's arguments.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct MemoryUse {
+    pub(crate) is_watched_on_host: bool,
+    pub(crate) is_watched_on_gpu: bool,
+    /// The highest rank of an argument that can have strides.
+    pub(crate) view_rank: usize,
+    /// Whether a call has put another buffer into a mutable argument.
+    pub(crate) replaces_buffers: bool,
+}
+
 pub(crate) struct DescribedArgument {
+    /// Among the function's tensors. A parameter has none.
+    position: Option<usize>,
     pub(crate) name: &'static str,
     pub(crate) role: &'static Role,
     pub(crate) form: &'static Form,
@@ -40,19 +58,11 @@ impl DescribedArgument {
     pub(super) fn is_in_place(&self) -> bool {
         self.role.is_input() && self.form.writable.is_some()
     }
-
-    pub(super) fn cache_key(&self, number: usize, is_mutable: bool) -> CacheKey {
-        CacheKey { name: self.name, storage: (self.form.storage)(), number, is_mutable }
-    }
 }
 
 impl ArgumentBuilder {
     /// Builds nothing but the inputs from files, whose shapes later arguments may need.
     pub(crate) fn new(case: &Case, options: &Options, cache: Rc<ArgumentCache>) -> Attempt<Self> {
-        case.check_device()?;
-        if case.device == Device::Cuda {
-            gpu::get()?;
-        }
         let function = case.function;
         let rotate = function.rotate.map_or(Ok(1), |expr| Scope::of(&case.config).get(&expr));
         let rotate = rotate.context("`rotate`")?;
@@ -63,6 +73,8 @@ impl ArgumentBuilder {
             rotate,
             infos: OnceCell::new(),
             returned_bytes: OnceCell::new(),
+            answer_types: OnceCell::new(),
+            memory: Cell::default(),
             declared: Record { cache: options.cache, ..case.record() },
             options: options.clone(),
             cache,
@@ -71,9 +83,13 @@ impl ArgumentBuilder {
         for (arg, form) in function.args.iter().zip(case.variant.forms) {
             let description = arg.describe(&Scope { config: &case.config, inputs: &known })?;
             known.extend(description.known_as(arg.name));
-            let arg = DescribedArgument { name: arg.name, role: &arg.role, form, description };
+            let tensors = builder.args.iter().filter(|arg| arg.position.is_some()).count();
+            let position = (arg.role.is_input() || arg.role.is_out()).then_some(tensors);
+            let arg =
+                DescribedArgument { position, name: arg.name, role: &arg.role, form, description };
             if let Description::File(_) = arg.description {
-                let info = builder.shared(&arg, 0, Variation::TIMED)?.info.unwrap_or_default();
+                let info =
+                    builder.argument(&arg, 0, None, Variation::TIMED)?.info.unwrap_or_default();
                 let nnz = info.sparse.map(|sparse| sparse.nnz);
                 known.push(KnownInput { name: arg.name, shape: info.shape.into(), nnz });
             }
@@ -141,6 +157,14 @@ impl ArgumentBuilder {
         self.args.iter().zip(infos).filter_map(|(arg, info)| Some((arg, info.as_ref()?)))
     }
 
+    /// The type in which an input's values are drawn. For a type of the user's, only a build shows that.
+    pub(crate) fn drawn_type(&self, name: &str) -> Option<DType> {
+        let built = self.tensors().find(|(arg, _)| arg.name == name);
+        let built =
+            built.and_then(|(_, info)| DType::ALL.iter().find(|it| it.name() == info.dtype));
+        built.copied().or_else(|| self.inputs().find(|arg| arg.name == name)?.form.dtype)
+    }
+
     /// The size of the arguments and the result. An in-place input is read and written, so it counts twice.
     pub(crate) fn bytes(&self) -> u64 {
         let sizes = self.tensors().map(|(_, info)| info.bytes * if info.in_place { 2 } else { 1 });
@@ -179,49 +203,90 @@ impl ArgumentBuilder {
             drawn_as: None,
             most_bytes: self.options.max_memory.into(),
             log,
+            passing: arg
+                .position
+                .map(|position| Passing { position, is_mutable: arg.form.writable.is_some() }),
         }
     }
 
-    /// A new value for an argument, with its properties if it holds tensors.
-    pub(super) fn build(
+    /// An argument from the cache, or a new one. `copy` numbers the copies that calls may change; with
+    /// none, it is the input as it was drawn.
+    pub(super) fn argument(
         &self,
         arg: &DescribedArgument,
         rotation: usize,
-        variation: Variation<'_>,
-    ) -> Result<(Box<dyn Any>, Option<TensorInfo>)> {
-        let log = RefCell::default();
-        let source = self.source(arg, rotation, variation, &log);
-        let value = (arg.form.build)(&source).context(format_args!("`{}`", arg.name))?;
-        let infos = log.into_inner().infos;
-        let info = infos.first().map(|first| TensorInfo {
-            bytes: infos.iter().map(|info| info.bytes).sum(),
-            count: matches!(arg.description, Description::List(_)).then_some(infos.len()),
-            ..first.clone()
-        });
-        Ok((value, info))
-    }
-
-    /// A value that nobody changes, and that rivals share.
-    pub(super) fn shared(
-        &self,
-        arg: &DescribedArgument,
-        rotation: usize,
+        copy: Option<usize>,
         variation: Variation<'_>,
     ) -> Result<BuiltArgument> {
-        let rotation = if matches!(arg.description, Description::File(_)) { 0 } else { rotation };
-        let build = || {
-            let (value, info) = self.build(arg, rotation, variation)?;
-            Ok(BuiltArgument { value: Rc::from(value), info })
+        let is_file = matches!(arg.description, Description::File(_));
+        let rotation = if is_file { 0 } else { rotation };
+        let build = || self.build(arg, rotation, copy.is_some(), variation);
+        // The cache keeps a file from one variation to the next, so it must hold the file as it is.
+        let changes_files = variation.rewrite.is_some() || variation.placement != Placement::Plain;
+        let name = self.case.function.name;
+        let owner = match variation.sharing {
+            _ if is_file && changes_files => return build(),
+            Sharing::Nobody => return build(),
+            Sharing::Itself => Some(name),
+            Sharing::Rivals => None,
         };
-        let key = arg.cache_key(rotation, false);
-        if variation.is_private { build() } else { self.cache.get(key, &arg.description, &build) }
+        let (storage, number) = ((arg.form.storage)(), copy.unwrap_or(rotation));
+        let key = CacheKey { owner, name: arg.name, storage, number, is_mutable: copy.is_some() };
+        self.cache.get(key, name, &arg.description, &build).inspect(|built| self.notice(built))
+    }
+
+    fn build(
+        &self,
+        arg: &DescribedArgument,
+        rotation: usize,
+        is_mutable: bool,
+        variation: Variation<'_>,
+    ) -> Result<BuiltArgument> {
+        let log = RefCell::default();
+        let mut source = self.source(arg, rotation, variation, &log);
+        source.passing.iter_mut().for_each(|passing| passing.is_mutable = is_mutable);
+        let value = (arg.form.build)(&source).context(format_args!("`{}`", arg.name))?;
+        let value: Rc<dyn Any> =
+            if is_mutable { Rc::new(RefCell::new(value)) } else { Rc::from(value) };
+        let BuildLog { infos, spans, view_rank, .. } = log.into_inner();
+        let built =
+            BuiltArgument { value, info: summed_up(arg, &infos), spans: spans.into(), view_rank };
+        self.notice(&built);
+        Ok(built)
+    }
+
+    fn notice(&self, built: &BuiltArgument) {
+        let mut memory = self.memory.get();
+        memory.is_watched_on_host |= built.spans.iter().any(|span| !span.on_gpu);
+        memory.is_watched_on_gpu |= built.spans.iter().any(|span| span.on_gpu);
+        memory.view_rank = memory.view_rank.max(built.view_rank);
+        self.memory.set(memory);
     }
 
     /// Copies of the tensors of one argument.
     pub(crate) fn parts(&self, arg: &DescribedArgument, variation: Variation) -> Result<Vec<Part>> {
+        Ok(self.parts_and_info(arg, variation)?.0)
+    }
+
+    pub(super) fn parts_and_info(
+        &self,
+        arg: &DescribedArgument,
+        variation: Variation<'_>,
+    ) -> Result<(Vec<Part>, Option<TensorInfo>)> {
         let log = RefCell::new(BuildLog { parts: Some(Vec::new()), ..BuildLog::default() });
         let source = self.source(arg, 0, variation, &log);
         (arg.form.build)(&source).context(format_args!("`{}`", arg.name))?;
-        Ok(log.into_inner().parts.unwrap_or_default())
+        let BuildLog { parts, infos, .. } = log.into_inner();
+        Ok((parts.unwrap_or_default(), summed_up(arg, &infos)))
     }
+}
+
+/// An argument's properties, from those of its tensors.
+fn summed_up(arg: &DescribedArgument, infos: &[TensorInfo]) -> Option<TensorInfo> {
+    Some(TensorInfo {
+        bytes: infos.iter().map(|info| info.bytes).sum(),
+        count: matches!(arg.description, Description::List(_)).then_some(infos.len()),
+        in_place: arg.is_in_place(),
+        ..infos.first()?.clone()
+    })
 }

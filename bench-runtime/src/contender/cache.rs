@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::base::Result;
-use crate::input::Description;
+use crate::input::{Description, Span};
 use crate::results::TensorInfo;
 
 /// The built arguments of one group. Rivals that take an argument as the same type get the very same
@@ -12,8 +12,10 @@ use crate::results::TensorInfo;
 #[derive(Default)]
 pub(crate) struct ArgumentCache(RefCell<HashMap<CacheKey, (Description, BuiltArgument)>>);
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct CacheKey {
+    /// The contender that has it to itself, if one does.
+    pub(super) owner: Option<&'static str>,
     pub(super) name: &'static str,
     pub(super) storage: TypeId,
     /// Tells apart the rotating inputs, or the copies of a mutable argument.
@@ -26,6 +28,16 @@ pub(super) struct BuiltArgument {
     pub(super) value: Rc<dyn Any>,
     /// `None` if it holds no tensor.
     pub(super) info: Option<TensorInfo>,
+    /// Empty for a type whose memory cannot be watched.
+    pub(super) spans: Rc<[Span]>,
+    pub(super) view_rank: usize,
+}
+
+impl BuiltArgument {
+    /// The value of a mutable argument.
+    pub(super) fn cell(&self) -> Option<&RefCell<Box<dyn Any>>> {
+        self.value.downcast_ref()
+    }
 }
 
 impl ArgumentCache {
@@ -35,17 +47,29 @@ impl ArgumentCache {
         self.0.borrow_mut().retain(|key, (described, _)| !key.is_mutable && is_file(described));
     }
 
-    /// The argument, which is built if it is not there yet.
+    /// Frees the files too, since a contender may have written into them.
+    pub(crate) fn purge(&self) {
+        self.0.borrow_mut().clear();
+    }
+
+    /// The argument, which is built if it is not there yet. An input whose memory cannot be watched is
+    /// kept for `contender` alone, so that a stray write into it cannot reach a rival.
     pub(super) fn get(
         &self,
         key: CacheKey,
+        contender: &'static str,
         description: &Description,
         build: &dyn Fn() -> Result<BuiltArgument>,
     ) -> Result<BuiltArgument> {
-        if let Some((_, built)) = self.0.borrow().get(&key).filter(|(it, _)| it == description) {
-            return Ok(built.clone());
+        let own_key = CacheKey { owner: Some(contender), ..key };
+        for key in [key, own_key] {
+            if let Some((_, built)) = self.0.borrow().get(&key).filter(|(it, _)| it == description)
+            {
+                return Ok(built.clone());
+            }
         }
         let built = build()?;
+        let key = if built.spans.is_empty() && !key.is_mutable { own_key } else { key };
         self.0.borrow_mut().insert(key, (description.clone(), built.clone()));
         Ok(built)
     }

@@ -2,28 +2,30 @@
 
 use std::path::Path;
 
-use super::builder::ArgumentBuilder;
+use super::builder::{ArgumentBuilder, DescribedArgument};
 use crate::base::{Context, Result};
 use crate::input::{Description, Variation};
-use crate::registry::Role;
 use crate::results::Record;
 use crate::tensor::{Part, write_tensor};
 
-/// Writes `case.json`, and the files of each argument whose role is wanted.
+/// Writes `case.json`, and the files of each argument that is wanted.
 pub(crate) fn write_arguments(
     folder: &Path,
     record: &Record,
     builder: &ArgumentBuilder,
     variation: Variation<'_>,
-    is_wanted: fn(&Role) -> bool,
+    is_wanted: &dyn Fn(&DescribedArgument) -> bool,
 ) -> Result<()> {
-    let json = serde_json::to_string_pretty(record).expect("a record is valid JSON");
-    std::fs::write(folder.join("case.json"), json + "\n").context(folder.display())?;
-    for arg in builder.args.iter().filter(|arg| is_wanted(arg.role)) {
-        let is_list = matches!(arg.description, Description::List(_));
-        write_parts(folder, arg.name, &builder.parts(arg, variation)?, is_list)?;
+    let mut record = record.clone();
+    for arg in builder.args.iter().filter(|arg| is_wanted(arg)) {
+        let (parts, info) = builder.parts_and_info(arg, variation)?;
+        write_parts(folder, arg.name, &parts, matches!(arg.description, Description::List(_)))?;
+        // A probe's strides and offsets differ from the timed ones.
+        let list = if arg.role.is_out() { &mut record.outputs } else { &mut record.inputs };
+        list.extend(info.map(|info| (arg.name.to_owned(), info)));
     }
-    Ok(())
+    let json = serde_json::to_string_pretty(&record).expect("a record is valid JSON");
+    std::fs::write(folder.join("case.json"), json + "\n").context(folder.display())
 }
 
 /// The files are numbered if they are a list, or if there are several.

@@ -1,7 +1,7 @@
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
 use crate::base::Attempt;
-use crate::input::Variation;
+use crate::input::{Edit, Sharing, Variation};
 use crate::measure::Subject;
 use crate::tensor::Data;
 
@@ -10,13 +10,54 @@ pub(crate) trait Contender {
     /// Builds the inputs that it gets. A peer borrows those of a function.
     fn arguments(&self) -> &ArgumentBuilder;
 
-    /// Calls it on this variation of the inputs, and on freshly poisoned outputs.
+    /// Calls it on this variation of the inputs, and on freshly poisoned outputs. A stray write fails.
     fn answer(&self, variation: Variation<'_>) -> Attempt<Answer>;
 
-    /// Loads the timed inputs, and lends it to the sampler.
-    fn lend_subject(&mut self) -> Attempt<Box<dyn Subject + '_>>;
+    /// Loads the timed inputs.
+    fn load(&self, sharing: Sharing) -> Attempt<Box<dyn Loaded + '_>>;
 
     fn blame(&self) -> &Blame;
+}
+
+/// A contender on the memory on which it is timed. Beyond sampling, this is what an audit needs.
+pub(crate) trait Loaded: Subject {
+    /// Has the next sample keep what its last call produces, if it can.
+    fn keep_next_result(&mut self) {}
+
+    /// Calls it once, untimed, and keeps what it produces.
+    fn call(&mut self) -> Attempt<()>;
+
+    /// A checksum of what is kept, if anything is.
+    fn fingerprint(&mut self) -> Attempt<Option<u32>>;
+
+    /// Hands over what is kept.
+    fn take_answer(&mut self) -> Attempt<Option<Answer>>;
+
+    /// Drops what is kept, so that it takes no memory during a sample.
+    fn forget(&mut self);
+
+    fn spoil(&mut self, spoil: Spoil) -> Attempt<()>;
+
+    /// Changes an input where it lies. Returns false, and changes nothing, if that cannot be done.
+    fn edit(&mut self, edit: Edit) -> Attempt<bool>;
+
+    fn undo_edit(&mut self) -> Attempt<()>;
+
+    /// Runs its set-up again. Returns false if it has none that outlasts a call.
+    fn set_up_again(&mut self) -> Attempt<bool>;
+
+    /// Fails if there has been a stray write. A peer looks for one whenever it answers.
+    fn check_memory(&mut self) -> Attempt<()> {
+        Ok(())
+    }
+}
+
+/// How much of each output is poisoned before a call.
+#[derive(Clone, Copy)]
+pub(crate) enum Spoil {
+    All,
+    /// The element that lies this share of the way in.
+    One(f64),
 }
 
 /// What one call produced.
@@ -32,5 +73,18 @@ pub(crate) struct Answer {
 impl From<Data> for Answer {
     fn from(data: Data) -> Self {
         Self { data, names: Vec::new(), is_partial: false }
+    }
+}
+
+impl Answer {
+    pub(crate) fn fingerprint(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        self.data.hash_into(&mut hasher);
+        hasher.finalize()
+    }
+
+    /// Whether every number is finite. A sparse tensor's padding need not be, so it is not looked at.
+    pub(crate) fn is_finite(&self) -> bool {
+        self.data.0.iter().all(|part| part.all(&f64::is_finite))
     }
 }

@@ -1,47 +1,121 @@
+use std::cell::Cell;
 use std::rc::Rc;
 
 use opbench_kernels::DType;
 use tempfile::TempDir;
 
 use super::blame::Blame;
-use super::builder::ArgumentBuilder;
+use super::builder::{ArgumentBuilder, DescribedArgument};
 use super::folder::write_arguments;
-use super::interface::{Answer, Contender};
+use super::interface::{Answer, Contender, Loaded, Spoil};
 use super::peer_program::PeerProgram;
 use crate::base::{Attempt, Context, Result, gpu};
-use crate::input::Variation;
+use crate::input::{Edit, Rewrite, Sharing, Variation};
 use crate::ipc::{Reply, Request};
 use crate::measure::Subject;
 use crate::params::Device;
-use crate::registry::Role;
-use crate::tensor::{Data, read_tensor};
+use crate::results::Record;
+use crate::tensor::{Data, Part, read_tensor};
 
 /// One function of a peer, on the inputs of one of our cases.
 pub(crate) struct PeerContender<'a> {
-    pub(crate) program: &'a PeerProgram,
-    pub(crate) name: String,
-    pub(crate) builder: Rc<ArgumentBuilder>,
-    pub(crate) blame: Blame,
+    program: &'a PeerProgram,
+    record: Record,
+    builder: Rc<ArgumentBuilder>,
+    blame: Blame,
+    /// False once a check has had it load other data.
+    holds_timed_data: Cell<bool>,
 }
 
-impl PeerContender<'_> {
-    fn id(&self) -> String {
-        self.builder.declared.clone().renamed(&self.name).id
+impl<'a> PeerContender<'a> {
+    pub(crate) fn new(
+        program: &'a PeerProgram,
+        name: &str,
+        builder: Rc<ArgumentBuilder>,
+        blame: Blame,
+    ) -> Self {
+        let record = builder.declared.clone().renamed(name);
+        Self { program, record, builder, blame, holds_timed_data: Cell::new(false) }
     }
 
-    /// Hands the peer the inputs and the poisoned outputs, in a folder that lasts until it is dropped.
-    fn load(&self, variation: Variation<'_>) -> Attempt<TempDir> {
+    fn id(&self) -> String {
+        self.record.id.clone()
+    }
+
+    /// Writes some arguments into a folder, which lasts until it is dropped.
+    fn write(
+        &self,
+        variation: Variation<'_>,
+        is_wanted: &dyn Fn(&DescribedArgument) -> bool,
+    ) -> Attempt<TempDir> {
         let folder = TempDir::with_prefix("opbench-").context("a folder for the peer's inputs")?;
-        let mut record = self.builder.record().renamed(&self.name);
+        let mut record = self.builder.record().renamed(&self.record.contender);
         // A peer opens the card itself.
         if self.builder.case.device == Device::Cuda && gpu::ordinal() > 0 {
             record.device = format!("cuda:{}", gpu::ordinal());
         }
-        let is_tensor = |role: &Role| role.is_input() || role.is_out();
-        write_arguments(folder.path(), &record, &self.builder, variation, is_tensor)?;
-        let request = Request::Load { id: record.id, folder: folder.path().into() };
+        self.blame.step(|| {
+            write_arguments(folder.path(), &record, &self.builder, variation, is_wanted)
+        })?;
+        Ok(folder)
+    }
+
+    /// Hands the peer the inputs and the poisoned outputs.
+    fn send(&self, variation: Variation<'_>) -> Attempt<TempDir> {
+        self.holds_timed_data.set(false);
+        let folder = self.write(variation, &|arg| arg.role.is_input() || arg.role.is_out())?;
+        let fill = variation.placement.input_fill();
+        let request = Request::Load { id: self.id(), folder: folder.path().into(), fill };
         self.program.wake(|child| child.tell(&request))?;
         Ok(folder)
+    }
+
+    fn hold_timed_data(&self) -> Attempt<()> {
+        self.blame.start_step();
+        if !self.holds_timed_data.get() {
+            self.send(Variation::TIMED)?;
+            self.holds_timed_data.set(true);
+        }
+        Ok(())
+    }
+
+    /// Returns false if the peer refuses, as one does that predates the request.
+    fn try_to(&self, request: &Request) -> Attempt<bool> {
+        self.hold_timed_data()?;
+        Ok(matches!(self.program.wake(|child| child.ask(request))?, Reply::Done {}))
+    }
+
+    fn call(&self, folder: &TempDir) -> Attempt<Answer> {
+        let request = Request::Answer { id: self.id(), folder: folder.path().into() };
+        let files = match self.program.wake(|child| child.ask(&request))? {
+            Reply::Answer { files } => files,
+            other => return Err(other.into_failure()),
+        };
+        let read = |(at, file)| {
+            Ok(self.narrowed(at, read_tensor(&folder.path().join(file), None, DType::U64)?))
+        };
+        Ok(Data(files.iter().enumerate().map(read).collect::<Result<_>>()?).into())
+    }
+
+    /// A peer's output, in the type of our function's if that is a narrower float. Files hold `bf16` as
+    /// `f32`, and a peer may widen what it has computed. Neither makes it more precise.
+    fn narrowed(&self, index: usize, part: Part) -> Part {
+        let ours = self.builder.answer_types.get().and_then(|types| types.get(index).copied());
+        // If our function has failed, its inputs' type is the best guess.
+        let ours = ours.or_else(|| {
+            self.builder.args.iter().filter_map(|arg| arg.form.dtype).find(|it| it.size() == 2)
+        });
+        let is_narrower =
+            |it: &DType| part.dtype().epsilon().is_some_and(|theirs| it.epsilon() > Some(theirs));
+        let Some(narrow) =
+            ours.filter(is_narrower).filter(|it| it.is_complex() == part.dtype().is_complex())
+        else {
+            return part;
+        };
+        // As a reference, a peer that really is more precise must stay so.
+        let rounded = part.clone().cast(narrow);
+        let is_reference = self.builder.options.reference.as_ref() == Some(&self.record.contender);
+        if is_reference && rounded.clone().cast(part.dtype()) != part { part } else { rounded }
     }
 }
 
@@ -51,19 +125,13 @@ impl Contender for PeerContender<'_> {
     }
 
     fn answer(&self, variation: Variation<'_>) -> Attempt<Answer> {
-        let folder = self.blame.step(|| self.load(variation))?;
-        let request = Request::Answer { id: self.id(), folder: folder.path().into() };
-        let files = match self.program.wake(|child| child.ask(&request))? {
-            Reply::Answer { files } => files,
-            other => return Err(other.into_failure()),
-        };
-        let read = |file| read_tensor(&folder.path().join(file), None, DType::U64);
-        Ok(Data(files.iter().map(read).collect::<Result<_>>()?).into())
+        self.call(&self.send(variation)?)
     }
 
-    fn lend_subject(&mut self) -> Attempt<Box<dyn Subject + '_>> {
-        self.blame.step(|| self.load(Variation::TIMED))?;
-        Ok(Box::new(&*self))
+    fn load(&self, _: Sharing) -> Attempt<Box<dyn Loaded + '_>> {
+        self.hold_timed_data()?;
+        let folder = TempDir::with_prefix("opbench-").context("a folder for the peer's answers")?;
+        Ok(Box::new(LoadedPeer { peer: self, folder, kept: None, edited: None }))
     }
 
     fn blame(&self) -> &Blame {
@@ -71,9 +139,67 @@ impl Contender for PeerContender<'_> {
     }
 }
 
-impl Subject for &PeerContender<'_> {
+struct LoadedPeer<'a> {
+    peer: &'a PeerContender<'a>,
+    folder: TempDir,
+    kept: Option<Answer>,
+    edited: Option<&'static str>,
+}
+
+impl LoadedPeer<'_> {
+    fn refill(&self, input: &str, variation: Variation<'_>) -> Attempt<bool> {
+        let files = self.peer.write(variation, &|arg| arg.name == input)?;
+        let folder = files.path().into();
+        self.peer.try_to(&Request::Refill { id: self.peer.id(), folder, input: input.to_owned() })
+    }
+}
+
+impl Subject for LoadedPeer<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
-        self.blame.start_step();
-        self.program.wake(|child| child.sample(self.id(), lead_in, calls))
+        self.peer.hold_timed_data()?;
+        self.peer.program.wake(|child| child.sample(self.peer.id(), lead_in, calls))
+    }
+}
+
+impl Loaded for LoadedPeer<'_> {
+    fn call(&mut self) -> Attempt<()> {
+        self.kept = None;
+        self.peer.hold_timed_data()?;
+        self.kept = Some(self.peer.call(&self.folder)?);
+        Ok(())
+    }
+
+    fn fingerprint(&mut self) -> Attempt<Option<u32>> {
+        Ok(self.kept.as_ref().map(Answer::fingerprint))
+    }
+
+    fn take_answer(&mut self) -> Attempt<Option<Answer>> {
+        Ok(self.kept.take())
+    }
+
+    fn forget(&mut self) {
+        self.kept = None;
+    }
+
+    fn spoil(&mut self, spoil: Spoil) -> Attempt<()> {
+        let at = if let Spoil::One(share) = spoil { Some(share) } else { None };
+        self.peer.try_to(&Request::Spoil { id: self.peer.id(), at }).map(drop)
+    }
+
+    fn edit(&mut self, edit: Edit) -> Attempt<bool> {
+        let variation = Variation { rewrite: Some(Rewrite::Edit(edit)), ..Variation::TIMED };
+        self.edited = self.refill(edit.input, variation)?.then_some(edit.input);
+        Ok(self.edited.is_some())
+    }
+
+    fn undo_edit(&mut self) -> Attempt<()> {
+        if let Some(input) = self.edited.take() {
+            self.peer.holds_timed_data.set(self.refill(input, Variation::TIMED)?);
+        }
+        Ok(())
+    }
+
+    fn set_up_again(&mut self) -> Attempt<bool> {
+        self.peer.try_to(&Request::SetUp { id: self.peer.id() })
     }
 }

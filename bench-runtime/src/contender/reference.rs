@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use super::builder::ArgumentBuilder;
 use crate::base::{Attempt, Context, Result, ensure, guarded, invalid};
 use crate::input::{Form, Reference, Slot, Source, Variation};
+use crate::params::Config;
 use crate::registry::{NamedReference, Role};
 use crate::tensor::Data;
 
@@ -17,35 +18,55 @@ pub(crate) struct ReferenceCall {
     reference: Box<dyn Reference>,
     values: Vec<Box<dyn Any>>,
     label: String,
+    /// The parameters that it takes.
+    pub(crate) params: Vec<&'static str>,
+}
+
+/// What a reference is called on.
+#[derive(Clone, Copy)]
+pub(crate) struct ReferenceInputs<'a> {
+    /// Of the function that names the reference.
+    pub(crate) owner: &'a ArgumentBuilder,
+    /// Of the case that is checked. The reference gets the values that this one got.
+    pub(crate) checked: &'a ArgumentBuilder,
+    pub(crate) variation: Variation<'a>,
+    /// For the parameters that the reference takes.
+    pub(crate) config: &'a Config,
+}
+
+impl<'a> ReferenceInputs<'a> {
+    pub(crate) fn new(
+        owner: &'a ArgumentBuilder,
+        checked: &'a ArgumentBuilder,
+        variation: Variation<'a>,
+    ) -> Self {
+        Self { owner, checked, variation, config: &owner.case.config }
+    }
 }
 
 impl ReferenceCall {
-    /// The first of the case's references whose inputs fit in about the memory that the case takes.
-    pub(crate) fn first_that_fits(
-        builder: &ArgumentBuilder,
-        variation: Variation<'_>,
-        case_bytes: u64,
-    ) -> Result<Self> {
-        let inputs = Vec::from_iter(builder.inputs().map(|arg| arg.name));
+    /// The first of the owner's references whose inputs fit in about the memory that the case takes.
+    pub(crate) fn first_that_fits(on: ReferenceInputs<'_>) -> Result<Self> {
+        let inputs = Vec::from_iter(on.owner.inputs().map(|arg| arg.name));
         let mut call = Err(invalid!("there is no reference"));
-        for named in builder.case.function.references {
-            call = call.or_else(|_| Self::new(named, builder, &inputs, variation, case_bytes));
+        for named in on.owner.case.function.references {
+            call = call.or_else(|_| Self::new(named, &inputs, on));
         }
         call
     }
 
     pub(crate) fn new(
         named: &NamedReference,
-        builder: &ArgumentBuilder,
         inputs: &[&'static str],
-        variation: Variation<'_>,
-        case_bytes: u64,
+        on: ReferenceInputs<'_>,
     ) -> Result<Self> {
+        let ReferenceInputs { owner: builder, checked, variation, config } = on;
         let reference = (named.make)();
         let forms = reference.forms();
         let label = format!("the reference `{}`", named.name);
         let names = argument_names(named, &forms, builder, inputs).context(&label)?;
         let mut values = Vec::new();
+        let mut params = Vec::new();
         for (name, form) in names.into_iter().zip(&forms) {
             ensure!(
                 form.writable.is_none() && !form.on_gpu,
@@ -56,16 +77,20 @@ impl ReferenceCall {
                     // The limit is for the dense form of a sparse input, which can be far larger than the case.
                     let least = LEAST_BYTES.max(arg.description.bytes(form.dtype)?);
                     (form.build)(&Source {
-                        drawn_as: arg.form.dtype,
-                        most_bytes: least.max(4 * u128::from(case_bytes)),
+                        drawn_as: checked.drawn_type(name).or(builder.drawn_type(name)),
+                        passing: None,
+                        most_bytes: least.max(4 * u128::from(checked.bytes())),
                         ..builder.source(arg, 0, variation, &RefCell::default())
                     })
                 }
-                None => form.build_param(name, &builder.case.config),
+                None => {
+                    params.push(name);
+                    form.build_param(name, config)
+                }
             };
             values.push(value.context(format_args!("{label} cannot take `{name}`"))?);
         }
-        Ok(Self { reference, values, label })
+        Ok(Self { reference, values, label, params })
     }
 
     pub(crate) fn call(self) -> Attempt<Data> {

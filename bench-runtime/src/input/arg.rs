@@ -11,7 +11,8 @@ use opbench_kernels::{Buffer, Complex32, Complex64, DType, Element, Tensor, bf16
 
 use super::description::Description;
 use super::host::{List, Param, wrong_rank};
-use super::source::{Input, Source, Variation};
+use super::source::{Input, Source};
+use super::variation::Variation;
 use crate::base::{Result, Seed};
 use crate::params::{Config, Device, kind};
 use crate::tensor::{Data, Output, Pattern, with_element_types};
@@ -32,6 +33,7 @@ pub struct Form {
 pub(crate) struct Writable {
     pub(crate) read: fn(&dyn Any) -> Result<Data>,
     pub(crate) restore: fn(&mut dyn Any, &dyn Any) -> Result<()>,
+    pub(crate) buffer: fn(&dyn Any) -> Option<(usize, usize)>,
 }
 
 const MATCHED: &str = "an argument is stored as its form says";
@@ -51,6 +53,7 @@ impl Form {
     const fn exclusive<I: Input + Output>() -> Self {
         let writable = Writable {
             read: |stored| stored.downcast_ref::<I>().expect(MATCHED).to_data(),
+            buffer: |stored| stored.downcast_ref::<I>().expect(MATCHED).buffer(),
             restore: |stored, original| {
                 let stored: &mut I = stored.downcast_mut().expect(MATCHED);
                 stored.restore(original.downcast_ref().expect(MATCHED))
@@ -71,6 +74,7 @@ impl Form {
             drawn_as: None,
             most_bytes: u128::MAX,
             log: &Default::default(),
+            passing: None,
         })
     }
 

@@ -4,7 +4,7 @@ use opbench_kernels::DType;
 
 use crate::base::Result;
 use crate::params::{KnownInput, Value};
-use crate::tensor::{Dense, Sparse, product};
+use crate::tensor::{Dense, Freedom, Sparse, product};
 
 /// What an argument holds, whatever its type. Rivals must agree on it.
 #[derive(Debug, Clone, PartialEq)]
@@ -62,6 +62,15 @@ impl Description {
             Self::Sparse(sparse) => !sparse.values.is_declared(),
             Self::List(items) => items.iter().any(Self::has_default_values),
             _ => false,
+        }
+    }
+
+    pub(crate) fn freedom(&self, dtype: DType) -> Freedom {
+        match self {
+            Self::Dense(Dense { values, nonzeros: None, .. }) => values.freedom(dtype),
+            Self::Sparse(sparse) => sparse.values.freedom(dtype),
+            Self::List(items) => items.first().map_or(Freedom::Fixed, |first| first.freedom(dtype)),
+            _ => Freedom::Fixed,
         }
     }
 

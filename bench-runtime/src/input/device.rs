@@ -1,8 +1,9 @@
 //! The input types that live on the GPU. Each is built on the host, so its values are the same there.
 
-use opbench_kernels::cuda::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, CudaSlice, CudaTensor, Gpu};
-use opbench_kernels::sparse::Index;
-use opbench_kernels::{Buffer, DType, Element, Tensor};
+use opbench_kernels::cuda::cudarc::driver::DevicePtr;
+use opbench_kernels::cuda::{CudaSlice, CudaTensor, Gpu};
+use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
+use opbench_kernels::{Buffer, DType, Element};
 
 use super::source::{Input, Source};
 use crate::base::{Result, gpu};
@@ -21,12 +22,24 @@ impl<T: Element> Input for CudaSlice<T> {
     const DTYPE: Option<DType> = Some(T::DTYPE);
 
     fn build(source: &Source<'_>) -> Result<Self> {
-        gpu::get()?.upload(&Buffer::build(source)?)
+        upload(source, &source.build::<Buffer<T>>()?)
     }
 
     fn restore(&mut self, original: &Self) -> Result<()> {
         gpu::get()?.copy(original, self)
     }
+
+    fn buffer(&self) -> Option<(usize, usize)> {
+        Some((address(self), self.num_bytes()))
+    }
+}
+
+fn address<T>(slice: &CudaSlice<T>) -> usize {
+    slice.device_ptr(slice.stream()).0 as usize
+}
+
+fn upload<T: Element>(source: &Source<'_>, values: &[T]) -> Result<CudaSlice<T>> {
+    source.place(|placer| placer.upload(values)).unwrap_or_else(|| gpu::get()?.upload(values))
 }
 
 impl<T: Element> Output for CudaSlice<T> {
@@ -35,20 +48,49 @@ impl<T: Element> Output for CudaSlice<T> {
     }
 }
 
-/// Device tensors are row-major, whatever strides the attribute asks for.
-fn row_major<T: Element>(source: &Source<'_>) -> Result<Tensor<T>> {
-    let (array, recipe) = source.dense(T::DTYPE, false)?;
-    Tensor::new(recipe.full_shape(), recipe.flat(array)?.into_buffer())
+impl<T: Element> Input for CudaTensor<T> {
+    const ON_GPU: bool = true;
+    const DTYPE: Option<DType> = Some(T::DTYPE);
+
+    /// Device tensors are row-major, whatever strides the attribute asks for.
+    fn build(source: &Source<'_>) -> Result<Self> {
+        let (array, recipe) = Source { passing: None, ..*source }.dense(T::DTYPE, false)?;
+        Self::new(recipe.full_shape(), upload(source, &recipe.flat(array)?.into_buffer())?)
+    }
+
+    fn restore(&mut self, original: &Self) -> Result<()> {
+        if self.shape() != original.shape() {
+            *self = Self::zeros(gpu::get()?, original.shape())?;
+        }
+        self.data_mut().restore(original.data())
+    }
+
+    fn buffer(&self) -> Option<(usize, usize)> {
+        self.data().buffer()
+    }
 }
 
-macro_rules! tensors {
-    ($([$($generics:tt)*] $type:ty, $host:expr;)+) => {$(
-        impl<T: Element, $($generics)*> Input for $type {
+impl<T: Element> Output for CudaTensor<T> {
+    fn to_data(&self) -> Result<Data> {
+        self.download(gpu::get()?)?.to_data()
+    }
+}
+
+macro_rules! sparse {
+    ($($format:ident: $($buffer:ident),+;)+) => {$(
+        impl<T: Element, I: Index> Input for $format<T, I, Gpu> {
             const ON_GPU: bool = true;
             const DTYPE: Option<DType> = Some(T::DTYPE);
 
             fn build(source: &Source<'_>) -> Result<Self> {
-                Self::upload(gpu::get()?, &$host(source)?)
+                let host: $format<T, I> = source.build()?;
+                let tensor = Self::upload(gpu::get()?, &host)?;
+                if source.is_shared() {
+                    source.place(|placer| {
+                        $(placer.uploaded(address(tensor.$buffer()), host.$buffer(), concat!(".", stringify!($buffer)));)+
+                    });
+                }
+                Ok(tensor)
             }
 
             fn restore(&mut self, original: &Self) -> Result<()> {
@@ -58,7 +100,7 @@ macro_rules! tensors {
             }
         }
 
-        impl<T: Element, $($generics)*> Output for $type {
+        impl<T: Element, I: Index> Output for $format<T, I, Gpu> {
             fn to_data(&self) -> Result<Data> {
                 self.download(gpu::get()?)?.to_data()
             }
@@ -66,10 +108,9 @@ macro_rules! tensors {
     )+};
 }
 
-tensors! {
-    [] CudaTensor<T>, row_major;
-    [I: Index] CudaCoo<T, I>, Source::build;
-    [I: Index] CudaCsr<T, I>, Source::build;
-    [I: Index] CudaBcoo<T, I>, Source::build;
-    [I: Index] CudaBcsr<T, I>, Source::build;
+sparse! {
+    Coo: indices, values;
+    Csr: indptr, indices, values;
+    Bcoo: indices, values;
+    Bcsr: indptr, indices, values;
 }

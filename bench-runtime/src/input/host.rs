@@ -1,6 +1,6 @@
 //! The input types that live on the host.
 
-use opbench_kernels::ndarray::{self, Dimension};
+use opbench_kernels::ndarray::{self, Dimension, IxDyn, ShapeBuilder};
 use opbench_kernels::ops::coo_to_csr::coo_to_csr;
 use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Buffer, DType, Element, Host, Scalar, Tensor};
@@ -9,10 +9,10 @@ use super::description::Description;
 use super::source::{Input, Source};
 use crate::base::{Error, Result, ensure, invalid};
 use crate::params::{FromValue, Value};
-use crate::tensor::{Format, FromPart};
+use crate::tensor::{Array, Dense, Format, FromPart};
 
 macro_rules! tensors {
-    ($([$($generics:tt)*] $type:ty, |$source:ident| $build:expr;)+) => {$(
+    ($([$($generics:tt)*] $type:ty, |$source:ident| $build:expr $(, |$it:ident| $elements:expr)?;)+) => {$(
         impl<T: Element, $($generics)*> Input for $type {
             const DTYPE: Option<DType> = Some(T::DTYPE);
 
@@ -24,27 +24,61 @@ macro_rules! tensors {
                 self.clone_from(original);
                 Ok(())
             }
+
+            $(fn buffer(&self) -> Option<(usize, usize)> {
+                let $it = self;
+                let elements: &[T] = $elements;
+                Some((elements.as_ptr().addr(), size_of_val(elements)))
+            })?
         }
     )+};
 }
 
 tensors! {
-    [] Tensor<T>, |source| source.dense(T::DTYPE, true).and_then(|(array, recipe)| recipe.tensor(array));
+    [] Tensor<T>, |source| strided(source, T::DTYPE).and_then(|(array, recipe)| recipe.tensor(array)), |it| it.storage();
     [] Buffer<T>, |source| match source.description {
         Description::Param(list) => Vec::from_value(list)?.iter().map(element).collect(),
-        _ => source.dense(T::DTYPE, false).and_then(|(array, recipe)| Ok(recipe.flat(array)?.into_buffer())),
-    };
-    [] Vec<T>, |source| Ok(Buffer::build(source)?.to_vec());
+        _ => flat(source, T::DTYPE).map(Array::into_buffer),
+    }, |it| it;
+    [] Vec<T>, |source| Ok(owned(source, &source.build::<Buffer<T>>()?)), |it| it;
     [D: Dimension + 'static] ndarray::Array<T, D>, |source| {
-        let tensor = Tensor::build(source)?;
-        tensor.view().to_owned().into_dimensionality().map_err(|_| wrong_rank::<D>(tensor.shape()))
-    };
+        let tensor = source.build::<Tensor<T>>()?;
+        let array = tensor.view().to_owned();
+        // This keeps the order of the dimensions in memory.
+        let layout = array.raw_dim().strides(IxDyn(&Vec::from_iter(array.strides().iter().map(|&it| it as usize))));
+        let elements = owned(source, array.as_slice_memory_order().expect("an owned array has no gaps"));
+        let array = ndarray::Array::from_shape_vec(layout, elements).expect("the layout is the array's own");
+        array.into_dimensionality().map_err(|_| wrong_rank::<D>(tensor.shape()))
+    }, |it| it.as_slice_memory_order()?;
     [I: Index] Coo<T, I>, |source| source.sparse(Format::Coo, |part, _| Self::from_part(part));
     [I: Index] Csr<T, I>, |source| source.sparse(Format::Csr, |part, is_file| {
         if is_file { coo_to_csr(&Coo::from_part(part)?) } else { Self::from_part(part) }
     });
     [I: Index] Bcoo<T, I>, |source| source.sparse(Format::Bcoo, |part, _| Self::from_part(part));
     [I: Index] Bcsr<T, I>, |source| source.sparse(Format::Bcsr, |part, _| Self::from_part(part));
+}
+
+fn strided(source: &Source<'_>, dtype: DType) -> Result<(Array, Dense)> {
+    let (array, recipe) = source.dense(dtype, true)?;
+    let mut storage = recipe.laid_out(array)?;
+    if source.passing.is_some() {
+        source.log.borrow_mut().view_rank = recipe.shape.len();
+        storage = source.place(|placer| placer.strided(storage, &recipe)).expect("it is passed");
+    }
+    Ok((storage, recipe))
+}
+
+fn flat(source: &Source<'_>, dtype: DType) -> Result<Array> {
+    let (array, recipe) = source.dense(dtype, false)?;
+    let mut storage = recipe.flat(array)?;
+    if source.passing.is_some() {
+        storage = source.place(|placer| placer.array(storage)).expect("it is passed");
+    }
+    Ok(storage)
+}
+
+fn owned<T: Element>(source: &Source<'_>, values: &[T]) -> Vec<T> {
+    source.place(|placer| placer.vec(values)).unwrap_or_else(|| values.to_vec())
 }
 
 /// One item of a list parameter that is taken as a slice, such as a shape as `&[usize]`.
@@ -81,7 +115,15 @@ impl<I: Input> Input for List<I> {
     const DTYPE: Option<DType> = I::DTYPE;
 
     fn build(source: &Source<'_>) -> Result<Self> {
-        source.items()?.map(|item| I::build(&item)).collect::<Result<_>>().map(Self)
+        let mut tensors = Vec::new();
+        for item in source.items()? {
+            let earlier = source.log.borrow().spans.len();
+            tensors.push(I::build(&item)?);
+            for span in &mut source.log.borrow_mut().spans[earlier..] {
+                span.label = format!("[{}]{}", tensors.len() - 1, span.label);
+            }
+        }
+        Ok(Self(tensors))
     }
 }
 

@@ -4,7 +4,11 @@ use opbench_kernels::DType;
 use serde_json::Number;
 
 use super::description::Description;
+use super::placing::Placer;
+use super::span::Span;
+use super::variation::{Placement, Rewrite, Variation};
 use crate::base::{Result, Seed, bail, ensure, readable_size};
+use crate::check::{tilt, wide};
 use crate::params::{Config, FromValue, Value};
 use crate::results::{SparseInfo, TensorInfo};
 use crate::tensor::{
@@ -32,29 +36,20 @@ pub trait Input: Sized + 'static {
         let name = std::any::type_name::<Self>();
         bail!("{name} is taken as a mutable input, so it must implement Input::restore")
     }
-}
 
-/// Changes the stored values of the argument with this name.
-pub(crate) type Adjust<'a> = &'a dyn Fn(&str, &mut Array, Seed);
-
-/// How the inputs of one pass of a check differ from those that are timed.
-#[derive(Clone, Copy)]
-pub(crate) struct Variation<'a> {
-    pub(crate) flavor: Flavor,
-    pub(crate) poison_round: usize,
-    pub(crate) adjust: Option<Adjust<'a>>,
-    /// Whether the inputs are built for one call alone, and not shared with the rivals.
-    pub(crate) is_private: bool,
-}
-
-impl Variation<'_> {
-    pub(crate) const TIMED: Self =
-        Self { flavor: Flavor::Plain, poison_round: 0, adjust: None, is_private: false };
+    /// The address and the size in bytes of a dense tensor's buffer, which a call could replace.
+    #[doc(hidden)]
+    fn buffer(&self) -> Option<(usize, usize)> {
+        None
+    }
 }
 
 /// What was made while one argument was built.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct BuildLog {
+    pub(crate) spans: Vec<Span>,
+    /// The highest rank of a tensor that can have strides.
+    pub(crate) view_rank: usize,
     pub(crate) infos: Vec<TensorInfo>,
     /// Copies of the tensors, if they were asked for.
     pub(crate) parts: Option<Vec<Part>>,
@@ -73,12 +68,21 @@ pub struct Source<'a> {
     pub(crate) drawn_as: Option<DType>,
     pub(crate) most_bytes: u128,
     pub(crate) log: &'a RefCell<BuildLog>,
+    /// `None` if the value is not passed to a function as it is built, so that its memory cannot be watched.
+    pub(crate) passing: Option<Passing>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Passing {
+    /// Among the function's tensors.
+    pub(crate) position: usize,
+    pub(crate) is_mutable: bool,
 }
 
 impl<'a> Source<'a> {
     /// Builds another input type from this source.
     pub fn build<I: Input>(&self) -> Result<I> {
-        I::build(self)
+        I::build(&Source { passing: None, ..*self })
     }
 
     /// The value of one of the config's parameters.
@@ -112,6 +116,19 @@ impl<'a> Source<'a> {
         Ok(items.iter().zip(0..).map(item))
     }
 
+    /// `None` if the value's memory is not watched.
+    pub(super) fn place<T>(&self, work: impl FnOnce(&mut Placer<'_>) -> T) -> Option<T> {
+        let Passing { position, is_mutable } = self.passing?;
+        let (placement, description) = (self.variation.placement, self.description);
+        let spans = &mut self.log.borrow_mut().spans;
+        Some(work(&mut Placer { placement, position, is_mutable, description, spans }))
+    }
+
+    /// Whether the function only reads the value, and its memory is watched.
+    pub(super) fn is_shared(&self) -> bool {
+        self.passing.is_some_and(|passing| !passing.is_mutable)
+    }
+
     pub(super) fn reserve(&self, bytes: u128) -> Result<()> {
         let [size, limit] = [bytes, self.most_bytes].map(readable_size);
         ensure!(bytes <= self.most_bytes, "it needs {size}, and the limit is {limit}");
@@ -120,11 +137,11 @@ impl<'a> Source<'a> {
 
     /// Draws or reads the tensor, in whichever format that comes.
     fn part(&self, dtype: DType, index: DType) -> Result<Part> {
-        let Variation { flavor, poison_round, adjust, .. } = self.variation;
+        let Variation { flavor, poison_round, adjust, rewrite, .. } = self.variation;
         let Self { seed, description, .. } = *self;
         let drawn_as = self.drawn_as.unwrap_or(dtype);
         self.reserve(description.bytes(Some(dtype))?)?;
-        let part = match description {
+        let mut part = match description {
             Description::Dense(dense) if self.is_out => {
                 poisoned(dtype, poison_round, &dense.shape)?.into()
             }
@@ -141,6 +158,13 @@ impl<'a> Source<'a> {
                 bail!("a tensor needs an attribute such as #[dense(n)] or #[out(n)]")
             }
         };
+        match rewrite.filter(|_| !self.is_out) {
+            Some(Rewrite::Tilt) => tilt(part.values_mut()),
+            Some(Rewrite::Edit(edit)) if edit.input == self.name => {
+                edit.apply(part.values_mut(), description);
+            }
+            _ => {}
+        }
         let mut part = part.cast(dtype);
         if let Some(adjust) = adjust.filter(|_| !self.is_out) {
             adjust(self.name, part.values_mut(), self.seed);
@@ -155,6 +179,9 @@ impl<'a> Source<'a> {
             Description::Dense(dense) => dense.clone(),
             _ => Dense::new(part.shape()),
         };
+        let placement = self.passing.map_or(Placement::Plain, |_| self.variation.placement);
+        let position = self.passing.map_or(0, |passing| passing.position);
+        let recipe = if keeps_strides { placement.restrided(recipe, position) } else { recipe };
         let stored = if keeps_strides { &recipe.shape } else { recipe.full_shape() };
         let bytes = product(stored).saturating_mul(dtype.size() as u128);
         self.reserve(bytes)?;
@@ -162,12 +189,23 @@ impl<'a> Source<'a> {
             shape: recipe.full_shape().to_vec(),
             bytes: bytes as u64,
             strides: recipe.strides()?.filter(|_| keeps_strides),
-            offset: Some(recipe.offset).filter(|&offset| offset > 0),
+            offset: Some(recipe.offset + placement.shift(position)).filter(|&offset| offset > 0),
             ..self.info(&part)
         };
-        let array = part.into_dense()?;
+        let array = self.densified(part)?;
         self.log(info, &|| Ok(vec![Part::Dense(recipe.flat(array.clone())?)]))?;
         Ok((array, recipe))
+    }
+
+    fn densified(&self, part: Part) -> Result<Array> {
+        let dtype = part.dtype();
+        let sums_in = match (&part, self.drawn_as) {
+            (Part::Sparse(sparse), Some(drawn)) if !sparse.is_coalesced()? => {
+                if self.variation.sums_as_drawn { drawn } else { wide(dtype) }
+            }
+            _ => dtype,
+        };
+        Part::from(part.cast(sums_in).into_dense()?).cast(dtype).into_dense()
     }
 
     /// Builds a sparse tensor with `convert`, which is also told whether the part is from a file.
@@ -179,7 +217,13 @@ impl<'a> Source<'a> {
         let part = self.part(S::DTYPE, S::INDEX)?;
         let mut info = self.info(&part);
         let drawn = self.inspect_sparse(&part, format, S::INDEX)?;
-        let tensor = convert(part, matches!(self.description, Description::File(_)))?;
+        let mut tensor = convert(part, matches!(self.description, Description::File(_)))?;
+        // A mutable sparse tensor gets new buffers each time that it is restored, so it cannot be watched.
+        if self.is_shared() {
+            let part = tensor.storage().into_part()?;
+            drop(tensor);
+            tensor = S::from_part(self.place(|placer| placer.sparse(part)).expect("it is shared"))?;
+        }
         info.bytes = tensor.storage().bytes() as u64;
         info.sparse = Some(self.sparse_info(&tensor.storage(), drawn));
         self.log(info, &|| Ok(vec![tensor.storage().into_part()?]))?;

@@ -103,12 +103,14 @@ impl Child {
                 return Err(self.death());
             }
             let step = self.progress.as_ref().map(Progress::read);
+            let shorter = step.and_then(|step| step.timeout).map_or(f64::MAX, |it| it as f64);
+            let timeout = self.timeout.min(shorter);
             // A worker that runs no case waits for a peer, and applies the timeout to that itself.
-            if step != last_step || step.is_some_and(|step| step.case.is_none()) {
+            if step != last_step || step.is_some_and(|step| step.activity.case.is_none()) {
                 (since, last_step) = (Instant::now(), step);
-            } else if since.elapsed().as_secs_f64() > self.timeout {
+            } else if since.elapsed().as_secs_f64() > timeout {
                 self.kill();
-                let reason = format!("timed out after {} s; see --timeout", self.timeout);
+                let reason = format!("timed out after {timeout} s; see --timeout");
                 return Err(Cause::Timeout.with(reason));
             }
         }

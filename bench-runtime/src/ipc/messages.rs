@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::encode;
 use crate::base::{Cause, Failure, invalid};
 use crate::plan::{CaseRef, Options, Selection};
-use crate::results::{Outcome, Paired};
+use crate::results::{Crash, Outcome, OutputChange, Paired};
 
 /// The only argument of a worker.
 pub(crate) const WORKER_FLAG: &str = "--opbench-worker";
@@ -21,7 +21,10 @@ pub(crate) enum Request {
     /// Asks for the name of the CUDA card.
     Gpu {},
     /// Checks and times one group. Only a worker of the same build is asked this.
-    Run { cases: Vec<CaseRef> },
+    /// `crashes` are those of earlier attempts that happened in a probe.
+    Run { cases: Vec<CaseRef>, crashes: Vec<Crash> },
+    /// Compares a case's answer with the one in a dump. Only a worker of the same build is asked this.
+    Compare { id: String, folder: PathBuf },
     /// Times two cases against each other. Only a worker of the same build is asked this.
     Pair { cases: Vec<CaseRef> },
     /// Asks for the ids that a selection gives.
@@ -29,7 +32,14 @@ pub(crate) enum Request {
     /// Has a worker build a case's inputs itself.
     Open { id: String },
     /// Has a peer load a case from `folder`, which has `case.json` and a file for each input and poisoned output.
-    Load { id: String, folder: PathBuf },
+    /// The margins around its inputs are to hold the byte `fill`.
+    Load { id: String, folder: PathBuf, fill: u8 },
+    /// Has a peer overwrite one input with the files in `folder`, where it lies.
+    Refill { id: String, folder: PathBuf, input: String },
+    /// Has a peer run a loaded case's set-up again.
+    SetUp { id: String },
+    /// Has a peer poison its outputs: all of them, or the element that lies the share `at` into each.
+    Spoil { id: String, at: Option<f64> },
     /// Has a peer call a loaded case once, and write what it produced into `folder`.
     Answer { id: String, folder: PathBuf },
     /// Makes `lead_in` untimed calls, then times `calls` more.
@@ -51,6 +61,8 @@ pub(crate) enum Reply {
     Outcome(Outcome),
     /// The records of two cases, and their ratio.
     Paired(Paired),
+    /// `None` if the two answers cannot be compared.
+    Compared { change: Option<OutputChange> },
     /// The ids of a selection.
     Ids { ids: Vec<String> },
     /// With a hash of what the inputs are.
@@ -62,7 +74,12 @@ pub(crate) enum Reply {
     /// The case is skipped.
     Skipped { reason: String },
     /// The case fails.
-    Failed { reason: String },
+    /// `stray_write` says that it wrote outside its outputs.
+    Failed {
+        reason: String,
+        #[serde(default)]
+        stray_write: bool,
+    },
 }
 
 /// A function that a peer has.
@@ -76,7 +93,11 @@ pub(crate) struct Offer {
 
 impl From<Failure> for Reply {
     fn from(Failure { cause, reason }: Failure) -> Self {
-        if cause == Cause::Skip { Self::Skipped { reason } } else { Self::Failed { reason } }
+        if cause == Cause::Skip {
+            Self::Skipped { reason }
+        } else {
+            Self::Failed { reason, stray_write: cause == Cause::StrayWrite }
+        }
     }
 }
 
@@ -85,7 +106,8 @@ impl Reply {
     pub(crate) fn into_failure(self) -> Failure {
         match self {
             Self::Skipped { reason } => Cause::Skip.with(reason),
-            Self::Failed { reason } => Cause::Other.with(reason),
+            Self::Failed { reason, stray_write: true } => Cause::StrayWrite.with(reason),
+            Self::Failed { reason, .. } => Cause::Other.with(reason),
             other => invalid!("unexpected reply: {}", encode(&other).unwrap_or_default()).into(),
         }
     }

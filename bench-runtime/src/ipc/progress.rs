@@ -1,35 +1,53 @@
+use std::cell::Cell;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// A file in which a worker notes which case it is running. Unlike a message, a write wakes no process, so
-/// it does not disturb the timing. The supervisor reads it only after a crash or a long silence.
+use crate::results::Activity;
+
+/// A file in which a worker notes what it is running. Unlike a message, a write wakes no process, so it does
+/// not disturb the timing. The supervisor reads it only after a crash or a long silence.
+#[derive(Default)]
 pub(crate) struct Progress {
-    file: File,
-    steps: AtomicUsize,
+    /// `None` if no supervisor is watching.
+    file: Option<File>,
+    steps: Cell<usize>,
+    /// The probe that is running, and the seconds that one of its steps may take.
+    pub(crate) probe: Cell<Option<(usize, usize)>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Step {
-    /// The position of the case in its group. `None` between cases, and while a peer runs.
-    pub(crate) case: Option<usize>,
+    pub(crate) activity: Activity,
+    /// A shorter limit than `--timeout`, in seconds.
+    pub(super) timeout: Option<usize>,
     number: usize,
 }
 
 impl Progress {
     pub(crate) fn new(file: File) -> Self {
-        Self { file, steps: AtomicUsize::new(0) }
+        Self { file: Some(file), ..Self::default() }
     }
 
-    pub(crate) fn start_step(&self, case: Option<usize>) {
-        let entry = [case.map_or(0, |at| at + 1), self.steps.fetch_add(1, Ordering::Relaxed)];
+    pub(crate) fn is_watched(&self) -> bool {
+        self.file.is_some()
+    }
+
+    pub(crate) fn start_step(&self, case: Option<usize>, is_reference: bool) -> Activity {
+        let (probe, timeout) = self.probe.get().unzip();
+        let number = self.steps.replace(self.steps.get() + 1);
+        let fields = [case, probe, timeout, is_reference.then_some(0), Some(number)];
+        let entry = fields.map(|field| field.map_or(0, |value| value + 1));
         // On a full disk a crash is not traced to its case, which is no reason to stop measuring.
-        let _ = self.file.write_all_at(bytemuck::cast_slice(&entry), 0);
+        let _ = self.file.as_ref().map(|file| file.write_all_at(bytemuck::cast_slice(&entry), 0));
+        Activity { case, probe, is_reference }
     }
 
     pub(crate) fn read(&self) -> Step {
-        let mut entry = [0_usize; 2];
-        let _ = self.file.read_at(bytemuck::cast_slice_mut(&mut entry), 0);
-        Step { case: entry[0].checked_sub(1), number: entry[1] }
+        let mut entry = [0_usize; 5];
+        let _ =
+            self.file.as_ref().map(|file| file.read_at(bytemuck::cast_slice_mut(&mut entry), 0));
+        let [case, probe, timeout, reference, _] = entry.map(|field| field.checked_sub(1));
+        let activity = Activity { case, probe, is_reference: reference.is_some() };
+        Step { activity, timeout, number: entry[4] }
     }
 }

@@ -36,13 +36,13 @@ pub fn add_to_criterion(criterion: &mut Criterion, filters: &[&str]) {
     runner.configure(Options { times: false, ..args.options() });
     let mut records = plan.failures.clone();
     for group in &plan.groups {
-        let checked = runner.run(group).into_records();
+        let checked = runner.run(group, &[]).into_records();
         records.extend(time_group(criterion, group, checked, &args));
     }
     for Record { id, status, reason, .. } in records.iter().filter(|it| it.status != Status::Ok) {
         eprintln!("{id}: {status}: {}", reason.as_deref().unwrap_or_default());
     }
-    let failed = records.iter().filter(|record| record.status == Status::Failed).count();
+    let failed = records.iter().filter(|record| record.has_failed(args.strict)).count();
     assert!(failed == 0, "{failed} opbench cases failed");
 }
 
@@ -77,7 +77,7 @@ pub(super) fn sweep_with_criterion(plan: &Plan, args: &Args, target: &Target) ->
         report::table(&results.cases, &args.style()) + &report::summary(&results, &args.style());
     say(if results.cases.is_empty() { args.selection.no_match_message() } else { report });
     outputs.finish(&results)?;
-    Ok(Exit::Fine.unless_failed(&results.cases))
+    Ok(Exit::Fine.unless_failed(&results.cases, args.strict))
 }
 
 /// Times the cases that passed their check.
@@ -91,7 +91,7 @@ fn time_group(
     for record in records.iter_mut().filter(|record| record.status == Status::Ok) {
         let Some(case) = group.iter().find(|case| case.id == record.id) else { continue };
         let function = FunctionContender::alone(case, &options);
-        let outcome = function.and_then(|mut it| time(criterion, &mut it.subject()?, record));
+        let outcome = function.and_then(|it| time(criterion, &mut it.subject()?, record));
         outcome.unwrap_or_else(|failure| record.stop(failure));
         if case.device == Device::Cuda {
             record.set_limit(gpu::peak_gbps);

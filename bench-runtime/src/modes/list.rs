@@ -26,5 +26,5 @@ pub(super) fn list(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
         results.cases = cases().map(Case::record).chain(plan.failures.iter().cloned()).collect();
         outputs.finish(&results)?;
     }
-    Ok(Exit::Fine.unless_failed(&plan.failures))
+    Ok(Exit::Fine.unless_failed(&plan.failures, false))
 }

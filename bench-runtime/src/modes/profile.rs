@@ -35,7 +35,7 @@ pub(super) fn profile(plan: &Plan, seconds: f64, args: &Args) -> Result<Exit> {
 /// Returns the number of calls.
 fn call_for(seconds: f64, case: &Case, options: &Options) -> Attempt<u64> {
     options.apply();
-    let mut function = FunctionContender::alone(case, options)?;
+    let function = FunctionContender::alone(case, options)?;
     let mut subject = function.subject()?;
     let most = if case.device == Device::Cuda { MOST_GPU_CALLS } else { u64::MAX };
     let start = Instant::now();

@@ -81,10 +81,15 @@ fn conclude(
     target: &Target,
 ) -> Result<Exit> {
     say(other.map(|other| other.differences(results, &args.selection)).unwrap_or_default());
+    if let Some(name) =
+        args.reference.as_ref().filter(|&it| results.cases.iter().all(|case| case.contender != *it))
+    {
+        warn(format!("--reference {name}: no selected case has a contender of that name"));
+    }
     let written = outputs.finish(results);
     if let Some(name) = &args.save_baseline {
         target.store().save_baseline(name, results)?.into_iter().for_each(warn);
     }
     written?;
-    Ok(gate(results, args.fail_on_regression).unless_failed(&results.cases))
+    Ok(gate(results, args.fail_on_regression).unless_failed(&results.cases, args.strict))
 }

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::dtypes::group_dtype;
 use crate::base::{Context, Result, gpu, invalid, skip, sort_by_key};
 use crate::params::{Config, Device, Scope, Value, split_list};
 use crate::registry::{Function, Role, Variant, functions};
@@ -19,6 +20,8 @@ pub(crate) struct Case {
     pub(crate) is_baseline: bool,
     /// False for a baseline that is there only to check the others against.
     pub(crate) is_selected: bool,
+    /// Set for a baseline that has crashed. It is not called again, and still lends its reference.
+    pub(crate) has_crashed: bool,
 }
 
 /// A case as it travels to a worker of the same build.
@@ -29,13 +32,16 @@ pub(crate) struct CaseRef {
     tags: Vec<String>,
     baseline: bool,
     selected: bool,
+    crashed: bool,
 }
 
 impl Case {
     /// `None` if the function is not instantiated for the config's `dtype`.
     pub(super) fn new(index: usize, config: Config) -> Option<Self> {
         let function = functions()[index];
-        if function.dtype.is_some_and(|dtype| config.find("dtype") != Some(&dtype.name().into())) {
+        if group_dtype(index)
+            .is_some_and(|dtype| config.find("dtype") != Some(&dtype.name().into()))
+        {
             return None;
         }
         let first = &function.variants[0];
@@ -51,21 +57,30 @@ impl Case {
             tags: function.tags.to_vec(),
             is_baseline: function.baseline,
             is_selected: true,
+            has_crashed: false,
         })
     }
 
     /// The case of the function at this position, if `config` spells values for all its parameters.
     pub(super) fn spelled(index: usize, config: &str) -> Option<Self> {
-        Self::new(index, config_for(functions().get(index)?, config)?)
+        functions().get(index)?;
+        Self::new(index, config_for(index, config)?)
     }
 
-    /// Skips the case if the function's arguments do not live where the config says.
+    /// The id that the case has when it is taken for a function of no particular type.
+    pub(crate) fn id_without_dtype(&self) -> Option<&str> {
+        let dtype = group_dtype(self.index).filter(|_| self.function.dtype.is_none())?;
+        Some(self.id.strip_suffix(&format!("dtype={dtype}"))?.trim_end_matches(','))
+    }
+
+    /// Skips the case if the function's arguments do not live where the config says, or the card is missing.
     pub(crate) fn check_device(&self) -> Result<()> {
         let takes_tensors = self.function.args.iter().any(|arg| !matches!(arg.role, Role::Param));
         let place = match (self.device, self.variant.device()) {
             // A missing card is the more useful reason, so it comes first.
             (Device::Cuda, Device::Cpu) if takes_tensors => gpu::get().map(|_| "host")?,
             (Device::Cpu, Device::Cuda) => "GPU",
+            (Device::Cuda, _) => return gpu::get().map(drop),
             _ => return Ok(()),
         };
         Err(skip(format!("`{}` takes its arguments on the {place}", self.function.name)))
@@ -108,7 +123,14 @@ impl Case {
 
     pub(crate) fn to_ref(&self) -> CaseRef {
         let Record { id, tags, baseline, .. } = self.record();
-        CaseRef { id, function: self.index, tags, baseline, selected: self.is_selected }
+        CaseRef {
+            id,
+            function: self.index,
+            tags,
+            baseline,
+            selected: self.is_selected,
+            crashed: self.has_crashed,
+        }
     }
 
     pub(crate) fn from_ref(sent: &CaseRef) -> Result<Self> {
@@ -116,7 +138,13 @@ impl Case {
             .ok_or_else(|| invalid!("this build has no case {}", sent.id))?;
         let known = || functions().iter().flat_map(|function| function.tags).copied();
         let tags = sent.tags.iter().filter_map(|tag| known().find(|known| known == tag)).collect();
-        Ok(Self { tags, is_baseline: sent.baseline, is_selected: sent.selected, ..case })
+        Ok(Self {
+            tags,
+            is_baseline: sent.baseline,
+            is_selected: sent.selected,
+            has_crashed: sent.crashed,
+            ..case
+        })
     }
 }
 
@@ -133,10 +161,10 @@ pub(super) fn record_of(function: &Function) -> Record {
 }
 
 /// The config that `text` spells, if it names exactly the parameters that the function's configs have.
-pub(super) fn config_for(function: &Function, text: &str) -> Option<Config> {
+pub(super) fn config_for(index: usize, text: &str) -> Option<Config> {
     let items = split_list(text).into_iter().filter(|item| !item.is_empty());
     let given: Vec<(&str, &str)> = items.map(|item| item.split_once('=')).collect::<Option<_>>()?;
-    let mut lists = name_lists(function);
+    let mut lists = name_lists(index);
     // Joined lists may declare the same names in different orders, and each spells its own ids.
     sort_by_key(&mut lists, |names| !names.iter().eq(given.iter().map(|(name, _)| name)));
     let value = |name| Some((name, Value::parse(given.iter().find(|(it, _)| *it == name)?.1)));
@@ -145,8 +173,8 @@ pub(super) fn config_for(function: &Function, text: &str) -> Option<Config> {
 }
 
 /// The parameters of each list of configs that the function joins.
-pub(super) fn name_lists(function: &Function) -> Vec<Vec<&'static str>> {
-    let dtype = function.dtype.map(|_| "dtype");
-    let terms = function.configs.terms().into_iter();
+pub(super) fn name_lists(index: usize) -> Vec<Vec<&'static str>> {
+    let dtype = group_dtype(index).map(|_| "dtype");
+    let terms = functions()[index].configs.terms().into_iter();
     terms.map(|term| term.names.into_iter().chain(dtype).collect()).collect()
 }

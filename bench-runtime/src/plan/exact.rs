@@ -1,6 +1,7 @@
 //! Cases from their ids, whether or not a list holds them.
 
 use super::case::{Case, config_for, name_lists};
+use super::dtypes::group_dtype;
 use super::group::{Group, group_at, narrowed};
 use super::listing::Listing;
 use super::selection::Selection;
@@ -11,17 +12,24 @@ use crate::registry::functions;
 fn find(id: &str, selection: &Selection) -> Result<Option<(Group, usize)>> {
     let mut parts = id.splitn(3, '/');
     let [op, name, config] = [(); 3].map(|()| parts.next().unwrap_or_default());
-    let named = Vec::from_iter(functions().iter().filter(|it| it.op == op && it.name == name));
-    let Some(first) = named.first() else { return Ok(None) };
-    let Some(parsed) = named.iter().find_map(|function| config_for(function, config)) else {
-        let lists = named.iter().flat_map(|function| name_lists(function));
+    let is_named = |&index: &usize| functions()[index].op == op && functions()[index].name == name;
+    let named = Vec::from_iter((0..functions().len()).filter(is_named));
+    let Some(first) = named.first().map(|&index| functions()[index]) else { return Ok(None) };
+    let parsed = |index| {
+        // A function with no `types` can be named without the `dtype` of its group.
+        let dtype = group_dtype(index).filter(|_| functions()[index].dtype.is_none());
+        let with_dtype = || config_for(index, &format!("{config},dtype={}", dtype?));
+        config_for(index, config).or_else(with_dtype)
+    };
+    let Some(parsed) = named.iter().copied().find_map(parsed) else {
+        let lists = named.iter().flat_map(|&index| name_lists(index));
         let lists = unique(lists.map(|names| format!("({})", names.join(", "))));
         bail!("{id}: the parameters of {op}/{name} are {}", lists.join(" or "))
     };
     let position = |group: &Group| group.iter().position(|case| case.function.name == name);
     let group = match Listing::new(first.op, selection, &[])?.groups.swap_remove(&parsed.key(&[])) {
         Some(listed) if position(&listed).is_some() => listed,
-        _ => group_at(op, config, &|function| function.name == name)?,
+        _ => group_at(op, &parsed.to_string(), &|function| function.name == name)?,
     };
     let at = position(&group)
         .ok_or_else(|| invalid!("{id}: the function is not compiled for this `dtype` or device"))?;
@@ -29,10 +37,14 @@ fn find(id: &str, selection: &Selection) -> Result<Option<(Group, usize)>> {
     Ok(Some((group, at)))
 }
 
-pub(crate) fn resolve(id: &str, seed: u64) -> Result<Case> {
+/// The group of the case with this id, and the case's position in it.
+pub(crate) fn resolve_in_group(id: &str, seed: u64) -> Result<(Group, usize)> {
     let found = find(id, &Selection { seed, ..Selection::default() })?;
-    let Some((mut group, at)) = found else { bail!("this build has no case {id}") };
-    Ok(group.swap_remove(at))
+    found.ok_or_else(|| invalid!("this build has no case {id}"))
+}
+
+pub(crate) fn resolve(id: &str, seed: u64) -> Result<Case> {
+    resolve_in_group(id, seed).map(|(mut group, at)| group.swap_remove(at))
 }
 
 pub(super) fn groups(ids: &[String], selection: &Selection) -> Result<Vec<Group>> {
@@ -50,7 +62,11 @@ pub(super) fn groups(ids: &[String], selection: &Selection) -> Result<Vec<Group>
     }
     // A replay ignores the tags, ops and shard that the environment may still hold from the first run.
     let narrow = |(group, names): (Group, Vec<&str>)| {
-        narrowed(group, |case| names.contains(&case.function.name) && selection.wants_id(&case.id))
+        narrowed(group, |case| {
+            names.contains(&case.function.name)
+                && selection.wants_id(&case.id)
+                && case.id_without_dtype().is_none_or(|id| selection.wants_id(id))
+        })
     };
     let mut groups = Vec::from_iter(groups.into_values().filter_map(narrow));
     sort_by_key(&mut groups, |group| group[0].function.op);

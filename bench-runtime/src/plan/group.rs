@@ -34,6 +34,10 @@ pub(super) fn add_case(group: &mut Group, case: Case) -> Result<()> {
 
 /// Rivals with no declared baseline are compared with the first of them.
 pub(super) fn put_baseline_first(group: &mut [Case]) -> Result<()> {
+    // A baseline with no `types` yields to a generic one, which was declared for the same type.
+    if group.iter().any(|case| case.is_baseline && case.function.dtype.is_some()) {
+        group.iter_mut().for_each(|case| case.is_baseline &= case.function.dtype.is_some());
+    }
     sort_by_key(group, |case| !case.is_baseline);
     if let [Case { id, is_baseline, .. }, second, ..] = group {
         ensure!(!second.is_baseline, "{id} and {} are both the baseline of one group", second.id);

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use opbench_kernels::DType;
 
 use super::case::{Case, record_of};
+use super::dtypes::group_dtype;
 use super::group::{Group, add_case, put_baseline_first};
 use super::selection::Selection;
 use crate::base::{Result, Seed, guarded};
@@ -28,8 +29,8 @@ impl Listing {
     pub(super) fn new(op: &str, selection: &Selection, overrides: &[Override]) -> Result<Self> {
         let mut listing = Self::default();
         let mut clashes = Vec::new();
-        for (index, function) in functions().iter().enumerate().filter(|(_, it)| it.op == op) {
-            for config in listing.configs_of(function, selection, overrides) {
+        for index in (0..functions().len()).filter(|&index| functions()[index].op == op) {
+            for config in listing.configs_of(index, selection, overrides) {
                 let Some(case) = Case::new(index, config) else { continue };
                 let entry = listing.groups.entry(case.config.key(&[]));
                 let at = entry.index();
@@ -49,10 +50,11 @@ impl Listing {
 
     fn configs_of(
         &mut self,
-        function: &Function,
+        index: usize,
         selection: &Selection,
         overrides: &[Override],
     ) -> Vec<Config> {
+        let function = functions()[index];
         let expansion = Expansion {
             seed: Seed(selection.seed).with_text(function.op),
             samples: selection.samples.or(function.samples).unwrap_or(DEFAULT_SAMPLES),
@@ -60,7 +62,7 @@ impl Listing {
             accept: &|config| broken_limit(function, config),
         };
         let mut tally = Rejections::default();
-        let dtype = function.dtype.map(DType::name);
+        let dtype = group_dtype(index).map(DType::name);
         let configs = guarded(|| function.configs.expand(&expansion, dtype, &mut tally));
         let record = record_of(function);
         match &configs {

@@ -1,6 +1,7 @@
 //! Which cases run, and with which options. Nothing is built here.
 
 mod case;
+mod dtypes;
 mod exact;
 mod group;
 mod listing;
@@ -10,7 +11,8 @@ mod planner;
 mod selection;
 
 pub(crate) use case::{Case, CaseRef};
-pub(crate) use exact::resolve;
+pub(crate) use dtypes::group_dtype;
+pub(crate) use exact::{resolve, resolve_in_group};
 pub(crate) use group::{Group, group_at, narrowed};
 pub(crate) use listing::broken_limit;
 pub(crate) use options::Options;

@@ -28,6 +28,10 @@ pub(crate) struct Options {
     pub(crate) max_memory: u64,
     pub(crate) dump: Option<PathBuf>,
     pub(crate) peers: Vec<String>,
+    /// Whether every probe runs, however long that takes.
+    pub(crate) probes_fully: bool,
+    /// The contender whose answer the others must match.
+    pub(crate) reference: Option<String>,
 }
 
 impl Default for Options {
@@ -46,6 +50,8 @@ impl Default for Options {
             max_memory: physical_memory() / 2,
             dump: None,
             peers: Vec::new(),
+            probes_fully: false,
+            reference: None,
         }
     }
 }

@@ -8,9 +8,10 @@ use opbench_kernels::DType;
 
 use super::batch::{Bound, SlotSets};
 use crate::base::{Context, Result, sort_by_key};
-use crate::check::Tolerance;
+use crate::check::{Comparer, Tolerance};
 use crate::input::{Attribute, Description, Form, Reference};
 use crate::params::{Configs, Device, Expr, Scope};
+use crate::results::Weakness;
 
 /// One `#[op_bench]` attribute on one function, at one element type.
 pub struct Function {
@@ -27,6 +28,10 @@ pub struct Function {
     pub samples: Option<usize>,
     pub rotate: Option<Expr>,
     pub tolerance: Tolerance,
+    /// Replaces the comparison of elements within the tolerance.
+    pub compare: Option<fn() -> Comparer>,
+    /// The kinds of data that the function is not meant for.
+    pub exempt: &'static [Weakness],
     /// The first whose inputs fit in memory gives the expected output.
     pub references: &'static [NamedReference],
     /// The function that this one is the backward pass of.

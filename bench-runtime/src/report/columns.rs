@@ -2,11 +2,12 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::accuracy::{check_cell, error_text, notable_error, output_cell};
 use super::grid::{Align, Cell, GridColumn, Strip};
 use super::text::{Tone, counted};
 use crate::base::{decimals, duration, join};
 use crate::params::split_config;
-use crate::results::{Cache, Check, Comparison, Record, Status, Verdict};
+use crate::results::{Cache, Comparison, Record, Status, Verdict};
 
 pub(super) const CHANGE: &str = "change";
 
@@ -95,8 +96,10 @@ impl<'a> OpTable<'a> {
             self.rate_column("GFLOP/s", Record::gflops),
             plain("limit", Right, &|record| Some(format!("{:.0}%", record.limit?.share * 100.0))),
             self.speed_up_column(),
-            self.comparison_column(CHANGE, &|record| record.change.map(change)),
-            GridColumn::new("check", [self.strip(Left, &check)]),
+            self.change_column(),
+            plain("error", Right, &|record| Some(error_text(notable_error(record)?.norm))),
+            plain("worst", Right, &|record| Some(error_text(notable_error(record)?.worst))),
+            GridColumn::new("check", [self.strip(Left, &check_cell)]),
             GridColumn::new("", [self.strip(Left, &|record| Some(self.note_marks(record)))]),
         ];
         columns.into_iter().flatten().collect()
@@ -131,18 +134,26 @@ impl<'a> OpTable<'a> {
 
     fn speed_up_column(&self) -> Option<GridColumn> {
         self.rows.iter().find(|record| record.versus.is_some())?;
-        self.comparison_column("speed-up", &|record| match &record.versus {
+        let strips = self.comparison_strips(&|record| match &record.versus {
             Some(versus) => Some(speed_up(versus.comparison)),
             None => (record.baseline && record.time_ns.is_some())
                 .then(|| [Cell::default(), Cell::new("baseline", Tone::Faint), Cell::default()]),
-        })
+        });
+        GridColumn::new("speed-up", strips)
     }
 
-    fn comparison_column(&self, title: &str, cells: &ComparisonCells) -> Option<GridColumn> {
+    /// The change in time, and beside its verdict the change in the output.
+    fn change_column(&self) -> Option<GridColumn> {
+        let [value, interval, verdict] =
+            self.comparison_strips(&|record| record.change.map(change));
+        GridColumn::new(CHANGE, [value, interval, verdict, self.strip(Align::Left, &output_cell)])
+    }
+
+    fn comparison_strips(&self, cells: &ComparisonCells) -> [Strip; 3] {
         let rows: Vec<_> = self.rows.iter().map(|record| cells(record)).collect();
         let part = |at: usize| rows.iter().map(move |cells| Some(cells.as_ref()?[at].clone()));
         let aligns = [Align::Point, Align::Left, Align::Left];
-        GridColumn::new(title, [0, 1, 2].map(|at| Strip::new(aligns[at], part(at))))
+        [0, 1, 2].map(|at| Strip::new(aligns[at], part(at)))
     }
 
     fn note_marks(&self, record: &Record) -> Cell {
@@ -165,15 +176,6 @@ fn spread(record: &Record) -> Option<Cell> {
     let percent = 50.0 * (time.high - time.low) / time.median;
     let tone = if percent > 5.0 { Tone::Doubtful } else { Tone::Faint };
     percent.is_finite().then(|| Cell::new(format!("±{percent:.1}%"), tone))
-}
-
-fn check(record: &Record) -> Option<Cell> {
-    match (record.check, record.status) {
-        (Check::Failed, _) => Some(Cell::new("WRONG", Tone::Bad)),
-        (_, Status::Failed) => Some(Cell::new("ERROR", Tone::Bad)),
-        (Check::Passed, _) => Some(Cell::new("ok", Tone::Good)),
-        (Check::None, _) => None,
-    }
 }
 
 fn speed_up(Comparison { ratio, low, high, verdict }: Comparison) -> [Cell; 3] {

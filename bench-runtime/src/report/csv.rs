@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
+use super::accuracy::weaknesses;
 use crate::results::{Record, Results};
 
 type CsvColumn = (&'static str, fn(&Record) -> Value);
@@ -45,6 +46,13 @@ const AFTER_PARAMS: &[CsvColumn] = &[
     ("change_verdict", |case| json!(case.change.map(|change| change.verdict))),
     ("reason", |case| json!(case.reason)),
     ("notes", |case| json!(case.notes.join("; "))),
+    ("error_norm", |case| json!(case.error.as_ref().map(|error| error.norm))),
+    ("error_worst", |case| json!(case.error.as_ref().map(|error| error.worst))),
+    ("error_against", |case| json!(case.error.as_ref().map(|error| &error.against))),
+    ("fragile_causes", |case| json!(weaknesses(case))),
+    ("output_change_norm", |case| json!(case.output_change.as_ref().map(|it| it.norm))),
+    ("output_change_worst", |case| json!(case.output_change.as_ref().map(|it| it.worst))),
+    ("output_mismatch", |case| json!(case.output_mismatch())),
 ];
 
 pub(crate) fn csv(results: &Results) -> String {

@@ -18,7 +18,7 @@ pub(crate) fn finding(finding: &Finding, style: &Style) -> String {
 
 /// How many findings there are of each kind.
 pub(crate) fn finding_counts(findings: &[Finding], style: &Style) -> String {
-    let counts = [Kind::Wrong, Kind::Crash, Kind::Slower, Kind::Cliff].map(|kind| {
+    let counts = [Kind::Wrong, Kind::Crash, Kind::Slower, Kind::Cliff, Kind::Fragile].map(|kind| {
         let count = findings.iter().filter(|finding| finding.kind == kind).count();
         style.paint(&format!("{count} {kind}"), if count == 0 { Tone::Plain } else { tone(kind) })
     });

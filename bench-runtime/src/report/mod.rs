@@ -1,5 +1,6 @@
 //! From records to text and pages.
 
+mod accuracy;
 mod columns;
 mod csv;
 mod findings;

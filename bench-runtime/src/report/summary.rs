@@ -1,5 +1,6 @@
 //! The lines that open and close a run.
 
+use super::accuracy::weaknesses;
 use super::columns::tone;
 use super::text::{Style, Tone, counted, printable};
 use crate::base::{join, unique};
@@ -30,9 +31,26 @@ pub(crate) fn summary(results: &Results, style: &Style) -> String {
     failures(&results.cases, style) + &counts(results, style)
 }
 
+/// The cases that are fragile, those whose output has changed, and those that failed.
 pub(crate) fn failures(records: &[Record], style: &Style) -> String {
+    let fragile = records.iter().filter(|record| !record.fragile.is_empty());
+    let changed = records.iter().filter_map(|record| Some((record, record.output_mismatch()?)));
     let failed = records.iter().filter(|record| record.status == Status::Failed);
-    failed.map(|record| failure(record, style)).collect()
+    let [differs, failure] = ["DIFFERS", "FAILED"].map(|title| style.paint(title, Tone::Bad));
+    let reason = |record: &Record| record.reason.clone().unwrap_or_default();
+    fragile
+        .map(|it| case_entry(&style.paint("FRAGILE", Tone::Doubtful), it, &fragility(it), style))
+        .chain(changed.map(|(it, mismatch)| case_entry(&differs, it, mismatch, style)))
+        .chain(failed.map(|it| case_entry(&failure, it, &reason(it), style)))
+        .collect()
+}
+
+/// Each cause with its reason, and how to declare it as a limit.
+pub(super) fn fragility(record: &Record) -> String {
+    let reasons = record.fragile.iter().map(|it| format!("{}: {}", it.cause, it.reason));
+    let advice =
+        format!("If it never gets such data, declare `exempt = [{}]`.", weaknesses(record));
+    join(reasons.chain([advice]), "\n")
 }
 
 /// One line for cases that were skipped for one reason.
@@ -54,6 +72,16 @@ pub(super) fn counts(results: &Results, style: &Style) -> String {
         [(Status::Ok, Tone::Good), (Status::Skipped, Tone::Plain), (Status::Failed, Tone::Bad)]
             .map(|(status, tone)| count(with_status(results, status).count(), &status, tone));
     let mut text = format!("{}: {}\n", counted(results.cases.len(), "case"), statuses.join(", "));
+    let cases_where =
+        |test: fn(&Record) -> bool| results.cases.iter().filter(|it| test(it)).count();
+    if let fragile @ 1.. = cases_where(|it| !it.fragile.is_empty()) {
+        let line = format!("{fragile} fragile: right on the timed data, and wrong on other data");
+        text += &style.wrap(&line, 2, Tone::Doubtful);
+    }
+    if let unprobed @ 1.. = cases_where(|it| !it.unprobed.is_empty()) {
+        let line = format!("{unprobed} not probed in full: `--check` or `--strict` tries all data");
+        text += &style.wrap(&line, 2, Tone::Faint);
+    }
     if let Some(other) = &results.compared_with {
         let changes = || results.cases.iter().filter_map(|record| record.change);
         let mut verdicts = [Verdict::Faster, Verdict::Slower, Verdict::Same, Verdict::Unclear]
@@ -61,6 +89,8 @@ pub(super) fn counts(results: &Results, style: &Style) -> String {
             .to_vec();
         let apart = with_status(results, Status::Ok).filter(|case| case.change.is_none()).count();
         verdicts.extend((apart > 0).then(|| count(apart, &"not compared", Tone::Doubtful)));
+        let changed = cases_where(|it| it.output_mismatch().is_some());
+        verdicts.extend((changed > 0).then(|| count(changed, &"with another output", Tone::Bad)));
         text += &format!("Compared with {}: {}\n", printable(other), verdicts.join(", "));
     }
     if results.interrupted {
@@ -73,9 +103,9 @@ pub(super) fn with_status(results: &Results, status: Status) -> impl Iterator<It
     results.cases.iter().filter(move |record| record.status == status)
 }
 
-fn failure(Record { id, reason, replay, .. }: &Record, style: &Style) -> String {
+fn case_entry(title: &str, Record { id, replay, .. }: &Record, why: &str, style: &Style) -> String {
     let replay = Vec::from_iter(replay.iter().map(|command| ("replay:", command)));
-    entry(&style.paint("FAILED", Tone::Bad), id, reason.as_deref().unwrap_or(""), &replay, style)
+    entry(title, id, why, &replay, style)
 }
 
 /// A failure or a finding. The id and the `labelled` lines are never wrapped, so that they can be copied.

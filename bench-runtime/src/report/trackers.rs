@@ -3,12 +3,20 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::accuracy::{error_text, notable_error, weaknesses};
 use super::summary::with_status;
 use crate::results::{Cache, Record, Results, Status, Time};
 
 #[derive(Serialize)]
 struct Metrics {
     latency: Latency,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Metric>,
+}
+
+#[derive(Serialize)]
+struct Metric {
+    value: f64,
 }
 
 #[derive(Serialize)]
@@ -20,9 +28,10 @@ struct Latency {
 
 /// Bencher Metric Format. Its built-in measure `latency` is in nanoseconds.
 pub(crate) fn bencher(results: &Results) -> String {
-    let metrics = timed(results).map(|(name, _, time)| {
+    let metrics = timed(results).map(|(name, case, time)| {
         let latency = Latency { value: time.median, lower_value: time.low, upper_value: time.high };
-        (name, Metrics { latency })
+        let error = notable_error(case).and_then(|error| error.norm).map(|value| Metric { value });
+        (name, Metrics { latency, error })
     });
     serde_json::to_string_pretty(&IndexMap::<_, _>::from_iter(metrics)).expect("it is plain data")
         + "\n"
@@ -43,6 +52,11 @@ pub(crate) fn github_action(results: &Results) -> String {
         let mut extra = format!("{} samples", case.samples);
         extra.extend(case.gbps().map(|rate| format!("\n{rate:.2} GB/s")));
         extra.extend(case.gflops().map(|rate| format!("\n{rate:.2} GFLOP/s")));
+        extra.extend(notable_error(case).map(|error| {
+            format!("\nerror {}, worst {}", error_text(error.norm), error_text(error.worst))
+        }));
+        extra
+            .extend((!case.fragile.is_empty()).then(|| format!("\nfragile: {}", weaknesses(case))));
         let range = format!("± {:.2}", (time.high - time.low) / 2.0);
         ActionEntry { name, unit: "ns", value: time.median, range, extra }
     });

@@ -29,11 +29,17 @@ pub(crate) struct Finding {
 pub(crate) enum Kind {
     Wrong,
     Crash,
+    Fragile,
     Slower,
     Cliff,
 }
 
 impl Kind {
+    /// Whether it is about speed, and so needs confirming.
+    pub(crate) fn is_slowness(self) -> bool {
+        matches!(self, Self::Slower | Self::Cliff)
+    }
+
     pub(crate) fn is_failure(self) -> bool {
         matches!(self, Self::Wrong | Self::Crash)
     }

@@ -1,5 +1,6 @@
 //! Results as plain data, and their files. Every report reads these records.
 
+mod accuracy;
 mod disk;
 #[cfg(test)]
 pub(crate) mod examples;
@@ -13,13 +14,15 @@ mod record;
 mod store;
 mod tensor_info;
 
+pub use accuracy::Weakness;
+pub(crate) use accuracy::{Distance, Fragility, OutputChange};
 pub(crate) use disk::{lock, write_atomic};
 pub(crate) use finding::{Finding, Kind};
 pub(crate) use journal::Journal;
 pub(crate) use json::{FORMAT, Results, check_replaceable};
 pub(crate) use machine::Machine;
 pub(crate) use merge::merge_files;
-pub(crate) use outcome::{Outcome, Paired};
+pub(crate) use outcome::{Activity, Crash, Outcome, Paired};
 pub(crate) use record::{Cache, Check, Comparison, Record, Status, Time, Verdict, Versus};
 pub(crate) use store::Store;
 pub(crate) use tensor_info::{SparseInfo, TensorInfo, inputs_identity};

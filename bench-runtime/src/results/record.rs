@@ -1,6 +1,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::accuracy::{Distance, Fragility, OutputChange, Weakness};
 use super::tensor_info::TensorInfo;
 use crate::base::{Cause, Failure};
 use crate::tensor::Format;
@@ -24,6 +25,13 @@ pub(crate) struct Record {
     #[serde(skip)]
     pub(crate) cause: Option<Cause>,
     pub(crate) check: Check,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<Distance>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) fragile: Vec<Fragility>,
+    /// What the time budget left no room to probe for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unprobed: Vec<Weakness>,
     #[serde(default)]
     pub(crate) inputs: IndexMap<String, TensorInfo>,
     /// The `#[out]` arguments.
@@ -43,10 +51,12 @@ pub(crate) struct Record {
     pub(crate) limit: Option<Limit>,
     pub(crate) versus: Option<Versus>,
     pub(crate) change: Option<Comparison>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) output_change: Option<OutputChange>,
     /// What a reader of the time should know.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) notes: Vec<String>,
-    /// The command that runs a failed case alone.
+    /// The command that runs a failed or fragile case alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) replay: Option<String>,
 }
@@ -67,16 +77,26 @@ impl Record {
     pub(crate) fn stop(&mut self, failure: impl Into<Failure>) {
         let Failure { cause, reason } = failure.into();
         self.status = if cause == Cause::Skip { Status::Skipped } else { Status::Failed };
-        self.check = if cause == Cause::WrongAnswer { Check::Failed } else { Check::None };
+        self.check = if cause.is_wrong() { Check::Failed } else { Check::None };
         self.reason = Some(reason);
         self.cause = Some(cause);
         self.samples = 0;
         (self.time_ns, self.versus, self.change, self.limit) = Default::default();
+        (self.fragile, self.unprobed) = Default::default();
     }
 
     pub(crate) fn stopped(mut self, failure: impl Into<Failure>) -> Self {
         self.stop(failure);
         self
+    }
+
+    pub(crate) fn has_failed(&self, is_strict: bool) -> bool {
+        self.status == Status::Failed || (is_strict && !self.fragile.is_empty())
+    }
+
+    /// Why the output differs from the other build's by more than the tolerance, if it does.
+    pub(crate) fn output_mismatch(&self) -> Option<&str> {
+        self.output_change.as_ref()?.mismatch.as_deref()
     }
 
     /// Sets `limit` from the device's bandwidth, which is measured only if the case has a rate.
@@ -192,4 +212,4 @@ macro_rules! display_as_in_json {
     )+};
 }
 pub(super) use display_as_in_json;
-display_as_in_json!(Status, Check, Cache, Verdict, Format);
+display_as_in_json!(Status, Check, Cache, Verdict, Format, Weakness);

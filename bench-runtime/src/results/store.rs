@@ -49,7 +49,7 @@ impl Store {
         let path = self.baseline_path(name)?;
         let _lock = disk::lock(&self.baselines())?;
         let mut new = Results { shard: None, compared_with: None, ..results.clone() };
-        new.cases.iter_mut().for_each(|case| case.change = None);
+        new.cases.iter_mut().for_each(|case| (case.change, case.output_change) = (None, None));
         let mut message = None;
         if let Some(old) = stored(&path)? {
             let differences = old.differences(&new);

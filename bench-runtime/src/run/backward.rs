@@ -10,7 +10,9 @@ use rand::RngExt;
 
 use crate::base::{Attempt, Cause, Context, Result, Seed, bail, ensure};
 use crate::check::Positions;
-use crate::contender::{Answer, ArgumentBuilder, DescribedArgument, ReferenceCall};
+use crate::contender::{
+    Answer, ArgumentBuilder, DescribedArgument, ReferenceCall, ReferenceInputs,
+};
 use crate::input::Variation;
 use crate::registry::NamedReference;
 use crate::tensor::{Array, Flavor, Part};
@@ -44,12 +46,12 @@ pub(super) fn check(
             bail!("there are more gradients than the inputs {names:?}")
         };
         let bounds = builder.case.function.tolerance.bounds(gradient.dtype(), 1)?;
+        let rtol = bounds.rtol.max(bounds.norm_rtol.unwrap_or(0.0));
         for round in 0..DIRECTIONS {
             let direction = Direction { input, round };
             let (got, size) = direction.times(gradient.values(), &forward)?;
             let (expected, noise) = forward.slope(direction, &still)?;
-            let allowed =
-                bounds.atol + noise + 4.0 * bounds.rtol.max(1e-7) * size.max(expected.norm());
+            let allowed = bounds.atol + noise + 4.0 * rtol.max(1e-7) * size.max(expected.norm());
             if !got.is_finite() || (got - expected).norm() > allowed {
                 let [got, expected] = [got, expected].map(|value| {
                     if value.im == 0.0 { Scalar::Real(value.re) } else { Scalar::Complex(value) }
@@ -181,7 +183,11 @@ impl Forward<'_> {
         };
         let Self { function, builder, inputs, .. } = *self;
         let variation = Variation { adjust: Some(&adjust), ..self.variation };
-        let call = ReferenceCall::new(function, builder, inputs, variation, builder.bytes())?;
+        let call = ReferenceCall::new(
+            function,
+            inputs,
+            ReferenceInputs::new(builder, builder, variation),
+        )?;
         let output = only(call.call()?.0)?;
         ensure!(
             is_double(output.dtype()) && takes_doubles.get(),

@@ -1,7 +1,7 @@
-//! The checks that a group goes through. Each calls the contenders on one variation of the inputs.
+//! The checks that a group goes through before it is timed. Each calls the contenders on one variation of
+//! the inputs, and one that misses is wrong.
 
-use crate::check::tilt;
-use crate::input::Variation;
+use crate::input::{Rewrite, Variation};
 use crate::tensor::Flavor;
 
 pub(super) struct GroupCheck {
@@ -21,7 +21,6 @@ pub(super) enum Stage {
     /// Calls every selected contender, even with nothing to compare. Then calls it again on other poison.
     First,
     OtherData,
-    AfterTiming,
 }
 
 /// What has been learnt about a group, which decides the later checks.
@@ -33,8 +32,6 @@ pub(super) struct Clues {
     pub(super) has_long_sum: bool,
     /// An output is near zero because its terms cancel, which could hide an error.
     pub(super) has_cancelled: bool,
-    /// The checks before timing took so little time that one more costs nothing to speak of.
-    pub(super) is_quick: bool,
 }
 
 const TIMED_DATA: GroupCheck = GroupCheck {
@@ -63,19 +60,11 @@ const THINNED_DATA: GroupCheck = GroupCheck {
 
 const TILTED_DATA: GroupCheck = GroupCheck {
     stage: Stage::OtherData,
-    variation: Variation { adjust: Some(&|_, values, _| tilt(values)), ..Variation::TIMED },
+    variation: Variation { rewrite: Some(Rewrite::Tilt), ..Variation::TIMED },
     applies: |clues| clues.has_cancelled,
     checks_gradients: false,
     circumstances: "\nThis was with the negative inputs divided by 16, so that the terms would not cancel.",
     ..TIMED_DATA
 };
 
-const AFTER_TIMING: GroupCheck = GroupCheck {
-    stage: Stage::AfterTiming,
-    applies: |clues| clues.is_quick,
-    circumstances: "\nThis was after timing; its first calls were right.",
-    ..TIMED_DATA
-};
-
-pub(super) const CHECKS: &[GroupCheck] =
-    &[TIMED_DATA, SIGNED_DATA, THINNED_DATA, TILTED_DATA, AFTER_TIMING];
+pub(super) const CHECKS: &[GroupCheck] = &[TIMED_DATA, SIGNED_DATA, THINNED_DATA, TILTED_DATA];

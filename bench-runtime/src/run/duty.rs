@@ -6,6 +6,8 @@ pub(super) struct Standing {
     pub(super) is_alive: bool,
     pub(super) is_selected: bool,
     pub(super) has_reference: bool,
+    /// Whether `--reference` names it.
+    pub(super) is_named: bool,
     /// Whether to call it even if its answer is compared with no other.
     pub(super) needs_a_call: bool,
 }
@@ -22,7 +24,7 @@ pub(super) enum Duty {
     Nothing,
     /// It is called, and there is nothing to compare its answer with.
     BeCalled,
-    /// Its answer is what later members must match.
+    /// Its answer is what other members must match.
     BeOracle,
     Match(Oracle),
 }
@@ -30,12 +32,13 @@ pub(super) enum Duty {
 pub(super) fn duty(group: &[Standing], at: usize) -> Duty {
     let Standing { is_alive, is_selected, needs_a_call, .. } = group[at];
     let ours = oracle(group, at);
-    let relies_on_us = |other: usize| group[other].is_alive && oracle(group, other) == ours;
+    let relies_on_us =
+        |other: usize| other != at && group[other].is_alive && oracle(group, other) == ours;
     if !is_alive {
         Duty::Nothing
     } else if ours != Oracle::AnswerOf(at) {
         if is_selected { Duty::Match(ours) } else { Duty::Nothing }
-    } else if (at + 1..group.len()).any(relies_on_us) {
+    } else if (0..group.len()).any(relies_on_us) {
         Duty::BeOracle
     } else if is_selected && needs_a_call {
         Duty::BeCalled
@@ -44,8 +47,12 @@ pub(super) fn duty(group: &[Standing], at: usize) -> Duty {
     }
 }
 
-/// A member's own reference, or else the baseline's, or else the answer of the first member that is alive.
+/// The answer of the member that `--reference` names; or else a member's own reference; or else the
+/// baseline's; or else the answer of the first member that is alive.
 fn oracle(group: &[Standing], at: usize) -> Oracle {
+    if let Some(named) = group.iter().position(|member| member.is_named && member.is_alive) {
+        return Oracle::AnswerOf(named);
+    }
     match [at, 0].into_iter().find(|&owner| group[owner].has_reference) {
         Some(owner) => Oracle::ReferenceOf(owner),
         None => Oracle::AnswerOf(group.iter().position(|member| member.is_alive).unwrap_or(at)),
@@ -56,11 +63,17 @@ fn oracle(group: &[Standing], at: usize) -> Oracle {
 #[test]
 fn each_member_is_compared_with_the_best_oracle_that_there_is() {
     use {Duty::*, Oracle::*};
-    let plain =
-        Standing { is_alive: true, is_selected: true, has_reference: false, needs_a_call: true };
+    let plain = Standing {
+        is_alive: true,
+        is_selected: true,
+        has_reference: false,
+        is_named: false,
+        needs_a_call: true,
+    };
     let checked = Standing { has_reference: true, ..plain };
     for (group, duties) in [
         ([plain, plain], [BeOracle, Match(AnswerOf(0))]),
+        ([checked, Standing { is_named: true, ..plain }], [Match(AnswerOf(1)), BeOracle]),
         ([plain, checked], [BeCalled, Match(ReferenceOf(1))]),
         ([Standing { needs_a_call: false, ..plain }, checked], [Nothing, Match(ReferenceOf(1))]),
         ([Standing { is_selected: false, ..plain }, plain], [BeOracle, Match(AnswerOf(0))]),

@@ -1,6 +1,11 @@
-use crate::contender::Contender;
+use std::rc::Rc;
+
+use opbench_kernels::DType;
+
+use super::duty::{Oracle, Standing};
+use crate::contender::{Answer, Contender};
 use crate::registry::NamedReference;
-use crate::results::{Record, Status};
+use crate::results::{Record, Status, Weakness};
 
 /// A contender of the group that is running, and what has been found out about it so far.
 pub(super) struct Member<'a> {
@@ -8,17 +13,51 @@ pub(super) struct Member<'a> {
     pub(super) record: Record,
     /// False for a baseline that is there only to check the others against.
     pub(super) is_selected: bool,
+    /// Whether `--reference` names it.
+    pub(super) is_named: bool,
     /// The function that it declares itself the backward pass of.
     pub(super) forward: Option<&'static NamedReference>,
+    pub(super) exempt: &'static [Weakness],
+    /// `None` if its answer cannot be read, or differs from call to call with nothing to say which is right.
+    pub(super) truth: Option<Truth>,
+}
+
+/// What a member must answer on the timed data.
+pub(super) struct Truth {
+    pub(super) oracle: Oracle,
+    pub(super) expected: Rc<Answer>,
+    /// Of its own answer, which has passed.
+    pub(super) fingerprint: u32,
+    /// Of the tensors of its own answer.
+    pub(super) dtypes: Vec<DType>,
 }
 
 impl<'a> Member<'a> {
     pub(super) fn new(contender: impl Contender + 'a, record: Record) -> Self {
-        Self { contender: Box::new(contender), record, is_selected: true, forward: None }
+        let contender = Box::new(contender);
+        Self {
+            contender,
+            record,
+            is_selected: true,
+            is_named: false,
+            forward: None,
+            exempt: &[],
+            truth: None,
+        }
     }
 
     /// Whether it has neither failed nor been skipped.
     pub(super) fn is_alive(&self) -> bool {
         self.record.status == Status::Ok
+    }
+
+    pub(super) fn standing(&self, needs_a_call: bool) -> Standing {
+        Standing {
+            is_alive: self.is_alive(),
+            is_selected: self.is_selected,
+            has_reference: !self.contender.arguments().case.function.references.is_empty(),
+            is_named: self.is_named,
+            needs_a_call,
+        }
     }
 }

@@ -1,13 +1,25 @@
 //! Running one group: checking, timing and recording it, in a worker that a supervisor watches.
+//!
+//! `runner` takes a group through three stages. `verify` runs the `checks`. `timing` samples it under an
+//! `audit`, and then looks for `staleness`. `probing` runs the `probes`. In each, `duty` says which oracle a
+//! member has, and a `trial` judges its answer.
 
+mod admission;
+mod audit;
 mod backward;
 mod checks;
 mod dump;
 mod duty;
 mod member;
+mod other_build;
+mod probes;
+mod probing;
 mod runner;
+mod staleness;
 mod supervisor;
+mod suspect;
 mod timing;
+mod trial;
 mod verify;
 mod worker;
 

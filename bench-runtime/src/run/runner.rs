@@ -1,11 +1,12 @@
-//! Running one group in this process: gather its members, check them, time them, and check again.
+//! Running one group in this process: gather its members, check them, time and audit them, and probe them.
 
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::checks::{Clues, Stage};
 use super::dump::dump;
 use super::member::Member;
+use super::probing::Probing;
 use super::timing::time_group;
 use super::verify::verify;
 use crate::base::{Attempt, skip, sort_by_key};
@@ -15,16 +16,15 @@ use crate::contender::{
 use crate::ipc::Progress;
 use crate::params::Device;
 use crate::plan::{Case, Options};
-use crate::results::{Outcome, Record, Status};
+use crate::results::{Crash, Outcome, Record, Status};
 
-/// A group whose checks take less than this is checked again after it is timed.
-const QUICK_CHECKS: Duration = Duration::from_millis(40);
+/// A step of a probe counts as a hang after this many seconds, plus this many times what the checks took.
+const PROBE_PATIENCE: f64 = 10.0;
 
 #[derive(Default)]
 pub(crate) struct Runner {
     pub(crate) options: Options,
-    /// Set in a worker.
-    pub(super) progress: Option<Rc<Progress>>,
+    pub(super) progress: Rc<Progress>,
     peers: Vec<PeerProgram>,
 }
 
@@ -49,7 +49,8 @@ impl Runner {
     }
 
     /// Checks and times the cases of one group, the first of which is its baseline.
-    pub(crate) fn run(&self, cases: &[Case]) -> Outcome {
+    /// `crashes` are those of earlier attempts that happened in a probe.
+    pub(crate) fn run(&self, cases: &[Case], crashes: &[Crash]) -> Outcome {
         let mut roster = Roster::default();
         for (position, case) in cases.iter().enumerate() {
             if let Err(failure) = self.add_function(&mut roster, position, case) {
@@ -60,7 +61,8 @@ impl Runner {
         self.blame_nobody().start_step();
         self.add_peers(&mut roster);
         let Roster { mut members, absent: mut records, cache, .. } = roster;
-        self.check_and_time(&mut members, &cache);
+        self.name_the_reference(&mut members);
+        self.check_and_time(&mut members, &cache, crashes);
         self.blame_nobody().start_step();
         self.peers.iter().for_each(PeerProgram::close);
 
@@ -76,20 +78,39 @@ impl Runner {
 
     fn add_function(&self, roster: &mut Roster<'_>, position: usize, case: &Case) -> Attempt<()> {
         let blame = Blame::new(self.progress.clone(), Some(position), case.device == Device::Cuda);
+        let runs = if case.has_crashed { Err(skip("it has crashed")) } else { case.check_device() };
+        // A baseline that cannot run still lends its reference and its tolerance.
+        let lends = case.is_baseline && (case.has_crashed || !case.is_unavailable());
+        if !lends {
+            runs.clone()?;
+        }
         let cache = roster.cache.clone();
-        let builder = Rc::new(blame.step(|| ArgumentBuilder::new(case, &self.options, cache))?);
+        let builder = blame.step(|| ArgumentBuilder::new(case, &self.options, cache));
+        let builder =
+            Rc::new(builder.map_err(|failure| runs.clone().err().map_or(failure, Into::into))?);
         roster.builders.iter().try_for_each(|rival| builder.check_agrees_with(rival))?;
         roster.builders.push(builder.clone());
         let record = builder.declared.clone();
-        let member = Member::new(FunctionContender::new(builder, blame), record);
-        let forward = case.function.forward.as_ref();
-        roster.members.push(Member { is_selected: case.is_selected, forward, ..member });
+        let mut member = Member::new(FunctionContender::new(builder, blame), record);
+        member.is_selected = case.is_selected;
+        member.forward = case.function.forward.as_ref();
+        member.exempt = case.function.exempt;
+        runs.unwrap_or_else(|why| member.record.stop(why));
+        roster.members.push(member);
         Ok(())
+    }
+
+    /// Applies `--reference`.
+    fn name_the_reference(&self, members: &mut [Member<'_>]) {
+        let Some(name) = &self.options.reference else { return };
+        members.iter_mut().for_each(|member| member.is_named = member.record.contender == *name);
     }
 
     /// Adds the peers' functions for this op. They get the inputs of the first selected case.
     fn add_peers<'a>(&'a self, Roster { members, absent, builders, .. }: &mut Roster<'a>) {
-        let Some(lender) = members.iter().position(|member| member.is_selected) else { return };
+        let Some(lender) = members.iter().position(|it| it.is_selected && it.is_alive()) else {
+            return;
+        };
         let ours = &builders[lender].declared;
         let record_of = |name: &str| ours.clone().renamed(name);
         for (program, number) in self.peers.iter().zip(1..) {
@@ -100,7 +121,9 @@ impl Runner {
             });
             for name in offers {
                 // If the baseline is not selected, the lender is what the peer's time is compared with.
-                members[lender].record.baseline |= members[0].contender.blame().position == Some(0);
+                let has_baseline =
+                    members[0].is_alive() && members[0].contender.blame().position == Some(0);
+                members[lender].record.baseline |= has_baseline;
                 if members.iter().any(|member| member.record.contender == name) {
                     let command = &program.command;
                     let why = format!("the peer `{command}` uses a contender's name that is taken");
@@ -108,25 +131,39 @@ impl Runner {
                     absent.push(record_of(&name).stopped(skip(why)));
                     continue;
                 }
-                let record = record_of(&name);
-                let builder = builders[lender].clone();
-                let peer = PeerContender { program, name, builder, blame: self.blame_nobody() };
-                members.push(Member::new(peer, record));
+                let peer = PeerContender::new(
+                    program,
+                    &name,
+                    builders[lender].clone(),
+                    self.blame_nobody(),
+                );
+                // A peer cannot declare what it is meant for, so the op's declaration holds for it too.
+                let exempt = members[lender].exempt;
+                members.push(Member { exempt, ..Member::new(peer, record_of(&name)) });
             }
         }
     }
 
-    fn check_and_time(&self, members: &mut [Member<'_>], cache: &ArgumentCache) {
+    fn check_and_time(&self, members: &mut [Member<'_>], cache: &ArgumentCache, crashes: &[Crash]) {
+        let Self { options, progress, .. } = self;
         let start = Instant::now();
-        let mut clues = verify(Stage::First, &Clues::default(), members, cache);
+        let clues = verify(Stage::First, &Clues::default(), members, cache);
         verify(Stage::OtherData, &clues, members, cache);
-        clues.is_quick = start.elapsed() < QUICK_CHECKS;
-        if self.options.times && gpu_culprit(members).is_none() {
-            time_group(members, &self.options);
-            verify(Stage::AfterTiming, &clues, members, cache);
-            if !members.first().is_some_and(Member::is_alive) {
-                members.iter_mut().for_each(|member| member.record.versus = None);
-            }
+        let timeout = (PROBE_PATIENCE * (1.0 + start.elapsed().as_secs_f64())) as usize;
+        if let Some(name) = &options.reference
+            && !members.iter().any(|member| member.is_named && member.is_alive())
+        {
+            let note = format!("not compared with `{name}`, which gave no answer in this group");
+            members
+                .iter_mut()
+                .filter(|it| it.is_alive())
+                .for_each(|it| it.record.notes.push(note.clone()));
+        }
+        if gpu_culprit(members).is_none() {
+            time_group(members, options);
+        }
+        if gpu_culprit(members).is_none() {
+            Probing { options, progress, cache, crashes, timeout }.run(members);
         }
         let Some(folder) = &self.options.dump else { return };
         let is_dumped = |it: &&mut Member| it.is_selected && it.record.status != Status::Skipped;
@@ -140,11 +177,9 @@ impl Runner {
     }
 }
 
-/// The position of the case that left the CUDA context unusable, and why it failed.
-fn gpu_culprit(members: &[Member<'_>]) -> Option<(usize, String)> {
-    let culprit = members.iter().find(|member| member.contender.blame().broke_gpu())?;
-    let reason = culprit.record.reason.as_deref().unwrap_or("its work on the GPU failed");
-    Some((culprit.contender.blame().position?, reason.to_owned()))
+/// How a case left the CUDA context unusable, if one did.
+fn gpu_culprit(members: &[Member<'_>]) -> Option<Crash> {
+    members.iter().find_map(|member| member.contender.blame().broke_gpu())
 }
 
 /// The order of the cases, and then the peers.

@@ -4,20 +4,13 @@ use super::runner::{Runner, put_in_order};
 use crate::base::{Attempt, Cause, Context, Failure, capture_panics, gpu};
 use crate::ipc::{Child, Progress, Reply, Request, start_worker, this_program};
 use crate::plan::{Case, Options};
-use crate::results::{Outcome, Record};
+use crate::results::{Activity, Crash, Outcome, Record};
 
 pub(crate) struct Supervisor {
     options: Options,
     worker: Option<Child>,
     /// With `--in-process`, this runs the groups, and no worker is started.
     local: Option<Runner>,
-}
-
-/// Why a group did not finish.
-struct Crash {
-    failure: Failure,
-    /// The position of the case at fault, if that is known.
-    culprit: Option<usize>,
 }
 
 impl Supervisor {
@@ -50,38 +43,67 @@ impl Supervisor {
         }
     }
 
-    /// A case that takes the worker down fails alone, and its rivals run again in a new one.
+    /// A case that takes the worker down fails alone, and its rivals run again in a new one. If that happens
+    /// in a probe, the whole group runs again, and the case is only marked.
     pub(crate) fn run(&mut self, group: &[Case]) -> Vec<Record> {
         if let Some(runner) = &self.local {
-            return runner.run(group).into_records();
+            return runner.run(group, &[]).into_records();
         }
-        let mut remaining = Vec::from_iter(group);
+        let mut remaining = group.to_vec();
         let mut records = Vec::new();
+        let mut crashes: Vec<Crash> = Vec::new();
         while remaining.iter().any(|case| case.is_selected) {
-            let attempt = self.attempt(&remaining).map(|finished| records.extend(finished));
-            let Err(Crash { failure, culprit }) = attempt else { break };
+            let attempt =
+                self.attempt(&remaining, &crashes).map(|finished| records.extend(finished));
+            let Err((activity, failure)) = attempt else { break };
             self.worker = None;
-            let culprit = culprit.filter(|&at| at < remaining.len());
-            let blamed = culprit.map_or(0..remaining.len(), |at| at..at + 1);
-            let blamed = remaining.drain(blamed).filter(|case| case.is_selected);
-            records.extend(blamed.map(|case| case.record().stopped(failure.clone())));
+            let culprit = activity.case.filter(|&at| at < remaining.len());
+            let is_new = crashes.iter().all(|earlier| earlier.activity != activity);
+            if activity.probe.is_some() && is_new && (culprit.is_some() || activity.is_reference) {
+                crashes.push(Crash { activity, reason: failure.reason });
+                continue;
+            }
+            // Positions change from here on.
+            crashes.clear();
+            let failure = if activity.is_reference {
+                failure.context("its reference or comparison")
+            } else {
+                failure
+            };
+            let blamed = Vec::from_iter(
+                remaining.drain(culprit.map_or(0..remaining.len(), |at| at..at + 1)),
+            );
+            let failed = blamed.iter().filter(|case| case.is_selected);
+            records.extend(failed.map(|case| case.record().stopped(failure.clone())));
+            if let [baseline @ Case { is_baseline: true, has_crashed: false, .. }] = &blamed[..] {
+                let mut lender = baseline.clone();
+                (lender.is_selected, lender.has_crashed) = (false, true);
+                remaining.insert(0, lender);
+            }
         }
         put_in_order(&mut records, group);
         records
     }
 
-    fn attempt(&mut self, cases: &[&Case]) -> Result<Vec<Record>, Crash> {
-        let worker = self.worker().map_err(|failure| Crash { failure, culprit: None })?;
-        let request = Request::Run { cases: cases.iter().map(|case| case.to_ref()).collect() };
-        let (failure, culprit) = match worker.ask(&request) {
-            Ok(Reply::Outcome(Outcome { broke_gpu: Some((at, reason)), .. })) => {
-                (Cause::Other.with(reason), Some(at))
+    /// An error says what the worker was doing when it failed.
+    fn attempt(
+        &mut self,
+        cases: &[Case],
+        crashes: &[Crash],
+    ) -> Result<Vec<Record>, (Activity, Failure)> {
+        let worker = self.worker().map_err(|failure| (Activity::default(), failure))?;
+        let cases = cases.iter().map(Case::to_ref).collect();
+        match worker.ask(&Request::Run { cases, crashes: crashes.to_vec() }) {
+            Ok(Reply::Outcome(Outcome { broke_gpu: Some(Crash { activity, reason }), .. })) => {
+                Err((activity, Cause::Other.with(reason)))
             }
-            Ok(Reply::Outcome(outcome)) => return Ok(outcome.into_records()),
-            Ok(other) => (other.into_failure(), None),
-            Err(failure) => (failure, worker.progress.as_ref().and_then(|it| it.read().case)),
-        };
-        Err(Crash { failure, culprit })
+            Ok(Reply::Outcome(outcome)) => Ok(outcome.into_records()),
+            Ok(other) => Err((Activity::default(), other.into_failure())),
+            Err(failure) => Err((
+                worker.progress.as_ref().map(|it| it.read().activity).unwrap_or_default(),
+                failure,
+            )),
+        }
     }
 
     /// The running worker, or a new one.

@@ -1,22 +1,26 @@
-//! Putting a group through its checks.
+//! Putting a group through the checks that come before timing.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::backward;
 use super::checks::{CHECKS, Clues, GroupCheck, Stage};
-use super::duty::{Duty, Oracle, Standing, duty};
-use super::member::Member;
-use crate::base::{Attempt, Cause, ensure};
-use crate::check::{Extent, Judge, Nudge, coarsest};
-use crate::contender::{Answer, ArgumentCache, ReferenceCall};
-use crate::input::Variation;
-use crate::results::{Check, Record};
-use crate::tensor::Array;
+use super::duty::{Duty, Oracle, duty};
+use super::member::{Member, Truth};
+use super::suspect::{Dissent, Poll};
+use super::trial::{Rigor, Trial};
+use crate::base::{Attempt, Cause, Failure, ensure};
+use crate::contender::{Answer, ArgumentCache};
+use crate::input::{Sharing, Variation};
+use crate::results::{Check, Distance, Record};
+use crate::tensor::Part;
 
 /// A contender that is slower than this is called a second time only if it has an `#[out]`.
 const SLOW_CALL: Duration = Duration::from_millis(100);
 /// From this many input values for each output value on, one term can hide in a sum's tolerance.
 const LONG_SUM: usize = 4096;
+/// A contender with no oracle is held to its first answer if it repeats that this often.
+const REPEATS: usize = 4;
 
 /// Runs the checks of one stage that apply, and returns what they learnt. A member that fails is stopped.
 pub(super) fn verify(
@@ -29,7 +33,8 @@ pub(super) fn verify(
     let clear = || (stage == Stage::OtherData).then(|| cache.clear());
     for check in CHECKS.iter().filter(|check| check.stage == stage && (check.applies)(clues)) {
         clear();
-        Verifier { check, members, expected: Vec::new(), clues: &mut learnt }.examine_all();
+        let poll = Poll::default();
+        Verifier { check, members, expected: Vec::new(), poll, clues: &mut learnt }.examine_all();
         clear();
     }
     let passed = members.iter().filter(|member| member.record.check == Check::Passed);
@@ -42,29 +47,43 @@ struct Verifier<'v, 'a> {
     check: &'v GroupCheck,
     members: &'v mut [Member<'a>],
     /// What each oracle has given so far.
-    expected: Vec<(Oracle, Attempt<Answer>)>,
+    expected: Vec<(Oracle, Attempt<Rc<Answer>>)>,
+    poll: Poll,
     clues: &'v mut Clues,
 }
 
 impl Verifier<'_, '_> {
-    fn examine_all(mut self) {
-        for at in 0..self.members.len() {
-            let standings = Vec::from_iter(self.members.iter().map(|member| Standing {
-                is_alive: member.is_alive(),
-                is_selected: member.is_selected,
-                has_reference: !member.contender.arguments().case.function.references.is_empty(),
-                needs_a_call: self.check.stage == Stage::First || member.forward.is_some(),
-            }));
-            if let Err(mut failure) = self.examine(at, duty(&standings, at)) {
-                if failure.cause != Cause::Skip {
-                    failure.reason += self.check.circumstances;
-                }
-                self.members[at].record.stop(failure);
-            }
-        }
+    fn duty(&self, at: usize) -> Duty {
+        let is_first = self.check.stage == Stage::First;
+        let standings = self.members.iter().map(|it| it.standing(is_first || it.forward.is_some()));
+        duty(&Vec::from_iter(standings), at)
     }
 
-    fn examine(&mut self, at: usize, duty: Duty) -> Attempt<()> {
+    fn trial(&self, at: usize, oracle: Oracle) -> Trial<'_> {
+        let rigor = if self.check.allows_for_long_sums { Rigor::Plain } else { Rigor::ShortSums };
+        Trial { members: self.members, at, oracle, variation: self.check.variation, rigor }
+    }
+
+    fn examine_all(mut self) {
+        // An oracle answers before those who must match it.
+        let named = self.members.iter().position(|member| member.is_named);
+        for at in named.into_iter().chain((0..self.members.len()).filter(|&at| Some(at) != named)) {
+            if let Err(failure) = self.examine(at) {
+                self.stop(at, failure);
+            }
+        }
+        self.name_the_suspect();
+    }
+
+    fn stop(&mut self, at: usize, mut failure: Failure) {
+        if failure.cause != Cause::Skip {
+            failure.reason += self.check.circumstances;
+        }
+        self.members[at].record.stop(failure);
+    }
+
+    fn examine(&mut self, at: usize) -> Attempt<()> {
+        let duty = self.duty(at);
         if duty == Duty::Nothing {
             return Ok(());
         }
@@ -85,104 +104,127 @@ impl Verifier<'_, '_> {
             contender.blame().step(check)?;
             record.check = Check::Passed;
         }
+        let fingerprint = answer.fingerprint();
+        let dtypes = answer.data.0.iter().map(Part::dtype).collect();
         let oracle = match duty {
-            Duty::Nothing | Duty::BeCalled => return Ok(()),
-            Duty::BeOracle => {
-                self.expected.push((Oracle::AnswerOf(at), Ok(answer)));
+            Duty::Match(oracle) => match self.match_oracle(at, oracle, answer)? {
+                Some(oracle) => oracle,
+                None => return Ok(()),
+            },
+            _ if answer.data.0.is_empty() && duty != Duty::BeOracle => return Ok(()),
+            _ => {
+                self.expected.push((Oracle::AnswerOf(at), Ok(Rc::new(answer))));
                 Oracle::AnswerOf(at)
             }
-            Duty::Match(oracle) => {
-                self.compare(at, oracle, answer)?;
-                if self.members[at].record.check != Check::Passed {
-                    return Ok(());
-                }
-                oracle
-            }
         };
-        if stage == Stage::First && is_worth_repeating {
-            let other_poison = Variation { poison_round: 1, ..variation };
-            let again = self.members[at].contender.answer(other_poison)?;
-            self.compare(at, oracle, again)?;
+        let expected = self.expected(at, oracle)?;
+        if stage != Stage::First || expected.data.0.is_empty() {
+            return Ok(());
         }
+        let repeats =
+            if duty == Duty::BeCalled && start.elapsed() < SLOW_CALL { REPEATS } else { 1 };
+        for _ in (0..repeats).filter(|_| is_worth_repeating || duty == Duty::BeCalled) {
+            let again =
+                self.members[at].contender.answer(Variation { poison_round: 1, ..variation })?;
+            if again.fingerprint() == fingerprint {
+                continue;
+            }
+            match self.trial(at, oracle).verdict(&again, &expected).outcome {
+                // Nothing says that it has to be repeatable.
+                Err(_) if duty == Duty::BeCalled => return Ok(()),
+                Err(mut failure) if duty == Duty::BeOracle => {
+                    failure.reason += "\nAn #[out] argument must be wholly overwritten; one that is added to is an input, as in #[dense(n, values = 0)].";
+                    return Err(failure);
+                }
+                outcome => outcome?,
+            }
+        }
+        self.members[at].truth = Some(Truth { oracle, expected, fingerprint, dtypes });
         Ok(())
     }
 
-    /// Marks the member as passed, unless it is its own oracle or there is nothing to compare.
-    fn compare(&mut self, at: usize, oracle: Oracle, answer: Answer) -> Attempt<()> {
-        let members = &*self.members;
-        let variation = self.check.variation;
-        if self.expected.iter().all(|(known, _)| *known != oracle) {
-            self.expected.push((oracle, consult(oracle, members, at, variation)));
+    fn expected(&mut self, at: usize, oracle: Oracle) -> Attempt<Rc<Answer>> {
+        if let Some((_, known)) = self.expected.iter().find(|(known, _)| *known == oracle) {
+            return known.clone();
         }
-        let known = self.expected.iter().find(|(known, _)| *known == oracle);
-        let expected = known.expect("it was just added").1.as_ref().map_err(Clone::clone)?;
-        let is_own_oracle = oracle == Oracle::AnswerOf(at);
+        let expected = self.trial(at, oracle).expected().map(Rc::new);
+        self.expected.push((oracle, expected.clone()));
+        expected
+    }
+
+    /// Marks the member as passed, and returns the oracle that it matched. `None` if there is nothing to compare.
+    fn match_oracle(
+        &mut self,
+        at: usize,
+        oracle: Oracle,
+        answer: Answer,
+    ) -> Attempt<Option<Oracle>> {
+        let expected = self.expected(at, oracle)?;
         let is_unreadable =
-            [&answer, expected].iter().any(|it| it.is_partial && it.data.0.is_empty());
+            [&answer, &expected].iter().any(|it| it.is_partial && it.data.0.is_empty());
         if is_unreadable || (answer.data.0.is_empty() && expected.data.0.is_empty()) {
             ensure!(
                 matches!(oracle, Oracle::AnswerOf(_)),
                 "it has a reference, but no #[out] and no return type that implements `Output`"
             );
             let note = "not checked: the return type does not implement `Output`";
-            let note = (is_unreadable && !is_own_oracle).then(|| note.into());
-            self.members[at].record.notes.extend(note);
-            return Ok(());
+            let is_noted = is_unreadable && self.check.stage == Stage::First;
+            self.members[at].record.notes.extend(is_noted.then(|| note.into()));
+            return Ok(None);
         }
-
-        let mut recompute = |nudge: &Nudge| {
-            let adjust = |name: &str, values: &mut Array, seed| {
-                variation.adjust.inspect(|adjust| adjust(name, values, seed));
-                nudge.apply(values, seed);
-            };
-            Ok(consult(oracle, members, at, Variation { adjust: Some(&adjust), ..variation })?.data)
-        };
-        let [ours, baseline] = [at, 0].map(|at| members[at].contender.arguments());
-        let extent = extent(&members[at].record);
-        let mut judge = Judge {
-            extent: if self.check.allows_for_long_sums { extent } else { Extent::default() },
-            input_dtype: coarsest(ours.inputs().filter_map(|arg| arg.form.dtype)),
-            minds_order: true,
-            probe: Some(&mut recompute),
-            ..Judge::plain(ours.case.function.tolerance.or(baseline.case.function.tolerance))
-        };
-        let outcome = judge.compare(&answer.data, &expected.data, &answer.names);
+        let trial = self.trial(at, oracle);
+        let judgement = trial.verdict(&answer, &expected);
+        let error =
+            judgement.deviation.map(|it| Distance::new(it, trial.oracle_name().map(str::to_owned)));
         let mut floats = expected.data.0.iter().filter(|part| part.dtype().epsilon().is_some());
-        self.clues.has_long_sum |=
-            floats.any(|it| extent.values / it.values().len().max(1) > LONG_SUM);
-        self.clues.has_cancelled |= judge.is_in_doubt;
-
-        outcome.map_err(|mismatch| Cause::WrongAnswer.with(match oracle {
-            _ if is_own_oracle => format!(
-                "two calls gave different outputs: {mismatch}\nAn #[out] argument must be wholly overwritten; one that is added to is an input, as in #[dense(n, values = 0)]."
-            ),
-            Oracle::AnswerOf(rival) => format!("differs from `{}`: {mismatch}", members[rival].record.contender),
-            Oracle::ReferenceOf(_) => format!("differs from the reference: {mismatch}"),
-        }))?;
-        if !is_own_oracle {
-            self.members[at].record.check = Check::Passed;
+        let values = trial.extent().values;
+        self.clues.has_long_sum |= floats.any(|it| values / it.values().len().max(1) > LONG_SUM);
+        self.clues.has_cancelled |= judgement.is_in_doubt;
+        if let (Err(_), Oracle::AnswerOf(rival)) = (&judgement.outcome, oracle) {
+            if let Err(failure) = self.ask_again(rival, &expected) {
+                self.members[rival].record.stop(failure);
+                self.poll = Poll::default();
+                return self.examine(at).map(|()| None);
+            }
+            self.poll.differing.push((at, answer));
+        } else if matches!(oracle, Oracle::AnswerOf(_)) {
+            self.poll.agreeing += 1;
         }
-        Ok(())
+        let record = &mut self.members[at].record;
+        if self.check.stage == Stage::First {
+            record.error = error;
+        }
+        judgement.outcome?;
+        record.check = Check::Passed;
+        Ok(Some(oracle))
     }
-}
 
-/// The output that the oracle expects of the member at `at`.
-fn consult(oracle: Oracle, members: &[Member], at: usize, variation: Variation) -> Attempt<Answer> {
-    let variation = Variation { is_private: true, ..variation };
-    match oracle {
-        Oracle::AnswerOf(rival) => members[rival].contender.answer(variation),
-        Oracle::ReferenceOf(owner) => members[at].contender.blame().step(|| {
-            let [ours, owner] = [at, owner].map(|at| members[at].contender.arguments());
-            ReferenceCall::first_that_fits(owner, variation, ours.bytes())?.call().map(Answer::from)
-        }),
+    /// Before another member is blamed, an oracle must repeat this answer and its very first one.
+    fn ask_again(&self, at: usize, expected: &Answer) -> Attempt<()> {
+        let trial = self.trial(at, Oracle::AnswerOf(at));
+        trial.verdict(&trial.expected()?, expected).outcome?;
+        let Some(truth) =
+            self.members[at].truth.as_ref().filter(|_| self.check.stage != Stage::First)
+        else {
+            return Ok(());
+        };
+        let variation = Variation { sharing: Sharing::Nobody, ..Variation::TIMED };
+        let trial = Trial { variation, rigor: Rigor::Plain, ..trial };
+        trial.verdict(&trial.expected()?, &truth.expected).outcome
     }
-}
 
-fn extent(record: &Record) -> Extent {
-    record.inputs.values().fold(Extent::default(), |extent, info| {
-        let sparse = info.sparse.as_ref().map(|sparse| (sparse.nnz, sparse.dense_dim));
-        let (entries, dense) = sparse.unwrap_or((1, info.shape.len()));
-        let block: usize = info.shape[info.shape.len() - dense..].iter().product();
-        extent.with(&info.shape, entries * block * info.count.unwrap_or(1))
-    })
+    fn name_the_suspect(&mut self) {
+        let Some(baseline) = self.members.iter().position(Member::is_alive) else { return };
+        let dissent = self.poll.dissent(self.trial(baseline, Oracle::AnswerOf(baseline)));
+        let is_trusted = self.members.iter().any(|member| member.is_named && member.is_alive());
+        let Some(Dissent { members, names }) = dissent.filter(|_| !is_trusted) else { return };
+        let name = &self.members[baseline].record.contender;
+        let text = format!(
+            "{names} agree with each other, so the baseline `{name}` is the suspect; a reference, `check = f`, would settle it"
+        );
+        for at in members {
+            self.members[at].record.reason.get_or_insert_default().push_str(&format!("\n{text}."));
+        }
+        self.members[baseline].record.notes.push(text);
+    }
 }

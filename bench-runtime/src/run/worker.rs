@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
+use super::other_build::compare_output;
 use super::runner::Runner;
 use super::timing::time_pair;
 use crate::base::{Attempt, Context, Result, bail, capture_panics, gpu, invalid};
@@ -56,12 +57,15 @@ fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attem
             runner.configure(options);
             if let Some(path) = progress {
                 let file = File::options().write(true).open(&path).context(path.display())?;
-                runner.progress = Some(Rc::new(Progress::new(file)));
+                runner.progress = Rc::new(Progress::new(file));
             }
             Reply::Done {}
         }
         Request::Gpu {} => Reply::Gpu { name: gpu::get()?.name().to_owned() },
-        Request::Run { cases } => Reply::Outcome(runner.run(&found(cases)?)),
+        Request::Run { cases, crashes } => Reply::Outcome(runner.run(&found(cases)?, &crashes)),
+        Request::Compare { id, folder } => {
+            Reply::Compared { change: compare_output(&id, &folder, &runner.options)? }
+        }
         Request::Pair { cases } => Reply::Paired(time_pair(&found(cases)?, &runner.options)?),
         Request::List { selection } => {
             Reply::Ids { ids: Plan::new(&selection)?.cases().map(|case| case.id.clone()).collect() }
@@ -69,15 +73,19 @@ fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attem
         Request::Open { id } => serve_samples(&id, &runner.options, channel)?,
         Request::Close {} => Reply::Done {},
         Request::Sample { .. } => bail!("no case is open"),
-        Request::Load { .. } | Request::Answer { .. } => bail!("this is a worker, and not a peer"),
+        Request::Load { .. }
+        | Request::Answer { .. }
+        | Request::Refill { .. }
+        | Request::SetUp { .. }
+        | Request::Spoil { .. } => bail!("this is a worker, and not a peer"),
     })
 }
 
 /// Opens a case, and samples it until any other request comes.
 fn serve_samples(id: &str, options: &Options, channel: &mut Channel) -> Attempt<Reply> {
-    let mut function = FunctionContender::alone(&resolve(id, options.seed)?, options)?;
+    let function = FunctionContender::alone(&resolve(id, options.seed)?, options)?;
     let mut subject = function.subject()?;
-    let mut reply = Reply::Opened { inputs: subject.inputs_identity };
+    let mut reply = Reply::Opened { inputs: subject.inputs_identity() };
     while let Ok(Request::Sample { lead_in, calls, .. }) =
         channel.send(&reply).and_then(|()| channel.receive())
     {

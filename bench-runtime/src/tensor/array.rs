@@ -31,6 +31,23 @@ macro_rules! with_element_types {
 }
 pub(crate) use with_element_types;
 
+/// The lowest and the highest finite value of a type.
+pub(crate) fn ends_of(dtype: DType) -> [Scalar; 2] {
+    let bits = 8 * dtype.size() as u32;
+    let highest = match dtype {
+        DType::Bool => return [0, 1].map(Scalar::Int),
+        DType::F16 => opbench_kernels::f16::MAX.to_f64(),
+        DType::Bf16 => opbench_kernels::bf16::MAX.to_f64(),
+        DType::F32 | DType::C64 => f32::MAX.into(),
+        DType::F64 | DType::C128 => f64::MAX,
+        _ if dtype.is_signed() => {
+            return [-1 << (bits - 1), (1 << (bits - 1)) - 1].map(Scalar::Int);
+        }
+        _ => return [0, (1 << bits) - 1].map(Scalar::Int),
+    };
+    [-highest, highest].map(Scalar::Real)
+}
+
 /// The product of some sizes, which saturates.
 pub(crate) fn product(sizes: &[usize]) -> u128 {
     sizes.iter().fold(1, |product, &size| product.saturating_mul(size as u128))
@@ -83,6 +100,29 @@ impl Array {
         with_dtype!(self.dtype, T => read::<T>(&self.bytes, at).to_scalar())
     }
 
+    /// Fills `out` with the real parts of the elements from `start` on. This is far quicker than `get`.
+    pub(crate) fn read_reals(&self, start: usize, out: &mut [f64]) {
+        with_dtype!(self.dtype, T => {
+            let elements = self.bytes[start * size_of::<T>()..].chunks_exact(size_of::<T>());
+            for (out, bytes) in out.iter_mut().zip(elements) {
+                *out = read::<T>(bytes, 0).to_scalar().to_complex().re;
+            }
+        });
+    }
+
+    /// Whether all elements pass a test. Both parts of a complex one must.
+    pub(crate) fn all(&self, test: impl Fn(f64) -> bool) -> bool {
+        if self.dtype.is_complex() {
+            let mut values = (0..self.len()).map(|at| self.get(at).to_complex());
+            return values.all(|value| test(value.re) && test(value.im));
+        }
+        let mut chunk = [0.0; 512];
+        (0..self.len()).step_by(chunk.len()).all(|start| {
+            self.read_reals(start, &mut chunk);
+            chunk.iter().take(self.len() - start).all(|&value| test(value))
+        })
+    }
+
     pub(crate) fn set(&mut self, at: usize, value: Scalar) {
         with_dtype!(self.dtype, T => write(&mut self.bytes, at, T::from_scalar(value)));
     }
@@ -93,6 +133,13 @@ impl Array {
             let sum = read::<T>(&self.bytes, at).plus(T::from_scalar(value));
             write(&mut self.bytes, at, sum);
         });
+    }
+
+    /// The first position at which the bytes of two arrays of one type differ.
+    pub(crate) fn first_difference(&self, other: &Self) -> Option<usize> {
+        let byte =
+            self.bytes.iter().zip(&*other.bytes).position(|(ours, theirs)| ours != theirs)?;
+        Some(byte / self.dtype.size())
     }
 
     /// Overwrites run number `to` of `len` elements with run number `from` of the other array.

@@ -12,6 +12,13 @@ use crate::base::Result;
 #[derive(Debug, Clone, Default)]
 pub struct Data(pub(crate) Vec<Part>);
 
+impl Data {
+    /// Feeds all the buffers to a checksum.
+    pub(crate) fn hash_into(&self, hasher: &mut crc32fast::Hasher) {
+        self.0.iter().flat_map(Part::arrays).for_each(|array| hasher.update(&array.bytes));
+    }
+}
+
 impl FromIterator<Data> for Data {
     fn from_iter<I: IntoIterator<Item = Data>>(items: I) -> Self {
         Self(items.into_iter().flat_map(|data| data.0).collect())
@@ -38,10 +45,14 @@ impl Part {
         self.values().dtype
     }
 
+    fn arrays(&self) -> impl Iterator<Item = &Array> {
+        let sparse = if let Self::Sparse(sparse) = self { Some(sparse) } else { None };
+        let indices = sparse.into_iter().flat_map(|it| it.indptr.iter().chain([&it.indices]));
+        indices.chain([self.values()])
+    }
+
     pub(crate) fn bytes(&self) -> u64 {
-        let Self::Sparse(sparse) = self else { return self.values().bytes.len() as u64 };
-        let arrays = [&sparse.values, &sparse.indices].into_iter().chain(&sparse.indptr);
-        arrays.map(|array| array.bytes.len() as u64).sum()
+        self.arrays().map(|array| array.bytes.len() as u64).sum()
     }
 
     /// The stored values.
@@ -57,6 +68,17 @@ impl Part {
             Self::Dense(array) => array,
             Self::Sparse(sparse) => &mut sparse.values,
         }
+    }
+
+    /// Whether all stored values pass a test, apart from padding.
+    pub(crate) fn all(&self, test: &dyn Fn(f64) -> bool) -> bool {
+        let all_pass = self.values().all(test);
+        let (Self::Sparse(sparse), false) = (self, all_pass) else { return all_pass };
+        let (mut passes, block) = (true, sparse.block());
+        let passes_at = |at| test(sparse.values.get(at).to_complex().re);
+        let visited = sparse
+            .for_each_entry(|_, entry| passes &= (entry * block..).take(block).all(passes_at));
+        visited.is_ok() && passes
     }
 
     /// The same structure with its values converted.

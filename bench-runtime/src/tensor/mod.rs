@@ -11,7 +11,7 @@ mod sparse;
 mod storage;
 mod typed;
 
-pub(crate) use array::{Array, product, with_dtype, with_element_types};
+pub(crate) use array::{Array, ends_of, product, with_dtype, with_element_types};
 pub use data::Data;
 pub(crate) use data::Part;
 pub(crate) use files::by_extension::{read_tensor, write_tensor};
@@ -19,6 +19,7 @@ pub use generate::dense::Dense;
 pub use generate::pattern::Pattern;
 pub use generate::sparse::Sparse;
 pub(crate) use generate::sparse::{Amount, EntryOrder};
+pub(crate) use generate::stress::{Freedom, Stress};
 pub use generate::values::Values;
 pub(crate) use generate::values::{Flavor, poison, poisoned};
 pub use output::Output;

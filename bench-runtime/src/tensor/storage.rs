@@ -6,6 +6,7 @@ use opbench_kernels::{DType, Element};
 use super::array::Array;
 use super::data::Part;
 use super::sparse::{Format, SparseArray};
+use super::typed::FromPart;
 use crate::base::Result;
 
 pub(crate) struct Storage<'a> {
@@ -20,7 +21,7 @@ pub(crate) struct Storage<'a> {
     buffers: [(DType, &'a [u8]); 3],
 }
 
-pub(crate) trait SparseTensor {
+pub(crate) trait SparseTensor: FromPart {
     const DTYPE: DType;
     const INDEX: DType;
 

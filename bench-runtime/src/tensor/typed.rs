@@ -1,12 +1,11 @@
 //! From a [`Part`] to the typed tensors, moving the buffers where the formats agree.
 
-use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
+use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index, Layout};
 use opbench_kernels::{Element, Tensor};
 
 use super::array::Array;
 use super::data::Part;
 use super::sparse::{Format, SparseArray};
-use super::storage::SparseTensor;
 use crate::base::Result;
 
 pub(crate) trait FromPart: Sized {
@@ -63,7 +62,8 @@ impl<T: Element, I: Index> Typed<T, I> {
             Self::Bcsr(bcsr) => bcsr.to_bcoo(),
             plain => {
                 let coo = plain.into_coo()?;
-                coo.to_bcoo(coo.storage().layout, None)
+                let n_sparse = coo.sparse_dim();
+                coo.to_bcoo(Layout::new(0, n_sparse, coo.shape().len() - n_sparse), None)
             }
         }
     }

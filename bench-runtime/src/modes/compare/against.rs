@@ -3,18 +3,19 @@
 //! A process has a lasting bias of its own, from where its code and data land. So both builds are
 //! restarted many times, each restart gives one ratio, and the interval comes from those.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use super::revision;
+use super::{answer, revision};
 use crate::base::{Attempt, Context, Result, ensure};
 use crate::cli::{Args, Target};
 use crate::contender::WorkerSubject;
 use crate::ipc::{Reply, Request, start_worker, this_program};
 use crate::measure::{Budget, Interval, Ratio, Series, measure, wall_clock};
 use crate::plan::{Options, Plan, Selection};
-use crate::results::{Comparison, Record, Verdict};
+use crate::results::{Comparison, OutputChange, Record, Verdict};
 
 /// The time for a case's comparison, as a multiple of `--max-time`.
 const BUDGETS: f64 = 6.5;
@@ -28,6 +29,8 @@ pub(crate) struct Against {
     ours: PathBuf,
     /// The cases that the other build has for this selection.
     ids: IndexSet<String>,
+    /// For a case that the other build knows without its `dtype`, the id that it has there.
+    other_ids: HashMap<String, String>,
     options: Options,
 }
 
@@ -53,8 +56,15 @@ impl Against {
                 ids.insert(id.clone());
             }
         }
+        let mut other_ids = HashMap::new();
+        for case in plan.cases() {
+            if let Some(other) = case.id_without_dtype().filter(|other| ids.shift_remove(*other)) {
+                ids.insert(case.id.clone());
+                other_ids.insert(case.id.clone(), other.to_owned());
+            }
+        }
         ensure!(!worker.is_dead(), "{} died while it listed its cases", theirs.display());
-        Ok(Self { theirs, ours: this_program()?, ids, options })
+        Ok(Self { theirs, ours: this_program()?, ids, other_ids, options })
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
@@ -80,13 +90,29 @@ impl Against {
         }
     }
 
+    /// How our answer differs from theirs, if both give one.
+    pub(super) fn output_change(&self, record: &Record) -> Attempt<Option<OutputChange>> {
+        // Under another id, the other build draws other values.
+        if self.other_ids.contains_key(&record.id) {
+            return Ok(None);
+        }
+        let (_root, folder) = answer::dump(&self.theirs, &record.id, &self.options)?;
+        let request = Request::Compare { id: record.id.clone(), folder };
+        match start_worker(&self.ours, &self.options)?.ask(&request)? {
+            Reply::Compared { change } => Ok(change),
+            other => Err(other.into_failure()),
+        }
+    }
+
     /// Our time over theirs, in one fresh pair of processes.
     fn restart(&self, id: &str, ours_first: bool, budget: Budget) -> Attempt<Ratio> {
-        let mut sides = [(&self.theirs, "the other build"), (&self.ours, "this build")];
+        let other_id = self.other_ids.get(id).map_or(id, String::as_str);
+        let mut sides =
+            [(&self.theirs, other_id, "the other build"), (&self.ours, id, "this build")];
         if ours_first {
             sides.reverse();
         }
-        let [first, second] = sides.map(|(program, name)| {
+        let [first, second] = sides.map(|(program, id, name)| {
             let worker = start_worker(program, &self.options);
             worker.and_then(|worker| WorkerSubject::open(worker, id)).map_err(|it| it.context(name))
         });
@@ -94,7 +120,7 @@ impl Against {
         let have_same_inputs = first.inputs_identity == second.inputs_identity;
         ensure!(have_same_inputs, "the other build has different inputs");
         let series = measure(&mut [&mut first, &mut second], budget, &wall_clock).into_iter();
-        let series = series.zip(sides).map(|(it, (_, name))| it.map_err(|why| why.context(name)));
+        let series = series.zip(sides).map(|(it, (.., name))| it.map_err(|why| why.context(name)));
         let series: Vec<Series> = series.collect::<Result<_, _>>()?;
         Ok(if ours_first { series[0].over(&series[1]) } else { series[1].over(&series[0]) })
     }

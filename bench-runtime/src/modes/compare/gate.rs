@@ -15,5 +15,9 @@ pub(crate) fn gate(results: &Results, limit: Option<f64>) -> Exit {
         say(format!("regression: {id} takes {:.1}% longer\n", 100.0 * (change.ratio - 1.0)));
         exit = Exit::Regression;
     }
+    for record in results.cases.iter().filter(|record| record.output_mismatch().is_some()) {
+        say(format!("regression: {} gives another output\n", record.id));
+        exit = Exit::Regression;
+    }
     exit
 }

@@ -1,6 +1,6 @@
 //! What a run is compared with: another build, or a stored run.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::against::Against;
 use super::stored::StoredRun;
@@ -30,7 +30,17 @@ impl Other {
         }
         let Some(name) = &args.baseline else { return Ok(None) };
         results.compared_with = Some(format!("baseline {name}"));
-        let stored = target.store().load_baseline(name)?;
+        let mut stored = target.store().load_baseline(name)?;
+        // A case that has since joined the group of its element type is stored without its `dtype`.
+        let ids = HashMap::<_, _>::from_iter(
+            plan.cases().filter_map(|it| Some((it.id_without_dtype()?, &it.id))),
+        );
+        let known = HashSet::<_>::from_iter(stored.cases.iter().map(|record| record.id.clone()));
+        for record in &mut stored.cases {
+            if let Some(&id) = ids.get(&record.id[..]).filter(|id| !known.contains(**id)) {
+                record.id.clone_from(id);
+            }
+        }
         Ok(Some(Self::Run(StoredRun::new(stored, results, args.change_threshold()))))
     }
 
@@ -45,6 +55,12 @@ impl Other {
                 record.notes.push(format!("not compared: {}", why.reason));
                 None
             });
+            if let (Self::Build(build), Some(_)) = (self, record.change) {
+                record.output_change = build.output_change(record).unwrap_or_else(|why| {
+                    record.notes.push(format!("the outputs were not compared: {}", why.reason));
+                    None
+                });
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use crate::modes::header::{gpu_name, header};
 use crate::plan::Plan;
 use crate::registry::{Function, functions};
 use crate::report;
-use crate::results::Finding;
+use crate::results::{Finding, Kind};
 
 pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> Result<Exit> {
     let mut lab = Workers::new(plan, args);
@@ -29,13 +29,15 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
         times: !args.check,
         least_loss: 1.0 + args.hunt_threshold(),
     };
-    let replayable =
-        |it: &Finding| Finding { replay: target.replay(&it.ids(), args), ..it.clone() };
+    let replayable = |it: &Finding| Finding {
+        replay: target.replay(&it.ids(), it.kind == Kind::Fragile, args),
+        ..it.clone()
+    };
     let mut progress = ProgressLine::new();
     let mut shown = IndexSet::new();
     let probes = search(Probes::new(&mut lab, goal, &spaces), &spaces, &mut |probes| {
         // A failure needs no confirming, so it is shown at once, in case the hunt is interrupted.
-        for finding in probes.findings.iter().filter(|finding| finding.kind.is_failure()) {
+        for finding in probes.findings.iter().filter(|finding| !finding.kind.is_slowness()) {
             if shown.insert((finding.kind, finding.id.clone())) {
                 progress.clear();
                 say(report::finding(&replayable(finding), &style));
@@ -49,7 +51,7 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
     let tallies = probes.tallies();
     let (findings, records) = probes.findings.ranked();
     let findings = Vec::from_iter(findings.iter().map(replayable));
-    for finding in findings.iter().filter(|finding| !finding.kind.is_failure()) {
+    for finding in findings.iter().filter(|finding| finding.kind.is_slowness()) {
         say(report::finding(finding, &style));
     }
     for mut record in records {
@@ -62,7 +64,8 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
     if !spaces.is_empty() {
         say(tallies + &report::finding_counts(&findings, &style));
     }
-    let has_failed = !plan.failures.is_empty() || findings.iter().any(|f| f.kind.is_failure());
+    let fails = |it: &Finding| it.kind.is_failure() || (args.strict && it.kind == Kind::Fragile);
+    let has_failed = !plan.failures.is_empty() || findings.iter().any(fails);
     results.findings = Some(findings);
     outputs.finish(&results)?;
     Ok(if has_failed { Exit::CaseFailed } else { Exit::Fine })

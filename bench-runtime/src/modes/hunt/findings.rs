@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use crate::base::{Cause, sort_by};
 use crate::params::Config;
-use crate::results::{Finding, Kind, Record};
+use crate::results::{Finding, Fragility, Kind, Record, Status};
 
 /// Findings that agree in all of this are alike, and only the worst is reported.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -13,17 +13,32 @@ pub(super) struct Cluster {
     op: String,
     pub(super) contender: String,
     device: String,
-    /// Where a panic was, what another crash said, or the parameter of a dip. A step has none: steps are
+    /// Where a panic was, what another crash said, what a kernel is fragile on, or the parameter of a dip. A step has none: steps are
     /// so common that a contender's are all one cluster.
     cause: Option<String>,
 }
 
 impl Cluster {
-    pub(super) fn of_failure(record: &Record) -> Self {
+    /// Of the failure or the fragilities that a record shows, each with its reason.
+    pub(super) fn all_in(record: &Record) -> Vec<(Self, String)> {
+        if record.status == Status::Failed {
+            return vec![(Self::of_failure(record), record.reason.clone().unwrap_or_default())];
+        }
+        let fragile = record.fragile.iter().map(|Fragility { cause, reason }| {
+            let of_loss = Self::of_loss(&record.op, &record.contender, &record.device);
+            (
+                Self { kind: Kind::Fragile, cause: Some(cause.to_string()), ..of_loss },
+                format!("{cause}: {reason}"),
+            )
+        });
+        fragile.collect()
+    }
+
+    fn of_failure(record: &Record) -> Self {
         // Numbers and shapes vary with the config, so only the letters of the first line count.
         let line = record.reason.iter().find_map(|it| it.lines().next()).unwrap_or_default();
         let (kind, cause) = match &record.cause {
-            Some(Cause::WrongAnswer) => (Kind::Wrong, None),
+            Some(cause) if cause.is_wrong() => (Kind::Wrong, None),
             Some(Cause::Panic(place)) => (Kind::Crash, Some(place.clone())),
             _ => (Kind::Crash, Some(line.replace(|c| !char::is_alphabetic(c), ""))),
         };
@@ -61,7 +76,7 @@ impl Findings {
 
     /// The op and the config of each loss and cliff.
     pub(super) fn slow_configs(&self) -> impl Iterator<Item = (&str, &Config)> {
-        let slow = self.0.values().filter(|found| !found.cluster.kind.is_failure());
+        let slow = self.0.values().filter(|found| found.cluster.kind.is_slowness());
         slow.map(|found| (&found.cluster.op[..], &found.config))
     }
 

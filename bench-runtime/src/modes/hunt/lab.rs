@@ -22,6 +22,8 @@ pub(super) enum Effort {
     Glance,
     /// Full timing, in a fresh process.
     Confirm,
+    /// No timing, and every probe for fragility.
+    Probe,
 }
 
 pub(super) trait Lab {

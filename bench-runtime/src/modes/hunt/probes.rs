@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::cliff::cushioned;
 use super::findings::{Cluster, Findings};
 use super::lab::{Effort, Goal, Lab};
-use super::shrink::shrink;
+use super::shrink::{Seen, shrink};
 use super::space::Space;
 use crate::params::Config;
 use crate::results::{Record, Status};
@@ -106,9 +106,13 @@ impl<'a> Probes<'a> {
     fn run(&mut self, space: &Space, config: &Config) -> Vec<Record> {
         let effort = if self.goal.times { Effort::Glance } else { Effort::Check };
         let records = self.lab.run(space.op, config, effort);
-        for record in records.iter().filter(|record| record.status == Status::Failed) {
-            if !self.findings.count_if_known(&Cluster::of_failure(record)) {
-                self.findings.add(shrink(self.lab, self.goal, space, config, record.clone()));
+        for record in &records {
+            for (cluster, reason) in Cluster::all_in(record) {
+                if !self.findings.count_if_known(&cluster) {
+                    let seen =
+                        Seen { cluster, reason, config: config.clone(), record: record.clone() };
+                    self.findings.add(shrink(self.lab, self.goal, space, seen));
+                }
             }
         }
         records

@@ -10,7 +10,7 @@ use super::lab::{Effort, Goal, Lab};
 use super::space::Space;
 use crate::base::{Cause, sort_by};
 use crate::params::{Config, Value};
-use crate::results::{Finding, Record, Status};
+use crate::results::{Finding, Kind, Record};
 
 /// One failure's share of the hunt's time.
 const SHARE: f64 = 0.25;
@@ -22,53 +22,47 @@ const SCANS: [i128; 3] = [0, 128, 4096];
 const UNREPEATED: &str = "it did not fail again, so it may depend on timing or on earlier calls";
 const UNFINISHED: &str = "shrinking ran out of time, so a smaller config may fail too";
 
+/// A failure or a fragility at one config.
+pub(super) struct Seen {
+    pub(super) cluster: Cluster,
+    pub(super) reason: String,
+    pub(super) config: Config,
+    pub(super) record: Record,
+}
+
 struct Shrinking<'a> {
     lab: &'a mut dyn Lab,
     space: &'a Space,
-    cluster: Cluster,
     effort: Effort,
     deadline: f64,
-    config: Config,
-    record: Record,
+    /// At the smallest config so far.
+    seen: Seen,
     tried: HashSet<String>,
 }
 
 /// The failure at the smallest config that is found for it.
-pub(super) fn shrink(
-    lab: &mut dyn Lab,
-    goal: Goal,
-    space: &Space,
-    config: &Config,
-    record: Record,
-) -> Found {
+pub(super) fn shrink(lab: &mut dyn Lab, goal: Goal, space: &Space, seen: Seen) -> Found {
     let seconds = (goal.seconds * SHARE).min(goal.seconds - lab.now());
-    let mut shrinking = Shrinking {
-        deadline: lab.now() + seconds.max(LEAST_SECONDS),
-        lab,
-        space,
-        cluster: Cluster::of_failure(&record),
-        effort: Effort::Check,
-        config: config.clone(),
-        record,
-        tried: HashSet::new(),
-    };
-    let note = shrinking.run(goal.times);
-    let Shrinking { cluster, config: smallest, record, .. } = shrinking;
-    let reason = record.reason.clone().unwrap_or_default();
-    let mut finding = Finding::new(cluster.kind, &record, &smallest, reason);
-    finding.notes.extend((smallest != *config).then(|| format!("shrunk from {config}")));
+    let deadline = lab.now() + seconds.max(LEAST_SECONDS);
+    let effort = if seen.cluster.kind == Kind::Fragile { Effort::Probe } else { Effort::Check };
+    let first = seen.config.clone();
+    let mut shrinking = Shrinking { lab, space, effort, deadline, seen, tried: HashSet::new() };
+    let note = shrinking.run(goal.times && effort == Effort::Check);
+    let Seen { cluster, reason, config, record } = shrinking.seen;
+    let mut finding = Finding::new(cluster.kind, &record, &config, reason);
+    finding.notes.extend((config != first).then(|| format!("shrunk from {first}")));
     finding.notes.extend(note.map(str::to_owned));
-    Found { cluster, finding, severity: 0.0, config: smallest, records: vec![record] }
+    Found { cluster, finding, severity: 0.0, config, records: vec![record] }
 }
 
 impl Shrinking<'_> {
     /// Returns what a reader should know of the outcome.
     fn run(&mut self, may_time: bool) -> Option<&'static str> {
         // The failure is first repeated, but not if it is a hang, which would take a whole timeout.
-        let is_hang = self.record.cause == Some(Cause::Timeout);
-        let config = self.config.clone();
+        let is_hang = self.seen.record.cause == Some(Cause::Timeout);
+        let config = self.seen.config.clone();
         if !is_hang && !self.fails(&config) {
-            self.effort = if may_time { Effort::Glance } else { Effort::Check };
+            self.effort = if may_time { Effort::Glance } else { self.effort };
             if !self.fails(&config) {
                 return Some(UNREPEATED);
             }
@@ -90,7 +84,7 @@ impl Shrinking<'_> {
     /// Parameters that are equal, since the failure may need them to stay so; then each alone, largest first.
     fn sets(&self) -> Vec<Vec<&'static str>> {
         let mut free = self.space.free.clone();
-        let value = |name| self.config.find(name);
+        let value = |name| self.seen.config.find(name);
         let size = |name| value(name).and_then(Value::as_number).unwrap_or(0.0).abs();
         sort_by(&mut free, |a, b| size(*b).total_cmp(&size(*a)));
         let equal = free.chunk_by(|a, b| value(*a) == value(*b)).filter(|names| names.len() > 1);
@@ -99,15 +93,14 @@ impl Shrinking<'_> {
 
     /// Moves the parameters to the smallest value tried at which the failure stays.
     fn lower(&mut self, names: &[&'static str], scan: i128) -> bool {
-        let edges = self.space.edges(&self.config, names[0]);
-        let value = self.config.find(names[0]).expect("a config has every parameter");
+        let edges = self.space.edges(&self.seen.config, names[0]);
+        let value = self.seen.config.find(names[0]).expect("a config has every parameter");
         for value in smaller(value, edges, scan) {
             if self.is_late() {
                 break;
             }
-            let Some(config) = self.space.moved(&self.config, names, &value) else { continue };
+            let Some(config) = self.space.moved(&self.seen.config, names, &value) else { continue };
             if self.tried.insert(config.to_string()) && self.fails(&config) {
-                self.config = config;
                 return true;
             }
         }
@@ -115,10 +108,14 @@ impl Shrinking<'_> {
     }
 
     fn fails(&mut self, config: &Config) -> bool {
-        let records = self.lab.run(self.space.op, config, self.effort);
-        let mut failed = records.into_iter().filter(|it| it.status == Status::Failed);
-        let alike = failed.find(|it| Cluster::of_failure(it) == self.cluster);
-        alike.map(|record| self.record = record).is_some()
+        for record in self.lab.run(self.space.op, config, self.effort) {
+            let mut all = Cluster::all_in(&record).into_iter();
+            if let Some((cluster, reason)) = all.find(|(it, _)| *it == self.seen.cluster) {
+                self.seen = Seen { cluster, reason, config: config.clone(), record };
+                return true;
+            }
+        }
+        false
     }
 }
 

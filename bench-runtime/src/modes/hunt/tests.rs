@@ -76,7 +76,7 @@ impl Lab for Model {
     }
 
     fn run(&mut self, _: &str, config: &Config, effort: Effort) -> Vec<Record> {
-        self.clock += [0.0, 0.01, 0.2][effort as usize];
+        self.clock += [0.0, 0.01, 0.2, 0.0][effort as usize];
         let mut records = Vec::new();
         for name in ["base", "ours"].into_iter().skip(usize::from(!self.has_baseline)) {
             let mut record = self.record(name, config, effort == Effort::Glance);

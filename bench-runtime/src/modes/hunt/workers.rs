@@ -10,7 +10,7 @@ use crate::base::{Cause, Seed};
 use crate::cli::Args;
 use crate::ipc::{Reply, Request, start_worker, this_program};
 use crate::params::{Config, Value, split_config};
-use crate::plan::{Group, Options, Plan, Selection, broken_limit, group_at, narrowed};
+use crate::plan::{Group, Options, Plan, Selection, broken_limit, group_at, group_dtype, narrowed};
 use crate::registry::{Function, functions};
 use crate::results::{Paired, Record, Status};
 use crate::run::Supervisor;
@@ -32,17 +32,23 @@ pub(super) struct Workers<'a> {
 impl<'a> Workers<'a> {
     pub(super) fn new(plan: &Plan, args: &'a Args) -> Self {
         let max_time = args.max_time.unwrap_or(CONFIRM_SECONDS);
-        let options = Options { max_time, times: true, measures_limit: false, ..args.options() };
-        let is_wanted = |function: &&&Function| {
+        let options = Options {
+            max_time,
+            times: true,
+            measures_limit: false,
+            probes_fully: args.strict,
+            ..args.options()
+        };
+        let is_wanted = |(_, function): &(usize, &&Function)| {
             functions().iter().any(|it| it.op == function.op && args.selection.may_select(it))
         };
         let mut spaces = Vec::new();
-        for &function in functions().iter().filter(is_wanted) {
+        for (index, &function) in functions().iter().enumerate().filter(is_wanted) {
             let overrides = plan.overrides.get(function.op).map_or(&[][..], Vec::as_slice);
             for term in function.configs.terms().iter().filter(|term| !term.fuzzers.is_empty()) {
                 // The plan has reported a list that cannot be expanded.
                 for mut fixed in term.fixed_configs(overrides).unwrap_or_default() {
-                    fixed.0.extend(function.dtype.map(|dtype| ("dtype", dtype.name().into())));
+                    fixed.0.extend(group_dtype(index).map(|dtype| ("dtype", dtype.name().into())));
                     let accept = Rc::new(move |config: &Config| broken_limit(function, config));
                     spaces.push((function, Space::new(function.op, term.clone(), fixed, accept)));
                 }
@@ -91,12 +97,15 @@ impl Lab for Workers<'_> {
     }
 
     fn run(&mut self, op: &str, config: &Config, effort: Effort) -> Vec<Record> {
-        let options = self.options.clone();
+        let brief = Options { max_time: GLANCE_SECONDS, ..self.options.clone() };
         let supervisor = &mut self.supervisor;
         match effort {
-            Effort::Check => supervisor.configure(Options { times: false, ..options }),
-            Effort::Glance => supervisor.configure(Options { max_time: GLANCE_SECONDS, ..options }),
-            Effort::Confirm => *supervisor = Supervisor::new(options, false),
+            Effort::Check => supervisor.configure(Options { times: false, ..brief }),
+            Effort::Probe => {
+                supervisor.configure(Options { times: false, probes_fully: true, ..brief })
+            }
+            Effort::Glance => supervisor.configure(brief),
+            Effort::Confirm => *supervisor = Supervisor::new(self.options.clone(), false),
         }
         let mut records = self.supervisor.run(&self.group(op, &config.to_string()));
         // The limit on memory bounds the hunt, and is no fault of a kernel.

@@ -7,6 +7,8 @@ const KINDS = {
   "all but skipped": (c) => c.status !== "skipped",
   all: () => true,
   failed: (c) => c.status === "failed",
+  fragile: (c) => Boolean(c.fragile),
+  "output differs": (c) => Boolean(c.output_change?.mismatch),
   skipped: (c) => c.status === "skipped",
 };
 
@@ -16,7 +18,7 @@ for (const c of report.cases) {
   c.pairs = pairs;
   c.series = c.contender + (c.cache === "cold" ? " (cold)" : "");
   c.labels = [...pairs, ...c.tags.map((tag) => `tag:${tag}`)];
-  c.text = [c.id, c.status, c.versus?.verdict, c.change?.verdict, c.reason, ...c.notes].join(" ").toLowerCase();
+  c.text = [c.id, c.status, outcomeOf(c), c.versus?.verdict, c.change?.verdict, c.reason, ...c.notes].join(" ").toLowerCase();
 }
 
 // `n=16` and `tag:short` match whole labels, so that `n=16` leaves out `n=160`.
@@ -116,15 +118,17 @@ function draw() {
 
 function drawFailures() {
   const MOST = 200;
-  const failed = report.cases.filter(KINDS.failed);
+  const kinds = ["failed", "output differs", "fragile"].map((kind) => [kind, report.cases.filter(KINDS[kind])]);
+  const failed = distinct(kinds.flatMap(([, cases]) => cases));
+  const counts = kinds.filter(([, cases]) => cases.length > 0).map(([kind, cases]) => `${cases.length} ${kind}`);
   const entries = failed.slice(0, MOST).flatMap((c) => [
     element("h3", {}, c.id),
-    element("pre", {}, c.reason ?? ""),
+    element("pre", {}, [c.reason, c.output_change?.mismatch, c.fragile?.[1]].filter(Boolean).join("\n")),
     element("pre", { class: "faint" }, element("code", {}, c.replay ?? "")),
   ]);
   $("#failures").hidden = failed.length === 0;
   $("#failures").open = failed.length <= 5;
-  $("#failures summary").textContent = `${failed.length} failed${failed.length > MOST ? `; the first ${MOST} are here, and all in the table` : ""}`;
+  $("#failures summary").textContent = `${counts.join(", ")}${failed.length > MOST ? `; the first ${MOST} are here, and all in the table` : ""}`;
   $("#failures div").replaceChildren(...entries);
 }
 

@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use crate::params::split_config;
-use crate::report::summary::{counts, heading};
+use crate::report::accuracy::{notable_error, weaknesses};
+use crate::report::summary::{counts, fragility, heading};
 use crate::report::text::Style;
-use crate::results::{Cache, Check, Comparison, Record, Results, Status};
+use crate::results::{Cache, Check, Comparison, Distance, OutputChange, Record, Results, Status};
 
 const SCRIPTS: [&str; 5] = [
     include_str!("common.js"),
@@ -44,6 +45,10 @@ struct PageRow<'a> {
     share: Option<f64>,
     versus: Option<Comparison>,
     change: Option<Comparison>,
+    error: Option<&'a Distance>,
+    output_change: Option<&'a OutputChange>,
+    /// The causes, and then their reasons.
+    fragile: Option<[String; 2]>,
     reason: Option<&'a str>,
     notes: &'a [String],
     replay: Option<&'a str>,
@@ -69,6 +74,9 @@ impl<'a> PageRow<'a> {
             share: record.limit.map(|limit| limit.share),
             versus: record.versus.as_ref().map(|versus| versus.comparison),
             change: record.change,
+            error: notable_error(record),
+            output_change: record.output_change.as_ref(),
+            fragile: (!record.fragile.is_empty()).then(|| [weaknesses(record), fragility(record)]),
             reason: record.reason.as_deref(),
             notes: &record.notes,
             replay: record.replay.as_deref(),

@@ -11,7 +11,19 @@ const spreadOf = (c) => (c.time?.[0] > 0 ? (50 * (c.time[2] - c.time[1])) / c.ti
 
 function outcomeOf(c) {
   if (c.check === "failed") return "WRONG";
+  if (c.fragile) return `FRAGILE ${c.fragile[0]}`;
   return { failed: "ERROR", skipped: "skipped", ok: c.check === "passed" ? "ok" : null }[c.status];
+}
+
+// A number that is not finite comes as null.
+function errorColumn(title, field) {
+  const key = (c) => (c.error ? (c.error[field] ?? Number.MAX_VALUE) : null);
+  return { title, key, cell: (c) => c.error[field]?.toExponential(1) ?? "inf", class: "number" };
+}
+
+function outputOf({ output_change: change }) {
+  if (change?.mismatch) return `DIFFERS ${change.norm?.toExponential(1) ?? ""}`;
+  return change?.norm > 0 ? `moved ${change.norm.toExponential(1)}` : null;
 }
 
 // A column sorts by `key`, which is null for an empty cell, and shows `cell` or else the key.
@@ -27,7 +39,10 @@ const COLUMNS = [
   measureColumn("limit", MEASURES["share of limit"]),
   measureColumn("speed-up"),
   measureColumn("change"),
-  { title: "check", key: outcomeOf, cell: (c) => element("span", { class: c.status }, outcomeOf(c)) },
+  { title: "output", key: outputOf, cell: (c) => element("span", { class: c.output_change.mismatch ? "failed" : "faint" }, outputOf(c)) },
+  errorColumn("error", "norm"),
+  errorColumn("worst", "worst"),
+  { title: "check", key: outcomeOf, cell: (c) => element("span", { class: c.fragile ? "unclear" : c.status }, outcomeOf(c)) },
   { title: "notes", key: (c) => [c.reason?.split("\n")[0], ...c.notes].filter(Boolean).join("; ") || null, class: "prose faint" },
 ];
 

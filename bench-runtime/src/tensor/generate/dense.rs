@@ -63,7 +63,7 @@ impl Dense {
 
     /// Generates the tensor. Its elements depend on the seed, and not on how they are laid out.
     pub fn generate<T: Element>(&self, seed: u64) -> Result<Tensor<T>> {
-        self.tensor(self.array(Flavor::Plain, T::DTYPE, Seed(seed))?)
+        self.tensor(self.laid_out(self.array(Flavor::Plain, T::DTYPE, Seed(seed))?)?)
     }
 
     /// The shape that the function sees.
@@ -79,6 +79,7 @@ impl Dense {
         let mut array = Array::zeros(dtype, &self.shape)?;
         let random = &mut seed.with_text("positions").random();
         let cells = distinct(count, array.len() as u128, random)?;
+        let flavor = if matches!(flavor, Flavor::Stressed(_)) { Flavor::Plain } else { flavor };
         let values = self.values.array(flavor, dtype, &[count], seed)?;
         for (at, cell) in cells.into_iter().enumerate() {
             let is_zero = values.get(at).to_complex() == 0.0.into();
@@ -120,12 +121,24 @@ impl Dense {
         Ok((is_strided && !full.contains(&0)).then_some(strides))
     }
 
-    /// Lays out the drawn elements as the recipe says.
-    pub(crate) fn tensor<T: Element>(&self, array: Array) -> Result<Tensor<T>> {
-        let strides = self.strides()?;
-        let placed = if strides.is_some() { self.scatter(&array)? } else { array };
-        let storage = self.shifted(placed).into_buffer();
-        match strides {
+    /// The storage for the drawn elements, with the recipe's strides and offset.
+    pub(crate) fn laid_out(&self, array: Array) -> Result<Array> {
+        Ok(self.shifted(if self.strides()?.is_some() { self.scatter(&array)? } else { array }))
+    }
+
+    /// The first position between the elements of a storage that no longer holds poison.
+    pub(crate) fn first_written_gap(&self, mut storage: Array) -> Result<Option<usize>> {
+        let clean = poisoned(storage.dtype, 0, &[storage.len()])?;
+        let strides = self.placement()?.strides;
+        for at in offsets(&self.shape, &strides).take(self.shape.iter().product()) {
+            storage.copy_block(at, &clean, at, 1);
+        }
+        Ok(storage.first_difference(&clean))
+    }
+
+    pub(crate) fn tensor<T: Element>(&self, storage: Array) -> Result<Tensor<T>> {
+        let storage = storage.into_buffer();
+        match self.strides()? {
             Some(strides) => Tensor::strided(self.full_shape(), &strides, storage),
             None if self.full_shape().contains(&0) => Tensor::zeros(self.full_shape()),
             None => Tensor::new(self.full_shape(), storage),

@@ -12,7 +12,7 @@ const THINNED_TO: usize = 1024;
 /// Gives the value at a row-major position.
 pub(super) type Draw<'a> = Box<dyn Fn(usize, &mut Random) -> Scalar + Sync + 'a>;
 
-fn stored(dtype: DType, value: Scalar) -> Scalar {
+pub(super) fn stored(dtype: DType, value: Scalar) -> Scalar {
     with_dtype!(dtype, T => T::from_scalar(value).to_scalar())
 }
 

@@ -4,4 +4,5 @@ pub(super) mod dense;
 mod draw;
 pub(super) mod pattern;
 pub(super) mod sparse;
+pub(super) mod stress;
 pub(super) mod values;

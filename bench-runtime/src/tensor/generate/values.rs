@@ -10,6 +10,7 @@ use rand_distr::{Normal, Zipf};
 use rayon::prelude::*;
 
 use super::draw::{Draw, holds, integers, reals, signed};
+use super::stress::{Freedom, Stress};
 use crate::base::{Context, Result, Seed, ensure};
 use crate::tensor::array::{Array, with_dtype};
 
@@ -41,6 +42,8 @@ pub(crate) enum Flavor {
     Signed,
     /// Signed and mostly zero, so that a single term stands out from a long sum.
     Thinned,
+    /// This one also applies to declared values, as far as they allow.
+    Stressed(Stress),
 }
 
 impl Values {
@@ -75,6 +78,26 @@ impl Values {
 
     pub(crate) fn is_declared(&self) -> bool {
         self.0.is_some()
+    }
+
+    pub(crate) fn freedom(&self, dtype: DType) -> Freedom {
+        let (low, high, inclusive) = match self.0 {
+            None => return Freedom::Any,
+            Some(ValuesKind::Constant(_) | ValuesKind::Function(..)) => return Freedom::Fixed,
+            Some(ValuesKind::Normal { mean, std }) => (mean - 4.0 * std, mean + 4.0 * std, true),
+            // These are whole numbers in any type, and other floats might not be.
+            Some(ValuesKind::Zipf { .. }) if dtype.epsilon().is_some() => return Freedom::Fixed,
+            Some(ValuesKind::Zipf { count, .. }) => (0.0, count as f64, false),
+            Some(ValuesKind::Uniform { low, high, inclusive }) => {
+                (low.to_complex().re, high.to_complex().re, inclusive)
+            }
+        };
+        if dtype.epsilon().is_some() {
+            return Freedom::Within(low, high);
+        }
+        let high = if inclusive { high.floor() } else { high.ceil() - 1.0 };
+        let is_exact = low.abs().max(high.abs()) < 2_f64.powi(53);
+        if is_exact { Freedom::Within(low.ceil(), high) } else { Freedom::Fixed }
     }
 
     /// Overwrites `out`, on all threads. The result depends on the seed alone.
@@ -173,8 +196,14 @@ impl<'a> Filler<'a> {
     ) -> Result<Self> {
         let is_float = dtype.epsilon().is_some();
         let rounded = move |value: f64| Scalar::Real(if is_float { value } else { value.round() });
+        if let Flavor::Stressed(stress) = flavor
+            && let Some(draw) = stress.draw(dtype, values.freedom(dtype))
+        {
+            return Ok(Self::Drawn(dtype, seed, draw));
+        }
         let draw: Draw<'a> = match &values.0 {
-            None if flavor != Flavor::Plain => signed(dtype, len, flavor == Flavor::Thinned),
+            None if flavor == Flavor::Signed => signed(dtype, len, false),
+            None if flavor == Flavor::Thinned => signed(dtype, len, true),
             None if dtype == DType::F32 => return Ok(Self::UnitF32(seed)),
             None if is_float => reals(dtype, 0.0, 1.0, false)?,
             None if dtype == DType::Bool => integers(dtype, 0, 1)?,

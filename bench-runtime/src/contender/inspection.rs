@@ -1,0 +1,177 @@
+//! Calling a function untimed, reading what it left in memory, and changing that memory between calls.
+
+use super::builder::{DescribedArgument, MemoryUse};
+use super::cache::BuiltArgument;
+use super::interface::{Answer, Spoil};
+use super::sets::ArgumentSets;
+use crate::base::{Attempt, Cause, Result, gpu};
+use crate::input::{Edit, Sharing, Span, Variation};
+use crate::params::Device;
+use crate::tensor::{Array, Data, Part};
+
+/// What a call produced, apart from what is in its mutable arguments.
+pub(super) struct Call {
+    /// The set of arguments that it was made on.
+    pub(super) set: usize,
+    /// `None` if the return type does not implement `Output`.
+    pub(super) returned: Option<Data>,
+}
+
+/// The values that an edit has replaced in each of an input's spans.
+pub(super) struct Undo(BuiltArgument, Vec<Array>);
+
+impl Undo {
+    pub(super) fn apply(self) -> Result<()> {
+        editable(&self.0).zip(&self.1).try_for_each(|(span, values)| span.write(0, values))
+    }
+}
+
+fn editable(built: &BuiltArgument) -> impl Iterator<Item = &Span> {
+    built.spans.iter().filter(|span| span.is_editable)
+}
+
+impl ArgumentSets {
+    /// Calls the function `calls` times on the first set.
+    pub(super) fn call(&self, calls: u64) -> Result<Call> {
+        let spans = self.set(0).flat_map(|(arg, held)| self.spans(arg, &held.built));
+        let _fences = Vec::from_iter(spans.filter_map(Span::raise_fence));
+        let returned = self.with_batch(0..1, &mut |batch| {
+            batch.prepare(0, calls);
+            batch.run()?;
+            if self.builder.case.device == Device::Cuda {
+                gpu::get()?.synchronize()?;
+            }
+            batch.last_result().transpose()
+        })?;
+        Ok(Call { set: 0, returned })
+    }
+
+    /// An argument's spans, unless a call has replaced its buffer.
+    fn spans<'s>(&self, arg: &DescribedArgument, built: &'s BuiltArgument) -> &'s [Span] {
+        let (Some(writable), Some(value), [span]) =
+            (arg.form.writable, built.cell(), &*built.spans)
+        else {
+            return &built.spans;
+        };
+        let memory = &self.builder.memory;
+        if !(writable.buffer)(&**value.borrow()).is_some_and(|place| span.is_at(place)) {
+            // A later buffer could lie at the old address again, with no margins. So this is for good.
+            memory.set(MemoryUse { replaces_buffers: true, ..memory.get() });
+        }
+        if memory.get().replaces_buffers { &[] } else { &built.spans }
+    }
+
+    pub(super) fn answer(&self, Call { set, returned }: Call) -> Result<Answer> {
+        let mut answer = Answer { is_partial: returned.is_none(), ..Data::default().into() };
+        for (arg, held) in self.set(set) {
+            let Some((writable, value)) = arg.form.writable.zip(held.built.cell()) else {
+                continue;
+            };
+            let mut parts = (writable.read)(&**value.borrow())?.0;
+            // A slice does not know the shape that its attribute gave.
+            if let ([Part::Dense(array)], Some(info)) = (&mut parts[..], &held.built.info)
+                && array.shape == [info.shape.iter().product::<usize>()]
+            {
+                array.shape.clone_from(&info.shape);
+            }
+            answer.data.0.append(&mut parts);
+            answer.names.resize(answer.data.0.len(), arg.name);
+        }
+        let mut returned = returned.unwrap_or_default().0;
+        self.builder.returned_bytes.get_or_init(|| returned.iter().map(Part::bytes).sum());
+        answer.data.0.append(&mut returned);
+        self.builder.answer_types.get_or_init(|| answer.data.0.iter().map(Part::dtype).collect());
+        Ok(answer)
+    }
+
+    /// A checksum of the answer, taken with no copy where that is possible.
+    pub(super) fn fingerprint(&self, call: &Call) -> Result<u32> {
+        let mut hasher = crc32fast::Hasher::new();
+        for (arg, held) in self.set(call.set) {
+            let Some((writable, value)) = arg.form.writable.zip(held.built.cell()) else {
+                continue;
+            };
+            match self.spans(arg, &held.built) {
+                [span] => span.hash_into(&mut hasher)?,
+                _ => (writable.read)(&**value.borrow())?.hash_into(&mut hasher),
+            }
+        }
+        call.returned.iter().for_each(|returned| returned.hash_into(&mut hasher));
+        Ok(hasher.finalize())
+    }
+
+    /// Fails if anything has been written outside the mutable arguments' elements.
+    pub(super) fn check_memory(&self, variation: Variation<'_>) -> Attempt<()> {
+        for at in 0..self.len() {
+            // Further copies for in-place work share their other inputs.
+            let is_new = |built: &BuiltArgument| at < self.builder.rotate || built.cell().is_some();
+            for (arg, held) in self.set(at).filter(|(_, held)| is_new(&held.built)) {
+                for (number, span) in self.spans(arg, &held.built).iter().enumerate() {
+                    let name = || format!("`{}{}`", arg.name, span.label);
+                    let reason = if let Some((offset, place)) = span.stray_write()? {
+                        format!(
+                            "it wrote {place} of {}, at offset {offset}; the buffer has {} elements",
+                            name(),
+                            span.len()
+                        )
+                    } else if span.has_changed()? {
+                        let variation = Variation { sharing: Sharing::Nobody, ..variation };
+                        let clean = self.builder.argument(arg, at, None, variation)?;
+                        let offset =
+                            span.to_array()?.first_difference(&clean.spans[number].to_array()?);
+                        let offset = offset.unwrap_or(0);
+                        format!(
+                            "it wrote into {}, which it takes as shared, at offset {offset}",
+                            name()
+                        )
+                    } else {
+                        continue;
+                    };
+                    // Its rivals get new arguments.
+                    self.builder.cache.purge();
+                    return Err(Cause::StrayWrite.with(reason));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Poisons the outputs of the first set.
+    pub(super) fn spoil(&self, spoil: Spoil) -> Result<()> {
+        for (arg, held) in self.set(0).filter(|(arg, _)| arg.role.is_out()) {
+            match (self.spans(arg, &held.built), spoil, held.built.cell()) {
+                ([span], Spoil::All, _) => span.poison(0..span.len())?,
+                ([span], Spoil::One(share), _) => {
+                    let at = (share * span.len() as f64) as usize;
+                    span.poison(at..span.len().min(at + 1))?;
+                }
+                // A type of the user's can only be built anew, and not under a closure that holds it.
+                (_, Spoil::All, Some(cell)) if held.built.spans.is_empty() && !self.is_set_up() => {
+                    let fresh = Variation { sharing: Sharing::Nobody, ..Variation::TIMED };
+                    cell.swap(
+                        self.builder
+                            .argument(arg, 0, Some(0), fresh)?
+                            .cell()
+                            .expect("it is mutable"),
+                    );
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes an input of the first set where it lies. `None` if its type does not allow that.
+    pub(super) fn edit(&self, edit: Edit) -> Result<Option<Undo>> {
+        let (arg, held) =
+            self.set(0).find(|(arg, _)| arg.name == edit.input).expect("it is an input");
+        let built = held.original.as_ref().unwrap_or(&held.built);
+        let originals: Vec<_> = editable(built).map(Span::to_array).collect::<Result<_>>()?;
+        for (span, original) in editable(built).zip(&originals) {
+            let mut values = original.clone();
+            edit.apply(&mut values, &arg.description);
+            span.write(0, &values)?;
+        }
+        Ok((!originals.is_empty()).then(|| Undo(built.clone(), originals)))
+    }
+}

@@ -1,0 +1,180 @@
+//! Putting an argument's buffers where a probe wants them, between margins that show a stray write.
+
+use opbench_kernels::cuda::CudaSlice;
+use opbench_kernels::{Buffer, DType, Element};
+
+use super::description::Description;
+use super::span::{Margins, Span};
+use super::variation::Placement;
+use crate::base::{Result, gpu};
+use crate::tensor::{Array, Dense, Part};
+
+const CACHE_LINE: usize = 64;
+/// In the margins of a mutable argument. No kernel is likely to write it.
+const CANARY: u8 = 0xa5;
+/// NaN in every float type, so that a stray read shows in the answer even with no fence.
+const POISON: u8 = 0xff;
+
+/// What decides where one tensor is put, and gathers its spans.
+pub(super) struct Placer<'a> {
+    pub(super) placement: Placement,
+    /// Among the function's tensors.
+    pub(super) position: usize,
+    pub(super) is_mutable: bool,
+    pub(super) description: &'a Description,
+    pub(super) spans: &'a mut Vec<Span>,
+}
+
+impl Placement {
+    /// By how many elements the tensor at this position is moved.
+    pub(super) fn shift(self, position: usize) -> usize {
+        if self == Self::Shifted { 1 + 2 * position } else { 0 }
+    }
+
+    /// The recipe of a view at this position, with this placement's strides.
+    pub(super) fn restrided(self, mut recipe: Dense, position: usize) -> Dense {
+        let rank = recipe.shape.len();
+        let mut order = recipe.order.clone().unwrap_or_else(|| (0..rank).collect());
+        let mut steps = recipe.steps.clone().unwrap_or_else(|| vec![1; rank]);
+        let stepped = match self {
+            Self::Transposed if position.is_multiple_of(2) => {
+                order.reverse();
+                None
+            }
+            Self::Stepped => order.last(),
+            Self::Padded if rank > 1 => order.first(),
+            _ => return recipe,
+        };
+        steps
+            .iter_mut()
+            .enumerate()
+            .for_each(|(dim, step)| *step += usize::from(Some(&dim) == stepped));
+        (recipe.order, recipe.steps) = (Some(order), Some(steps));
+        recipe
+    }
+
+    /// What the margins of a shared input hold. On the timed data it is zero, as fresh memory often is.
+    pub(crate) fn input_fill(self) -> u8 {
+        if self.has_fences() { POISON } else { 0 }
+    }
+}
+
+impl Placer<'_> {
+    fn margins(&self, bytes: usize) -> Margins {
+        let size = bytes.next_multiple_of(CACHE_LINE).clamp(256, 4096);
+        let fill = if self.is_mutable { CANARY } else { self.placement.input_fill() };
+        Margins { before: size, after: size, fill, fence: None }
+    }
+
+    fn add_span(
+        &mut self,
+        address: usize,
+        bytes: &[u8],
+        dtype: DType,
+        margins: Margins,
+    ) -> &mut Span {
+        self.spans.push(Span {
+            address,
+            bytes: bytes.len(),
+            dtype,
+            on_gpu: false,
+            label: String::new(),
+            is_editable: !matches!(self.description, Description::Sparse(_)),
+            margins,
+            gaps: None,
+            checksum: (!self.is_mutable).then(|| crc32fast::hash(bytes)),
+        });
+        self.spans.last_mut().expect("it was just added")
+    }
+
+    /// A copy between margins, at the same distance from a cache line unless the placement says otherwise.
+    pub(super) fn array(&mut self, array: Array) -> Array {
+        let len = array.bytes.len();
+        let Margins { before: size, fill, .. } = self.margins(len);
+        let shift = self.placement.shift(self.position) * array.dtype.size();
+        let phase = (array.bytes.as_ptr().addr() + shift) % CACHE_LINE;
+        let page = rustix::param::page_size();
+        let room = if self.placement.has_fences() { 2 * page } else { size };
+        let mut whole = Buffer::<u8>::zeros(room + CACHE_LINE + len + room);
+        let base = whole.as_mut_ptr().expose_provenance();
+        let page_after = (base + phase + len).next_multiple_of(page);
+        let page_before = base.next_multiple_of(page);
+        let (address, fence) = match self.placement {
+            Placement::AtPageEnd => (page_after - len, Some(page_after)),
+            Placement::NearPageEnd => {
+                (page_after - (phase + len).next_multiple_of(CACHE_LINE) + phase, Some(page_after))
+            }
+            Placement::AtPageStart => (page_before + page + phase, Some(page_before)),
+            _ => (base + room + phase, None),
+        };
+        let elements = address - base..address - base + len;
+        whole[..elements.start].fill(fill);
+        whole[elements.clone()].copy_from_slice(&array.bytes);
+        whole[elements.end..].fill(fill);
+        let margins =
+            Margins { before: elements.start, after: whole.len() - elements.end, fill, fence };
+        self.add_span(address, &array.bytes, array.dtype, margins);
+        Array { bytes: whole.into_window(elements), ..array }
+    }
+
+    pub(super) fn strided(&mut self, storage: Array, recipe: &Dense) -> Array {
+        let has_gaps = self.is_mutable && storage.len() > recipe.shape.iter().product();
+        let storage = self.array(storage);
+        self.spans.last_mut().expect("it was just added").gaps = has_gaps.then(|| recipe.clone());
+        storage
+    }
+
+    pub(super) fn sparse(&mut self, part: Part) -> Part {
+        let Part::Sparse(mut sparse) = part else { return part };
+        let mut place = |array, label| {
+            let array = self.array(array);
+            self.label_last(label);
+            array
+        };
+        sparse.indptr = sparse.indptr.map(|indptr| place(indptr, ".indptr"));
+        sparse.indices = place(sparse.indices, ".indices");
+        sparse.values = place(sparse.values, ".values");
+        Part::Sparse(sparse)
+    }
+
+    fn label_last(&mut self, label: &str) {
+        let span = self.spans.last_mut().expect("it was just added");
+        span.label = label.to_owned();
+        span.is_editable = label == ".values" && !matches!(self.description, Description::Dense(_));
+    }
+
+    /// The margin is spare capacity. A function that takes a mutable vector may use that, so it gets none.
+    pub(super) fn vec<T: Element>(&mut self, values: &[T]) -> Vec<T> {
+        let margins = self.margins(size_of_val(values));
+        let after = if self.is_mutable { 0 } else { margins.after };
+        let mut vec = Vec::<T>::with_capacity(values.len() + after / size_of::<T>());
+        vec.extend_from_slice(values);
+        // SAFETY: the capacity has room for these bytes, and they are never read as elements.
+        unsafe { vec.as_mut_ptr().add(values.len()).cast::<u8>().write_bytes(margins.fill, after) };
+        let margins = Margins { before: 0, after, ..margins };
+        self.add_span(
+            vec.as_mut_ptr().expose_provenance(),
+            bytemuck::cast_slice(values),
+            T::DTYPE,
+            margins,
+        );
+        vec
+    }
+
+    /// A device slice frees the address at which it starts, so it can have a margin only at its end.
+    pub(super) fn upload<T: Element>(&mut self, values: &[T]) -> Result<CudaSlice<T>> {
+        let (gpu, bytes) = (gpu::get()?, bytemuck::cast_slice::<T, u8>(values));
+        let margins = Margins { before: 0, ..self.margins(bytes.len()) };
+        let address = gpu.upload(&[bytes, &vec![margins.fill; margins.after]].concat())?.leak();
+        self.add_span(address as usize, bytes, T::DTYPE, margins).on_gpu = true;
+        // SAFETY: the allocation starts with these elements, and has no other owner.
+        Ok(unsafe { gpu.stream().upgrade_device_ptr(address, values.len()) })
+    }
+
+    /// Watches one buffer of a shared sparse tensor on the GPU, which has no margins.
+    pub(super) fn uploaded<T: Element>(&mut self, address: usize, values: &[T], label: &str) {
+        self.add_span(address, bytemuck::cast_slice(values), T::DTYPE, Margins::default()).on_gpu =
+            true;
+        self.label_last(label);
+    }
+}

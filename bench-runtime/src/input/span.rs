@@ -1,0 +1,156 @@
+//! The memory of a built argument, as the harness watches and changes it between calls.
+//!
+//! A function may hold a reference to its argument all the while, so a span works through raw addresses.
+
+use std::borrow::Cow;
+use std::ptr::with_exposed_provenance_mut;
+
+use opbench_kernels::DType;
+use rustix::mm::{MprotectFlags, mprotect};
+
+use crate::base::{Result, gpu};
+use crate::tensor::{Array, Dense, poisoned};
+
+/// One buffer of an argument. It may be used only while the argument's value still owns that buffer, and
+/// while no function runs. `BuiltArgument` sees to the first.
+pub(crate) struct Span {
+    pub(super) address: usize,
+    pub(super) bytes: usize,
+    pub(crate) dtype: DType,
+    pub(crate) on_gpu: bool,
+    /// What a message calls the buffer, if its argument has several: `.indices`, or `[2]`.
+    pub(crate) label: String,
+    /// Whether an edit has the same effect on these elements as on the drawn ones.
+    pub(crate) is_editable: bool,
+    pub(super) margins: Margins,
+    /// The recipe of an output that has gaps between its elements.
+    pub(super) gaps: Option<Dense>,
+    /// Of the elements as they were built, if nobody may change them.
+    pub(super) checksum: Option<u32>,
+}
+
+/// The bytes around a buffer that belong to the same allocation.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Margins {
+    pub(super) before: usize,
+    pub(super) after: usize,
+    /// What each of them holds.
+    pub(super) fill: u8,
+    /// The address of a whole page among them, which is unreadable during a probe's call.
+    pub(super) fence: Option<usize>,
+}
+
+impl Span {
+    /// Whether this is the buffer at that address, with that many bytes.
+    pub(crate) fn is_at(&self, place: (usize, usize)) -> bool {
+        (self.address, self.bytes) == place
+    }
+
+    fn read_at(&self, address: usize, len: usize) -> Result<Cow<'_, [u8]>> {
+        if !self.on_gpu {
+            let start = with_exposed_provenance_mut(address);
+            // SAFETY: the range lies in the allocation, whose bytes were all written when it was built.
+            return Ok(Cow::Borrowed(unsafe { std::slice::from_raw_parts(start, len) }));
+        }
+        let gpu = gpu::get()?;
+        // SAFETY: the range lies in the allocation. The slice is leaked, so it frees nothing.
+        let slice = unsafe { gpu.stream().upgrade_device_ptr::<u8>(address as u64, len) };
+        let bytes = gpu.download(&slice);
+        slice.leak();
+        Ok(Cow::Owned(bytes?.to_vec()))
+    }
+
+    /// Overwrites the elements from number `first` on.
+    pub(crate) fn write(&self, first: usize, values: &Array) -> Result<()> {
+        let (offset, len) = (first * self.dtype.size(), values.bytes.len());
+        assert!(
+            values.dtype == self.dtype && offset + len <= self.bytes,
+            "they must fit the buffer"
+        );
+        if !self.on_gpu {
+            let start = with_exposed_provenance_mut::<u8>(self.address + offset);
+            // SAFETY: the range lies in the buffer, and gets valid elements. No function is running.
+            unsafe { start.copy_from(values.bytes.as_ptr(), len) };
+            return Ok(());
+        }
+        let gpu = gpu::get()?;
+        // SAFETY: as in `read_at`.
+        let mut slice =
+            unsafe { gpu.stream().upgrade_device_ptr((self.address + offset) as u64, len) };
+        let outcome = gpu.upload_into::<u8>(&values.bytes, &mut slice);
+        slice.leak();
+        outcome
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bytes / self.dtype.size()
+    }
+
+    pub(crate) fn to_array(&self) -> Result<Array> {
+        let bytes = self.read_at(self.address, self.bytes)?[..].into();
+        Ok(Array { dtype: self.dtype, shape: vec![self.len()], bytes })
+    }
+
+    pub(crate) fn hash_into(&self, hasher: &mut crc32fast::Hasher) -> Result<()> {
+        self.read_at(self.address, self.bytes).map(|bytes| hasher.update(&bytes))
+    }
+
+    pub(crate) fn poison(&self, elements: std::ops::Range<usize>) -> Result<()> {
+        let run = poisoned(self.dtype, 0, &[elements.len().min(1 << 16)])?;
+        // The last run overlaps the one before it.
+        let mut starts = elements.clone().step_by(run.len().max(1));
+        starts.try_for_each(|start| self.write(start.min(elements.end - run.len()), &run))
+    }
+
+    /// Whether the elements must not change, and have.
+    pub(crate) fn has_changed(&self) -> Result<bool> {
+        let Some(checksum) = self.checksum else { return Ok(false) };
+        Ok(crc32fast::hash(&self.read_at(self.address, self.bytes)?) != checksum)
+    }
+
+    /// The offset in elements of a write outside the elements, and where that is.
+    pub(crate) fn stray_write(&self) -> Result<Option<(isize, &'static str)>> {
+        let Margins { before, after, fill, .. } = self.margins;
+        let size = self.dtype.size();
+        let is_written = |byte: &u8| *byte != fill;
+        if let Some(at) =
+            self.read_at(self.address + self.bytes, after)?.iter().position(is_written)
+        {
+            return Ok(Some((((self.bytes + at) / size) as isize, "past the end")));
+        }
+        if let Some(at) =
+            self.read_at(self.address - before, before)?.iter().rev().position(is_written)
+        {
+            return Ok(Some((-1 - (at / size) as isize, "before the start")));
+        }
+        let Some(recipe) = &self.gaps else { return Ok(None) };
+        Ok(recipe
+            .first_written_gap(self.to_array()?)?
+            .map(|at| (at as isize, "between the elements")))
+    }
+
+    /// Makes the page beside the buffer unreadable, if it has one, until the result is dropped.
+    pub(crate) fn raise_fence(&self) -> Option<Fence> {
+        let fence = Fence(self.margins.fence?);
+        fence.protect(MprotectFlags::empty());
+        Some(fence)
+    }
+}
+
+pub(crate) struct Fence(usize);
+
+impl Fence {
+    fn protect(&self, flags: MprotectFlags) {
+        // SAFETY: the page lies in a buffer's margin, which only a stray access touches. The call fails only
+        // if the process has too many mappings, and then a stray read of this one buffer goes unseen.
+        let _ = unsafe {
+            mprotect(with_exposed_provenance_mut(self.0), rustix::param::page_size(), flags)
+        };
+    }
+}
+
+impl Drop for Fence {
+    fn drop(&mut self) {
+        self.protect(MprotectFlags::READ | MprotectFlags::WRITE);
+    }
+}

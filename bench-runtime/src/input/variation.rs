@@ -1,0 +1,132 @@
+//! How the arguments of one call of a check differ from those that are timed.
+
+use opbench_kernels::{DType, Scalar};
+
+use super::description::Description;
+use crate::base::Seed;
+use crate::tensor::{Array, Flavor, Freedom};
+
+/// Changes the stored values of the argument with this name, in the type in which they are passed.
+type Adjust<'a> = &'a dyn Fn(&str, &mut Array, Seed);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Variation<'a> {
+    pub(crate) flavor: Flavor,
+    pub(crate) poison_round: usize,
+    /// Applied in the type in which the values are drawn, so that a reference gets the very same ones.
+    pub(crate) rewrite: Option<Rewrite>,
+    pub(crate) adjust: Option<Adjust<'a>>,
+    /// Whether a reference that takes a sparse input as dense gets its duplicates summed in the drawn type,
+    /// with that type's rounding and overflow.
+    pub(crate) sums_as_drawn: bool,
+    pub(crate) placement: Placement,
+    pub(crate) sharing: Sharing,
+}
+
+impl Variation<'_> {
+    pub(crate) const TIMED: Self = Self {
+        flavor: Flavor::Plain,
+        poison_round: 0,
+        rewrite: None,
+        adjust: None,
+        sums_as_drawn: false,
+        placement: Placement::Plain,
+        sharing: Sharing::Rivals,
+    };
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Rewrite {
+    /// Shrinks the negative values, so that sums no longer cancel.
+    Tilt,
+    Edit(Edit),
+}
+
+/// Where the arguments lie in memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Placement {
+    Plain,
+    /// Each starts another odd number of elements past its usual place.
+    Shifted,
+    /// Every other view has its dimensions in reverse order in memory.
+    Transposed,
+    /// Views have a gap after each element.
+    Stepped,
+    /// Views have a gap after each step along their outermost dimension.
+    Padded,
+    /// Each ends where a page starts that cannot be read.
+    AtPageEnd,
+    /// Each ends as near to such a page as its alignment allows.
+    NearPageEnd,
+    /// Each starts where such a page ends.
+    AtPageStart,
+}
+
+impl Placement {
+    pub(crate) fn has_fences(self) -> bool {
+        matches!(self, Self::AtPageEnd | Self::NearPageEnd | Self::AtPageStart)
+    }
+}
+
+/// Who else gets the very same memory for an input.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sharing {
+    Rivals,
+    /// The contender's own later calls.
+    Itself,
+    Nobody,
+}
+
+/// A change to some of one input's values, which a kernel that remembers its answer would miss.
+///
+/// Each new value depends on the old one alone. So the edit has the same effect on the drawn values as on
+/// a built argument, whatever its format and strides.
+#[derive(Clone, Copy)]
+pub(crate) struct Edit {
+    pub(crate) input: &'static str,
+    /// About which share of the distinct values changes.
+    pub(crate) share: f64,
+    pub(crate) seed: Seed,
+}
+
+impl Edit {
+    /// Whether an input of this kind can be edited at all.
+    pub(crate) fn applies_to(description: &Description, dtype: DType) -> bool {
+        let is_float_file =
+            matches!(description, Description::File(_)) && dtype.epsilon().is_some();
+        is_float_file || description.freedom(dtype) != Freedom::Fixed
+    }
+
+    pub(crate) fn apply(self, values: &mut Array, description: &Description) {
+        let is_float = values.dtype.epsilon().is_some();
+        let (low, high) = match description.freedom(values.dtype) {
+            // Duplicates in a file may have been summed by now. Only a factor has the same effect then.
+            _ if is_float && matches!(description, Description::File(_)) => return halve(values),
+            Freedom::Fixed => return,
+            Freedom::Within(low, high) => (low, high),
+            // A little beyond the timed range, so that a maximum changes too.
+            Freedom::Any if is_float => (0.0, 1.25),
+            Freedom::Any if values.dtype == DType::Bool => (0.0, 1.0),
+            Freedom::Any => (1.0, 126.0),
+        };
+        // All new values lie near one end of the range, so that they move a sum.
+        let (near, far) = if self.seed.fraction() < 0.5 { (low, high) } else { (high, low) };
+        let mut chunk = [0.0; 512];
+        for start in (0..values.len()).step_by(chunk.len()) {
+            values.read_reals(start, &mut chunk);
+            for (at, &old) in (start..values.len()).zip(&chunk) {
+                let hash = self.seed.with(old.to_bits());
+                // Gaps and padding hold NaN.
+                if hash.fraction() < self.share && old.is_finite() {
+                    let new = near + (far - near) * (0.01 + hash.with(1).fraction().powi(4) / 4.0);
+                    values.set(at, Scalar::Real(if is_float { new } else { new.round() }));
+                }
+            }
+        }
+    }
+}
+
+fn halve(values: &mut Array) {
+    (0..values.len())
+        .for_each(|at| values.set(at, Scalar::Complex(values.get(at).to_complex() / 2.0)));
+}

@@ -1,0 +1,175 @@
+//! Checking a contender while it is timed, on the memory on which it is timed.
+//!
+//! An answer whose checksum has passed before passes at once, so most audits cost one pass over the output.
+
+use std::cell::Cell;
+
+use rand::RngExt;
+
+use super::member::{Member, Truth};
+use super::trial::{Rigor, Trial};
+use crate::base::{Attempt, Random, Seed};
+use crate::contender::{Loaded, Spoil};
+use crate::input::Variation;
+use crate::measure::{Subject, wall_clock};
+use crate::plan::Options;
+use crate::results::Cache;
+
+/// About one sample in this many is audited, while audits take at most the share below of the samples' time.
+const SAMPLES_FOR_AN_AUDIT: u32 = 12;
+const MOST_SHARE: f64 = 0.1;
+/// A call this long has few samples, and a look at its answer does not disturb the next. All are looked at.
+const SLOW_CALL_NS: f64 = 2e6;
+const MOST_CALLS_IN_A_ROW: usize = 1000;
+/// Enough to meet a fault of one call in fifty, whatever calls came before.
+const FEWEST_CALLS_IN_A_ROW: usize = 50;
+/// That many calls are made only if they take at most this many times `--max-time`.
+const MOST_BUDGETS: f64 = 8.0;
+/// A larger output is mostly poisoned in one element only.
+const MOST_POISONED_BYTES: u64 = 8 << 20;
+
+/// A loaded member whose samples are audited.
+pub(super) struct Audited<'a> {
+    pub(super) subject: Box<dyn Loaded + 'a>,
+    pub(super) members: &'a [Member<'a>],
+    pub(super) at: usize,
+    /// The fingerprints of the answers that have passed.
+    pub(super) passed: Vec<u32>,
+    pub(super) random: Random,
+    is_cold: bool,
+    is_slow: bool,
+    sampled_ns: f64,
+    audited_ns: f64,
+    /// Of the whole group. The sampler's budget leaves this out.
+    group_audited_ns: &'a Cell<f64>,
+}
+
+impl<'a> Audited<'a> {
+    pub(super) fn new(
+        subject: Box<dyn Loaded + 'a>,
+        members: &'a [Member<'a>],
+        at: usize,
+        group_audited_ns: &'a Cell<f64>,
+    ) -> Self {
+        Self {
+            subject,
+            members,
+            at,
+            passed: members[at].truth.iter().map(|truth| truth.fingerprint).collect(),
+            random: Seed::unpredictable().random(),
+            is_cold: members[at].record.cache == Cache::Cold,
+            is_slow: false,
+            sampled_ns: 0.0,
+            audited_ns: 0.0,
+            group_audited_ns,
+        }
+    }
+
+    pub(super) fn truth(&self) -> Option<&'a Truth> {
+        self.members[self.at].truth.as_ref()
+    }
+
+    /// Judges what the last call produced, if it was kept. `when` ends the message of a failure.
+    pub(super) fn look(&mut self, when: &str) -> Attempt<()> {
+        let Some(Truth { oracle, expected, .. }) = self.truth() else { return Ok(()) };
+        if let Some(fingerprint) =
+            self.subject.fingerprint()?.filter(|it| !self.passed.contains(it))
+            && let Some(answer) = self.subject.take_answer()?
+        {
+            let Self { members, at, .. } = *self;
+            let trial = Trial {
+                members,
+                at,
+                oracle: *oracle,
+                variation: Variation::TIMED,
+                rigor: Rigor::Plain,
+            };
+            if let Err(mut failure) = trial.verdict(&answer, expected).outcome {
+                // The fault may be a rival's write into their shared input.
+                self.subject.check_memory()?;
+                failure.reason += &format!("\nIts first calls were right. This was {when}.");
+                return Err(failure);
+            }
+            self.passed.push(fingerprint);
+        }
+        self.subject.forget();
+        Ok(())
+    }
+
+    pub(super) fn call_and_look(&mut self, spoil: Spoil) -> Attempt<()> {
+        self.subject.spoil(spoil)?;
+        self.subject.call()?;
+        self.look(match spoil {
+            Spoil::All => "a later call",
+            Spoil::One(_) => {
+                "a later call, on an output that held the answer in all but one element"
+            }
+        })
+    }
+
+    /// Audits calls in a row, for about `ns`. This comes straight after the last sample.
+    pub(super) fn audit_calls_in_a_row(&mut self, ns: f64, options: &Options) -> Attempt<()> {
+        self.subject.check_memory()?;
+        let outputs = self.members[self.at].record.outputs.values();
+        let is_small = outputs.map(|info| info.bytes).sum::<u64>() <= MOST_POISONED_BYTES;
+        let longest_call_ns = MOST_BUDGETS * options.budget().ns / FEWEST_CALLS_IN_A_ROW as f64;
+        let (start, mut quickest_ns) = (wall_clock(), f64::MAX);
+        let count = if self.truth().is_some() { MOST_CALLS_IN_A_ROW } else { 0 };
+        for call in 0..count {
+            let call_start = wall_clock();
+            let poisons_all = call == 0 || (is_small && call > 2);
+            let share = self.random.random();
+            self.call_and_look(if poisons_all { Spoil::All } else { Spoil::One(share) })?;
+            quickest_ns = quickest_ns.min(wall_clock() - call_start);
+            let has_enough =
+                call + 1 >= FEWEST_CALLS_IN_A_ROW || (call > 0 && quickest_ns > longest_call_ns);
+            if has_enough && wall_clock() - start > ns {
+                break;
+            }
+        }
+        self.subject.check_memory()
+    }
+
+    fn audit_sample(&mut self, lead_in: u64, calls: u64) -> Attempt<()> {
+        self.look("a timed call")?;
+        if !self.is_slow {
+            self.call_and_look(Spoil::All)?;
+            // With no rival there is no lead-in to undo the audit's effect on the caches.
+            if lead_in == 0 && !self.is_cold {
+                self.subject.sample(0, calls)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Subject for Audited<'_> {
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
+        let is_due = match self.is_slow {
+            true => self.audited_ns <= self.sampled_ns,
+            false => {
+                self.audited_ns < MOST_SHARE * self.sampled_ns
+                    && self.random.random_ratio(1, SAMPLES_FOR_AN_AUDIT)
+            }
+        };
+        let audits = is_due && self.truth().is_some();
+        if audits {
+            self.subject.keep_next_result();
+        }
+        let ns = self.subject.sample(lead_in, calls)?;
+        self.sampled_ns += ns;
+        if audits {
+            let start = wall_clock();
+            self.audit_sample(lead_in, calls)?;
+            let spent = wall_clock() - start;
+            self.audited_ns += spent;
+            self.group_audited_ns.set(self.group_audited_ns.get() + spent);
+        }
+        self.is_slow = ns / calls as f64 > SLOW_CALL_NS;
+        Ok(ns)
+    }
+
+    fn notes(&self, median_ns: f64) -> Vec<String> {
+        self.subject.notes(median_ns)
+    }
+}

@@ -1,0 +1,194 @@
+//! Running the probes on a group, and marking the members that miss.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::admission::{can_hold, is_sound, oracle_for};
+use super::duty::Oracle;
+use super::member::Member;
+use super::probes::{PROBES, ProbeData};
+use super::suspect::{Dissent, Poll};
+use super::trial::{Rigor, Trial};
+use crate::base::{Cause, Failure};
+use crate::check::Leniency;
+use crate::contender::{Answer, ArgumentCache};
+use crate::input::Variation;
+use crate::ipc::Progress;
+use crate::plan::Options;
+use crate::results::{Crash, Fragility};
+use crate::tensor::Stress;
+
+/// No probe starts once probing has taken this share of `--max-time` for each case, or the seconds below.
+const BUDGET_SHARE: f64 = 0.12;
+const LEAST_SECONDS: f64 = 0.01;
+
+pub(super) struct Probing<'p> {
+    pub(super) options: &'p Options,
+    pub(super) progress: &'p Progress,
+    pub(super) cache: &'p ArgumentCache,
+    /// Those of earlier attempts at this group.
+    pub(super) crashes: &'p [Crash],
+    /// After this many seconds a step counts as a hang.
+    pub(super) timeout: usize,
+}
+
+impl Probing<'_> {
+    pub(super) fn run(&self, members: &mut [Member<'_>]) {
+        let cases = members.iter().filter(|member| member.is_selected).count();
+        let seconds = (BUDGET_SHARE * self.options.max_time).max(LEAST_SECONDS) * cases as f64;
+        let start = Instant::now();
+        for (index, probe) in PROBES.iter().enumerate() {
+            let tried = Vec::from_iter(
+                (0..members.len()).filter_map(|at| Some((at, oracle_for(probe, members, at)?))),
+            );
+            // With no supervisor, a crash would end the run, and these are meant to cause one.
+            let is_unsafe =
+                matches!(probe.data, ProbeData::Memory(_)) && !self.progress.is_watched();
+            let has_crashed = self.crashes.iter().any(|crash| crash.activity.probe == Some(index));
+            let is_late = start.elapsed().as_secs_f64() > seconds && !has_crashed;
+            if (is_unsafe || is_late) && !self.options.probes_fully {
+                for (at, _) in tried {
+                    let unprobed = &mut members[at].record.unprobed;
+                    unprobed.extend(Some(probe.weaknesses[0]).filter(|it| !unprobed.contains(it)));
+                }
+            } else if !tried.is_empty() {
+                self.cache.clear();
+                self.progress.probe.set(Some((index, self.timeout)));
+                for (at, reason) in self.misses(index, members, &tried) {
+                    let reason = format!("{}: {reason}", probe.circumstances);
+                    members[at]
+                        .record
+                        .fragile
+                        .push(Fragility { cause: probe.weaknesses[0], reason });
+                }
+                self.progress.probe.set(None);
+            }
+            if members.iter().any(|member| member.contender.blame().broke_gpu().is_some()) {
+                break;
+            }
+        }
+        self.cache.clear();
+    }
+
+    /// How a member, or its reference, crashed in this probe on an earlier attempt.
+    fn crash(&self, index: usize, member: &Member<'_>, is_reference: bool) -> Option<&Crash> {
+        let position = member.contender.blame().position;
+        self.crashes.iter().find(|Crash { activity, .. }| {
+            let is_it = if is_reference {
+                activity.is_reference
+            } else {
+                !activity.is_reference && position.is_some() && activity.case == position
+            };
+            activity.probe == Some(index) && is_it
+        })
+    }
+
+    /// The members that miss, each with its reason.
+    fn misses(
+        &self,
+        index: usize,
+        members: &[Member<'_>],
+        tried: &[(usize, Oracle)],
+    ) -> Vec<(usize, String)> {
+        let probe = &PROBES[index];
+        let mut known: Vec<(Oracle, Option<Rc<Answer>>)> = Vec::new();
+        let (mut misses, mut poll, mut polled) = (Vec::new(), Poll::default(), None);
+        for &(at, oracle) in tried {
+            let truth = members[at].truth.as_ref().expect("only such members are tried");
+            let keeps_ties = probe.data == ProbeData::Values(Stress::Ties);
+            let rigor = Rigor::Lenient(Leniency { timed: &truth.expected.data, keeps_ties });
+            let trial = Trial { members, at, oracle, variation: probe.variation(), rigor };
+            let ProbeData::Values(stress) = probe.data else {
+                let trial = Trial { variation: Variation::TIMED, ..trial };
+                misses.extend(
+                    self.miss(index, trial, &truth.expected).map(|(reason, _)| (at, reason)),
+                );
+                continue;
+            };
+            if known.iter().all(|(it, _)| *it != oracle) {
+                known.push((oracle, self.sound_expectation(index, stress, trial).map(Rc::new)));
+            }
+            let expected =
+                known.iter().find(|(it, _)| *it == oracle).and_then(|(_, it)| it.as_ref());
+            let Some(expected) = expected.filter(|expected| can_hold(truth, expected)) else {
+                continue;
+            };
+            let miss = self.miss(index, trial, expected);
+            if matches!(oracle, Oracle::AnswerOf(rival) if !members[rival].is_named) {
+                polled = Some(trial);
+                poll.agreeing += usize::from(miss.is_none());
+            }
+            if let Some((reason, answer)) = miss {
+                misses.push((at, reason));
+                poll.differing
+                    .extend(answer.filter(|_| polled.is_some()).map(|answer| (at, answer)));
+            }
+        }
+        if let Some(trial @ Trial { oracle: Oracle::AnswerOf(baseline), .. }) = polled
+            && let Some(Dissent { members: right, names }) = poll.dissent(trial)
+        {
+            misses.retain(|(at, _)| !right.contains(at));
+            misses.push((
+                baseline,
+                format!(
+                    "{names} agree with each other against it, so this baseline is the suspect"
+                ),
+            ));
+        }
+        misses
+    }
+
+    /// Why the member misses, if it does, and its answer if it gave one.
+    fn miss(
+        &self,
+        index: usize,
+        trial: Trial<'_>,
+        expected: &Answer,
+    ) -> Option<(String, Option<Answer>)> {
+        let member = &trial.members[trial.at];
+        if let Some(crash) = self.crash(index, member, false) {
+            return Some((crash.reason.clone(), None));
+        }
+        // If the oracle crashed while this member was judged, the probe tells nothing.
+        if self.has_oracle_crashed(index, trial) {
+            return None;
+        }
+        match member.contender.answer(PROBES[index].variation()) {
+            Err(Failure { cause: Cause::Skip, .. }) => None,
+            Err(failure) => Some((failure.reason, None)),
+            Ok(answer)
+                if std::ptr::eq(expected, &*member.truth.as_ref()?.expected)
+                    && member.truth.as_ref()?.fingerprint == answer.fingerprint() =>
+            {
+                None
+            }
+            Ok(answer) => {
+                let failure = trial.verdict(&answer, expected).outcome.err();
+                failure
+                    .filter(|it| it.cause == Cause::WrongAnswer)
+                    .map(|it| (it.reason, Some(answer)))
+            }
+        }
+    }
+
+    fn has_oracle_crashed(
+        &self,
+        index: usize,
+        Trial { members, at, oracle, .. }: Trial<'_>,
+    ) -> bool {
+        let is_rival_gone = |rival: usize| {
+            matches!(PROBES[index].data, ProbeData::Values(_))
+                && self.crash(index, &members[rival], false).is_some()
+        };
+        self.crash(index, &members[at], true).is_some()
+            || matches!(oracle, Oracle::AnswerOf(rival) if is_rival_gone(rival))
+    }
+
+    /// The oracle's answer, if that is finite and can be trusted.
+    fn sound_expectation(&self, index: usize, stress: Stress, trial: Trial<'_>) -> Option<Answer> {
+        if self.has_oracle_crashed(index, trial) {
+            return None;
+        }
+        trial.expected().ok().filter(|expected| is_sound(stress, trial, expected))
+    }
+}
