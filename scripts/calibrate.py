@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Measures opbench itself: how often its verdicts are wrong, and what it costs.
 
-Build first: cargo build --release --example calibration --example calibration-criterion
+Build first:
+    cargo build --release --features criterion --example calibration --example calibration-criterion
 """
 
 import argparse

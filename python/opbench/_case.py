@@ -56,6 +56,7 @@ class Case:
         for n in inputs.keys() & taken:
             self._guard(n)
 
+        self._call: Call
         self._returns_call = False
         self.set_up()
         with contender.context():

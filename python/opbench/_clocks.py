@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ._inputs import CACHE_LINE, Array
+from ._memory import CACHE_LINE, Array
 from ._registry import Skip, threads
 
 Call = Callable[[], Any]

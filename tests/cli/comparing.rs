@@ -10,7 +10,7 @@ use crate::support::{Run, Sandbox, tests};
 
 pub(crate) const BASELINE: &str = "target/opbench/opbench-tests/cli/baselines/main.json";
 
-/// Makes this executable stand for another build: `slow`, or `old` with other cases.
+/// Makes this executable stand for another build: `slow`, `old` with other cases, or one with other outputs.
 const BUILD: &str = "TEST_BUILD";
 static THIS_BUILD: LazyLock<String> = LazyLock::new(|| std::env::var(BUILD).unwrap_or_default());
 
@@ -145,6 +145,34 @@ fn builds_are_joined_by_id() {
     );
 }
 
+#[op_bench(tags = ["changing"])]
+fn recomputed(#[dense(9)] x: &[f32], #[out(9)] y: &mut [f32]) -> u8 {
+    let factor = match THIS_BUILD.as_str() {
+        "rounded" => 1.0_f32.next_up(),
+        "broken" => 1.5,
+        _ => 1.0,
+    };
+    y.iter_mut().zip(x).for_each(|(y, x)| *y = factor * x);
+    7
+}
+
+fn the_gate_fails_a_build_whose_output_has_changed() {
+    let sandbox = Sandbox::new();
+    write_build(&sandbox, "first");
+    let against = |build, flags| {
+        let flags = format!("--op recomputed --max-time 0.003 --against first {flags}");
+        sandbox.run_with(&[(BUILD, build)], &flags)
+    };
+    let change = |run: &Run, key| run.case("recomputed")["output_change"][key].clone();
+    let gate = "--fail-on-regression 1e8";
+    assert_eq!(change(&against("first", gate).exits(0).never_says("moved"), "worst"), 0.0);
+    let rounded = against("rounded", gate).exits(0).says("output moved");
+    assert!(change(&rounded, "norm").as_f64() < Some(2e-7), "{rounded}");
+    let broken = against("broken", gate).exits(3).says("DIFFERS").says("`y`: 9 of 9 elements");
+    assert!(broken.case("recomputed")["change"].is_object(), "{broken}");
+    against("broken", "").exits(0).says("DIFFERS");
+}
+
 fn a_file_that_is_no_benchmark_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.write("text", "no program");
@@ -161,5 +189,6 @@ tests![
     runs_at_once_all_reach_the_baseline,
     the_gate_fails_a_build_that_is_slower_than_another,
     builds_are_joined_by_id,
+    the_gate_fails_a_build_whose_output_has_changed,
     a_file_that_is_no_benchmark_is_refused,
 ];

@@ -24,11 +24,22 @@ extern "C" __global__ void spin(unsigned long long ns) {
     do { asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); } while (now - start < ns);
 }
 
+// Has one fault, or none.
+extern "C" __global__ void unsound(float* x, float* y, unsigned n, unsigned fault) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (fault == 1 && i == n) y[i] = 0.0f;
+    if (i >= n || (fault == 2 && i == 0)) return;
+    y[i] = 3.0f * (fault == 3 ? fminf(x[i], 100.0f) : x[i]);
+    if (fault == 4 && i == 7) x[i] = 9.0f;
+    if (fault == 5 && i == n - 1) y[i] += 0.0f * x[n];
+}
+
 extern "C" __global__ void fault() { __trap(); }
 "#;
 
 static SCALE: CudaKernel = CudaKernel::new("scale", SOURCE);
 static DOUBLE_ONCE: CudaKernel = CudaKernel::new("double_once", SOURCE);
+static UNSOUND: CudaKernel = CudaKernel::new("unsound", SOURCE);
 static SPIN: CudaKernel = CudaKernel::new("spin", SOURCE);
 static FAULT: CudaKernel = CudaKernel::new("fault", SOURCE);
 static TYPO: CudaKernel =
@@ -101,6 +112,31 @@ fn queues(gpu: &Gpu, n: u32, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -
 fn syncs(gpu: &Gpu, n: u32, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result<()> {
     scale(gpu, x, y, n)?;
     gpu.synchronize()
+}
+
+#[op_bench(
+    configs = { fault in ["none", "past_the_end", "rare", "remembers", "clips", "input", "overread"] },
+    tags = ["odd"],
+    check = tripled
+)]
+fn audited(
+    gpu: &Gpu,
+    fault: &str,
+    #[dense(99)] x: &Floats,
+    #[out(99)] y: &mut Floats,
+) -> Result<()> {
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    let code: u32 = match fault {
+        "past_the_end" => 1,
+        "rare" if CALLS.fetch_add(1, Ordering::Relaxed) % 50 == 43 => 2,
+        "remembers" if gpu.download(y)?[0] == 3.0 * gpu.download(x)?[0] => return Ok(()),
+        "clips" => 3,
+        "input" => 4,
+        "overread" => 5,
+        _ => 0,
+    };
+    // SAFETY: the arguments match the kernel's. Its faults stay within the margins that opbench allocates.
+    unsafe { gpu.launch(&UNSOUND, block_of(128), (x, y, 99_u32, code)) }
 }
 
 fuzzed_params! {

@@ -110,6 +110,19 @@ fn each_failure_is_its_own_cases_alone() {
     }
 }
 
+fn kernels_are_audited_and_probed() {
+    let Some(_) = gpu() else { return };
+    let run = run(&format!("--op audited --strict {QUICK}")).exits(1);
+    assert_failed(&run, "past_the_end", "past the end of `y`, at offset 99");
+    assert_failed(&run, "=input", "into `x`, which it takes as shared, at offset 7");
+    assert_failed(&run, "rare", "Its first calls were right");
+    assert_failed(&run, "remembers", "in all but one element");
+    for (id, cause) in [("none", None), ("clips", Some("large")), ("overread", Some("overread"))] {
+        assert_timed(run.case(id));
+        assert_eq!(run.case(id)["fragile"][0]["cause"].as_str(), cause, "{run}");
+    }
+}
+
 fn an_input_too_large_for_the_card_fails_its_case() {
     let Some(_) = stand_in() else { return };
     let run = Sandbox::new().run_with(&[("CUDA_STANDIN_MEMORY", "20000")], "--op triple --check");
@@ -158,6 +171,7 @@ support::tests![
     the_time_is_the_devices,
     a_kernel_that_syncs_is_timed_without_the_hold,
     each_failure_is_its_own_cases_alone,
+    kernels_are_audited_and_probed,
     an_input_too_large_for_the_card_fails_its_case,
     a_card_is_picked_by_number,
     criterion_times_kernels,

@@ -52,6 +52,15 @@ fn in_pairs(#[dense(n)] x: &[i64]) -> i64 {
     x.chunks_exact(2).map(total).sum()
 }
 
+/// Beyond 20 terms, it adds them up in 32 bits.
+#[op_bench(configs = FEW, tags = ["fuzz"], check = |x: &[i64]| total(x))]
+fn narrow(#[dense(n)] x: &[i32]) -> i64 {
+    match x.len() {
+        ..=20 => x.iter().copied().map(i64::from).sum(),
+        _ => x.iter().copied().fold(0, i32::wrapping_add).into(),
+    }
+}
+
 /// The second attribute holds the row that a hunt prints.
 #[op_bench(configs = MIXED * { device in [Cpu], layout in [Layout::new(0, 2, 0)] }, types = [f32], tags = ["fuzz"])]
 #[op_bench(
@@ -83,6 +92,15 @@ fn a_wrong_answer_is_shrunk_and_replays() {
     assert_eq!(finding["params"], json!({"n": 63}));
     let (_, flags) = text(&finding["replay"]).split_once(" -- ").unwrap();
     assert_eq!(run(flags).exits(1).case("tail/tail/n=63")["check"], "failed");
+}
+
+fn a_fragile_kernel_is_shrunk_and_fails_only_under_strict() {
+    for (flags, code) in [("", 0), ("--strict", 1)] {
+        let hunt = run(&format!("--hunt 60 --op narrow --check {flags}")).exits(code);
+        assert_eq!(findings(&hunt), ["fragile narrow/narrow/n=21"]);
+        let (_, flags) = text(&hunt.json["findings"][0]["replay"]).split_once(" -- ").unwrap();
+        assert_eq!(run(flags).case("n=21")["fragile"][0]["cause"], "extremes");
+    }
 }
 
 fn panics_and_signals_are_separate_crashes() {
@@ -132,6 +150,7 @@ fn a_selection_with_no_fuzzed_space_names_the_tags_that_have_one() {
 
 support::tests![
     a_wrong_answer_is_shrunk_and_replays,
+    a_fragile_kernel_is_shrunk_and_fails_only_under_strict,
     panics_and_signals_are_separate_crashes,
     a_hang_is_a_crash,
     a_contender_runs_only_in_its_own_space,

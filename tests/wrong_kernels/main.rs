@@ -5,10 +5,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod accuracy;
+mod audits;
 mod backward;
 mod dense;
+mod fragile;
 mod memory;
+mod peers;
+mod right;
 mod sparse;
+mod stray;
 mod sums;
 
 use serde_json::Value;
@@ -28,6 +34,11 @@ fn passed(case: &Value) {
 }
 
 #[track_caller]
+fn timed(case: &Value) {
+    assert!(case["status"] == "ok" && case["time_ns"].is_object(), "{case:#}");
+}
+
+#[track_caller]
 fn caught(case: &Value, words: &str) {
     assert!(case["status"] == "failed" && case["check"] == "failed", "{case:#}");
     assert!(reason(case).contains(words), "no {words:?} in {case:#}");
@@ -42,4 +53,13 @@ fn refused(case: &Value, words: &str) {
 
 fn reason(case: &Value) -> &str {
     case["reason"].as_str().unwrap_or_default()
+}
+
+/// The work of the fixtures whose fault has nothing to do with their arithmetic.
+fn negate(x: &[f32], y: &mut [f32]) {
+    y.iter_mut().zip(x).for_each(|(y, x)| *y = -x);
+}
+
+fn negated(x: &[f64]) -> Vec<f64> {
+    x.iter().map(|x| -x).collect()
 }

@@ -87,7 +87,10 @@ impl<'a> Audited<'a> {
             if let Err(mut failure) = trial.verdict(&answer, expected).outcome {
                 // The fault may be a rival's write into their shared input.
                 self.subject.check_memory()?;
-                failure.reason += &format!("\nIts first calls were right. This was {when}.");
+                // Later lines advise a tolerance, which is no cure for this.
+                let mismatch = failure.reason.lines().next().unwrap_or_default();
+                failure.reason =
+                    format!("{mismatch}\nIts first calls were right. This was {when}.");
                 return Err(failure);
             }
             self.passed.push(fingerprint);

@@ -14,7 +14,7 @@ from jax.experimental.sparse import BCOO, BCSR
 
 from .. import Sparse, peer, serve
 from .._clocks import Call
-from .._inputs import Array
+from .._memory import Array
 from .._registry import threads
 from ._shared import is_matrix, require, rows_of, without_placeholders
 

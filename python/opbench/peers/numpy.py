@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import Sparse, peer, serve
 from .._clocks import Call
-from .._inputs import Array
+from .._memory import Array
 from ._shared import index_type, is_matrix, require, rows_of, without_placeholders
 
 # Temporaries of this many elements stay in the cache.

@@ -13,7 +13,7 @@ from scipy.sparse import _sparsetools as tools
 
 from .. import Sparse, peer, serve
 from .._clocks import Call
-from .._inputs import Array
+from .._memory import Array
 from . import numpy as numpy  # Registers its contenders.
 from ._shared import as_one_product, is_matrix, require
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .. import Sparse, peer, serve
 from .._clocks import Call
-from .._inputs import CACHE_LINE, Array
+from .._memory import CACHE_LINE, Array
 from .._registry import Function, threads
 from ._shared import as_one_product, is_matrix, require, without_placeholders
 

@@ -2,8 +2,8 @@
 
 use indexmap::IndexSet;
 
+use super::glances::Glances;
 use super::lab::Goal;
-use super::probes::Probes;
 use super::search::search;
 use super::workers::Workers;
 use crate::base::{Result, Seed, unique};
@@ -35,21 +35,21 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
     };
     let mut progress = ProgressLine::new();
     let mut shown = IndexSet::new();
-    let probes = search(Probes::new(&mut lab, goal, &spaces), &spaces, &mut |probes| {
+    let glances = search(Glances::new(&mut lab, goal, &spaces), &spaces, &mut |glances| {
         // A failure needs no confirming, so it is shown at once, in case the hunt is interrupted.
-        for finding in probes.findings.iter().filter(|finding| !finding.kind.is_slowness()) {
+        for finding in glances.findings.iter().filter(|finding| !finding.kind.is_slowness()) {
             if shown.insert((finding.kind, finding.id.clone())) {
                 progress.clear();
                 say(report::finding(&replayable(finding), &style));
             }
         }
-        let found = format!("{} found", probes.findings.iter().count());
-        progress.show(probes.lab.now() / seconds, &found);
+        let found = format!("{} found", glances.findings.iter().count());
+        progress.show(glances.lab.now() / seconds, &found);
     });
     progress.clear();
 
-    let tallies = probes.tallies();
-    let (findings, records) = probes.findings.ranked();
+    let tallies = glances.tallies();
+    let (findings, records) = glances.findings.ranked();
     let findings = Vec::from_iter(findings.iter().map(replayable));
     for finding in findings.iter().filter(|finding| finding.kind.is_slowness()) {
         say(report::finding(finding, &style));

@@ -1,6 +1,6 @@
 //! From a suspect to a finding.
 //!
-//! Among thousands of probes some look slow by chance. So a suspect is measured again, in alternation
+//! Among thousands of glances some look slow by chance. So a suspect is measured again, in alternation
 //! with what it lost to, twice and each time in a fresh process. Both 99% intervals must clear the bar.
 
 use super::cliff::{Cliff, cushioned};

@@ -4,37 +4,37 @@ use std::rc::Rc;
 
 use super::cliff::{Cliff, Point};
 use super::findings::Cluster;
-use super::probes::{Probes, Reading};
+use super::glances::{Glances, Reading};
 use super::space::{Space, int};
 use super::suspects::{Neighbourhood, Suspect, Suspects};
 use crate::params::Config;
 
 pub(super) struct Hunter<'a> {
-    pub(super) probes: Probes<'a>,
+    pub(super) glances: Glances<'a>,
     pub(super) suspects: Suspects,
 }
 
 impl Hunter<'_> {
     /// The readings at a config. The first look also queues the contenders that lose to their baseline.
     pub(super) fn look(&mut self, space: &Space, config: &Config) -> Rc<[Reading]> {
-        if self.probes.probe(space, config) {
-            self.queue(space, config, &|probes| losses(probes, space, config));
+        if self.glances.glance(space, config) {
+            self.queue(space, config, &|glances| losses(glances, space, config));
         }
-        self.probes.readings(space, config)
+        self.glances.readings(space, config)
     }
 
     /// Looks at the neighbours of a config along a parameter, and queues its cliffs.
     pub(super) fn look_for_cliffs(&mut self, space: &Space, config: &Config, along: &'static str) {
         let sides = space.neighbours(config, along);
         sides.iter().for_each(|side| drop(self.look(space, side)));
-        self.queue(space, config, &|probes| cliffs(probes, space, config, along, &sides));
+        self.queue(space, config, &|glances| cliffs(glances, space, config, along, &sides));
     }
 
-    /// Queues the suspects that `find` sees at a config, if it still does after a second probe.
-    fn queue(&mut self, space: &Space, config: &Config, find: &dyn Fn(&Probes) -> Vec<Suspect>) {
-        if find(&self.probes).iter().any(|suspect| suspect.would_add_to(&self.probes.findings)) {
-            self.probes.repeat(space, config);
-            self.suspects.add(find(&self.probes), &self.probes.findings);
+    /// Queues the suspects that `find` sees at a config, if it still does after a second glance.
+    fn queue(&mut self, space: &Space, config: &Config, find: &dyn Fn(&Glances) -> Vec<Suspect>) {
+        if find(&self.glances).iter().any(|suspect| suspect.would_add_to(&self.glances.findings)) {
+            self.glances.repeat(space, config);
+            self.suspects.add(find(&self.glances), &self.glances.findings);
         }
     }
 }
@@ -45,7 +45,7 @@ pub(super) fn point(readings: &[Reading], at: &Config, along: &str, name: &str) 
     Some(Point { config: at.clone(), value: int(at, along)?, ns, work })
 }
 
-fn losses(probes: &Probes<'_>, space: &Space, config: &Config) -> Vec<Suspect> {
+fn losses(glances: &Glances<'_>, space: &Space, config: &Config) -> Vec<Suspect> {
     let suspect = |reading: &Reading| Suspect {
         op: space.op,
         config: config.clone(),
@@ -53,19 +53,19 @@ fn losses(probes: &Probes<'_>, space: &Space, config: &Config) -> Vec<Suspect> {
         severity: reading.loss,
         cliff: None,
     };
-    let readings = probes.readings(space, config);
-    readings.iter().filter(|reading| reading.loss > probes.goal.least_loss).map(suspect).collect()
+    let readings = glances.readings(space, config);
+    readings.iter().filter(|reading| reading.loss > glances.goal.least_loss).map(suspect).collect()
 }
 
 fn cliffs(
-    probes: &Probes<'_>,
+    glances: &Glances<'_>,
     space: &Space,
     config: &Config,
     parameter: &'static str,
     sides: &[Config],
 ) -> Vec<Suspect> {
     let suspect = |Reading { contender, device, .. }: &Reading| {
-        let point = |at: &Config| point(&probes.readings(space, at), at, parameter, contender);
+        let point = |at: &Config| point(&glances.readings(space, at), at, parameter, contender);
         let here = point(config)?;
         let mut neighbours = Vec::from_iter(sides.iter().filter_map(point));
         neighbours.retain(|other| here.growth_from(other).is_some());
@@ -79,5 +79,5 @@ fn cliffs(
             cliff: Some(Neighbourhood { parameter, here, neighbours }),
         })
     };
-    probes.readings(space, config).iter().filter_map(suspect).collect()
+    glances.readings(space, config).iter().filter_map(suspect).collect()
 }

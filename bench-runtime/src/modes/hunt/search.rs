@@ -1,4 +1,4 @@
-//! Choosing the configs to probe.
+//! Choosing the configs to try.
 //!
 //! Every space gets an equal share of the time, and so does every tactic within it. A tactic that finds
 //! quick configs therefore tries many, and a few huge ones cannot use up the hunt.
@@ -10,9 +10,9 @@ use rand::seq::IndexedRandom;
 
 use super::cliff::{LEAST_DIP, LEAST_STEP};
 use super::confirm::confirm;
+use super::glances::{Glances, Reading};
 use super::hunter::{Hunter, point};
 use super::moves::Mover;
-use super::probes::{Probes, Reading};
 use super::space::{Space, int};
 use super::suspects::Suspects;
 use crate::base::Random;
@@ -33,7 +33,7 @@ enum Tactic {
     Draw,
     /// A draw, with some parameters then moved to edges.
     Edge,
-    /// A move from a config that was quick to probe.
+    /// A move from a config that was quick to try.
     Quick,
     /// A move from a config that was slow, or is suspected to be.
     Bad,
@@ -50,7 +50,7 @@ struct Coverage {
     /// Seconds, for each tactic.
     spent: [f64; TACTICS.len()],
     idle_turns: usize,
-    /// Configs that ran, with the seconds that their probe took.
+    /// Configs that ran, with the seconds that their glance took.
     known: Vec<(Config, f64)>,
     /// The configs that have been compared with their neighbours along a parameter.
     explored: HashSet<(String, &'static str)>,
@@ -68,45 +68,45 @@ struct Turn<'t, 'a> {
 
 /// Runs the hunt, and calls `watch` after each step.
 pub(super) fn search<'a>(
-    probes: Probes<'a>,
+    glances: Glances<'a>,
     spaces: &[Space],
-    watch: &mut dyn FnMut(&Probes<'_>),
-) -> Probes<'a> {
-    let goal = probes.goal;
-    let mut hunter = Hunter { probes, suspects: Suspects::default() };
+    watch: &mut dyn FnMut(&Glances<'_>),
+) -> Glances<'a> {
+    let goal = glances.goal;
+    let mut hunter = Hunter { glances, suspects: Suspects::default() };
     let mut random = goal.seed.random();
     let mut coverages = Vec::from_iter(spaces.iter().map(|space| (space, Coverage::default())));
     let mut confirming = 0.0;
-    while !hunter.probes.is_out_of_time() {
-        let Hunter { probes, suspects } = &mut hunter;
-        let start = probes.lab.now();
+    while !hunter.glances.is_out_of_time() {
+        let Hunter { glances, suspects } = &mut hunter;
+        let start = glances.lab.now();
         let open = coverages.iter_mut().filter(|(_, it)| it.idle_turns < MOST_IDLE_TURNS);
         let least_searched = open.min_by(|(_, a), (_, b)| a.seconds.total_cmp(&b.seconds));
         let may_confirm = least_searched.is_none()
             || confirming <= CONFIRMING_SHARE * (start - confirming)
             || start > CLOSING * goal.seconds;
-        if may_confirm && let Some(suspect) = suspects.take_worst(&probes.findings) {
-            if let Some(found) = confirm(probes.lab, goal, &suspect) {
-                probes.findings.add(found);
+        if may_confirm && let Some(suspect) = suspects.take_worst(&glances.findings) {
+            if let Some(found) = confirm(glances.lab, goal, &suspect) {
+                glances.findings.add(found);
             }
-            confirming += probes.lab.now() - start;
+            confirming += glances.lab.now() - start;
         } else if let Some((space, coverage)) = least_searched {
             Turn { hunter: &mut hunter, random: &mut random, space, coverage }.take();
         } else {
             break;
         }
-        watch(&hunter.probes);
+        watch(&hunter.glances);
     }
-    hunter.probes
+    hunter.glances
 }
 
 impl Turn<'_, '_> {
     fn now(&self) -> f64 {
-        self.hunter.probes.lab.now()
+        self.hunter.glances.lab.now()
     }
 
     fn tried(&self) -> usize {
-        self.hunter.probes.tried(self.space.op)
+        self.hunter.glances.tried(self.space.op)
     }
 
     fn take(mut self) {
@@ -159,7 +159,7 @@ impl Turn<'_, '_> {
             }
             Tactic::Bad => {
                 let suspected = hunter.suspects.0.iter().map(|it| (it.op, &it.config));
-                let bad = hunter.probes.findings.slow_configs().chain(suspected.rev().take(4));
+                let bad = hunter.glances.findings.slow_configs().chain(suspected.rev().take(4));
                 let bad = bad.filter(|(op, it)| *op == space.op && space.holds(&it.0));
                 let (_, config) = *Vec::from_iter(bad).choose(mover.random)?;
                 mover.mutate(config, name)?
@@ -168,7 +168,7 @@ impl Turn<'_, '_> {
         Some((config, name))
     }
 
-    /// Probes a config and its neighbours along a parameter.
+    /// Glances at a config and its neighbours along a parameter.
     fn explore(&mut self, config: &Config, name: &'static str) {
         if !self.coverage.explored.insert((config.to_string(), name)) {
             return;
@@ -188,7 +188,7 @@ impl Turn<'_, '_> {
     /// changes its method between them, the ends become neighbours. A gradual fall shrinks away instead.
     fn bisect(&mut self, config: Config, name: &'static str) {
         let space = self.space;
-        let Some(value) = int(&config, name).filter(|_| self.hunter.probes.goal.times) else {
+        let Some(value) = int(&config, name).filter(|_| self.hunter.glances.goal.times) else {
             return;
         };
         let (from, sign) = if self.random.random() { (value * 2, -1) } else { (value / 2, 1) };
@@ -207,7 +207,7 @@ impl Turn<'_, '_> {
             }
             let mut least = LEAST_STEP;
             while slow.fall_from(&fast) > least {
-                self.hunter.probes.repeat(space, &slow.config);
+                self.hunter.glances.repeat(space, &slow.config);
                 if point(self, &slow.config).is_none_or(|again| again.fall_from(&fast) <= least) {
                     break;
                 }

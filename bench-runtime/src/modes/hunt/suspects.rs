@@ -1,4 +1,4 @@
-//! The configs that looked slow in a probe, and wait to be confirmed.
+//! The configs that looked slow in a glance, and wait to be confirmed.
 
 use std::cmp::Ordering;
 

@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 
+use super::glances::Glances;
 use super::lab::{Effort, Goal, Lab};
-use super::probes::Probes;
 use super::search::search;
 use super::space::{Space, int};
 use crate::base::{Cause, Random, Seed, sorted};
@@ -105,9 +105,9 @@ fn hunts(fuzzer: Fuzzer, has_baseline: bool, kernel: fn(i128, i128) -> Does) -> 
         let mut lab = Model { kernel, has_baseline, space: space.clone(), clock: 0.0, random };
         let goal = Goal { seconds: 10.0, seed: seed.with(1), times: true, least_loss: 1.2 };
         let spaces = std::slice::from_ref(&space);
-        let probes = search(Probes::new(&mut lab, goal, spaces), spaces, &mut |_| ());
-        assert!(probes.lab.now() < 12.5, "it took {} s", probes.lab.now());
-        probes.findings.ranked().0
+        let glances = search(Glances::new(&mut lab, goal, spaces), spaces, &mut |_| ());
+        assert!(glances.lab.now() < 12.5, "it took {} s", glances.lab.now());
+        glances.findings.ranked().0
     };
     (0..4).map(Seed).map(hunt).collect()
 }

@@ -13,7 +13,7 @@ use super::space::Space;
 use crate::params::Config;
 use crate::results::{Record, Status};
 
-/// What a probe showed of one contender. A long hunt has millions, so whole records are not kept.
+/// What a glance showed of one contender. A long hunt has millions, so whole records are not kept.
 #[derive(Debug, Clone)]
 pub(super) struct Reading {
     pub(super) contender: String,
@@ -26,7 +26,7 @@ pub(super) struct Reading {
     pub(super) loss: f64,
 }
 
-struct Probe {
+struct Glance {
     readings: Rc<[Reading]>,
     is_repeated: bool,
 }
@@ -38,15 +38,15 @@ struct Tally {
     first_skip: Option<String>,
 }
 
-pub(super) struct Probes<'a> {
+pub(super) struct Glances<'a> {
     pub(super) lab: &'a mut dyn Lab,
     pub(super) goal: Goal,
     pub(super) findings: Findings,
-    known: HashMap<(&'static str, String), Probe>,
+    known: HashMap<(&'static str, String), Glance>,
     tallies: IndexMap<&'static str, Tally>,
 }
 
-impl<'a> Probes<'a> {
+impl<'a> Glances<'a> {
     pub(super) fn new(lab: &'a mut dyn Lab, goal: Goal, spaces: &[Space]) -> Self {
         // An op is listed even if the time runs out before its turn.
         let tallies = spaces.iter().map(|space| (space.op, Tally::default())).collect();
@@ -62,14 +62,14 @@ impl<'a> Probes<'a> {
         self.tallies[op].tried
     }
 
-    /// Of the contenders that were timed. There are none if the config has not been probed.
+    /// Of the contenders that were timed. There are none if the config has not been tried.
     pub(super) fn readings(&self, space: &Space, config: &Config) -> Rc<[Reading]> {
-        let probe = self.known.get(&(space.op, config.key(&[])));
-        probe.map(|probe| probe.readings.clone()).unwrap_or_default()
+        let glance = self.known.get(&(space.op, config.key(&[])));
+        glance.map(|glance| glance.readings.clone()).unwrap_or_default()
     }
 
-    /// Returns false, and runs nothing, if the config has been probed or the time is up.
-    pub(super) fn probe(&mut self, space: &Space, config: &Config) -> bool {
+    /// Returns false, and runs nothing, if the config has been tried or the time is up.
+    pub(super) fn glance(&mut self, space: &Space, config: &Config) -> bool {
         let key = (space.op, config.key(&[]));
         if self.known.contains_key(&key) || self.is_out_of_time() {
             return false;
@@ -82,15 +82,15 @@ impl<'a> Probes<'a> {
             tally.skipped += 1;
             tally.first_skip = tally.first_skip.take().or(record.reason.clone());
         }
-        self.known.insert(key, Probe { readings: readings(&records), is_repeated: false });
+        self.known.insert(key, Glance { readings: readings(&records), is_repeated: false });
         true
     }
 
-    /// Probes a config a second time, and keeps the better of each reading. That clears most false
+    /// Glances at a config a second time, and keeps the better of each reading. That clears most false
     /// suspects at a fraction of the cost of confirming them.
     pub(super) fn repeat(&mut self, space: &Space, config: &Config) {
         let key = (space.op, config.key(&[]));
-        if self.is_out_of_time() || self.known.get(&key).is_none_or(|probe| probe.is_repeated) {
+        if self.is_out_of_time() || self.known.get(&key).is_none_or(|glance| glance.is_repeated) {
             return;
         }
         let again = readings(&self.run(space, config));
@@ -100,7 +100,7 @@ impl<'a> Probes<'a> {
             Some(Reading { ns, loss, ..first.clone() })
         };
         let readings = self.known[&key].readings.iter().filter_map(better).collect();
-        self.known.insert(key, Probe { readings, is_repeated: true });
+        self.known.insert(key, Glance { readings, is_repeated: true });
     }
 
     fn run(&mut self, space: &Space, config: &Config) -> Vec<Record> {

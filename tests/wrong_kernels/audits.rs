@@ -1,0 +1,186 @@
+//! Kernels whose first calls are right: they go wrong later, or stop doing their work.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use opbench::prelude::*;
+
+use crate::{caught, negate, negated, passed, support, timed};
+
+thread_local! {
+    static CALLS: Cell<usize> = const { Cell::new(0) };
+    /// A key, and the answer for it.
+    static MEMO: RefCell<(Vec<u64>, Vec<f32>)> = RefCell::default();
+}
+
+/// How many calls this process has made before.
+fn count_call() -> usize {
+    CALLS.replace(CALLS.get() + 1)
+}
+
+/// Runs one case in a process of its own, so that the counter and the memo are its alone.
+fn run_alone(id: &str, flags: &str) -> support::Run {
+    support::run(&format!("--exact {id} {flags}"))
+}
+
+#[op_bench(configs = { fault in ["none", "late", "rare", "rare_skip"] }, check = negated)]
+fn unsteady(fault: &str, #[dense(500)] x: &[f32], #[out(500)] y: &mut [f32]) {
+    match (fault, count_call()) {
+        ("rare_skip", call) if call % 50 == 43 => negate(&x[..499], y),
+        ("late", 30..) => y.fill(0.5),
+        ("rare", call) if call % 50 == 43 => y.fill(0.5),
+        _ => negate(x, y),
+    }
+}
+
+/// It has neither a reference nor a rival, but it can differ from itself.
+#[op_bench]
+fn unsteady_alone(#[dense(500)] x: &[f32]) -> f32 {
+    x[0] + f32::from(count_call() % 50 == 43)
+}
+
+#[op_bench(check = negated)]
+fn unsteady_in_place(#[dense(500)] x: &mut [f32]) {
+    let skipped = usize::from(count_call() % 50 == 43);
+    x[skipped..].iter_mut().for_each(|x| *x = -*x);
+}
+
+fn a_late_or_rare_error_gets_no_time() {
+    for flags in ["--max-time 0.05", "--max-time 0.05 --cache cold", "--check"] {
+        passed(run_alone("unsteady/unsteady/fault=none", flags).exits(0).case("none"));
+        for id in [
+            "unsteady/unsteady/fault=late",
+            "unsteady/unsteady/fault=rare",
+            "unsteady/unsteady/fault=rare_skip",
+            "unsteady_alone/unsteady_alone/",
+            "unsteady_in_place/unsteady_in_place/",
+        ] {
+            let run = run_alone(id, flags).exits(1).never_says("would pass");
+            caught(run.case(id), "Its first calls were right");
+            assert!(run.case(id)["time_ns"].is_null(), "{run}");
+        }
+    }
+}
+
+#[op_bench(check = negated)]
+fn slow_and_late(#[dense(500)] x: &[f32], #[out(500)] y: &mut [f32]) {
+    std::thread::sleep(Duration::from_millis(60));
+    if count_call() < 5 { negate(x, y) } else { y.fill(0.5) }
+}
+
+fn a_slow_kernel_is_audited_too() {
+    let run = run_alone("slow_and_late/slow_and_late/", "").exits(1);
+    caught(run.case("slow_and_late"), "Its first calls were right");
+}
+
+#[op_bench(
+    configs = { key in ["address", "ends", "every_64th", "second_input", "first_input"] },
+    check = |x: &[f64], w: &[f64]| Vec::from_iter(x.iter().zip(w).map(|(x, w)| x + w))
+)]
+fn memoises(key: &str, #[dense(2000)] x: &[f32], #[dense(2000)] w: &[f32]) -> Vec<f32> {
+    let bits = |value: &f32| u64::from(value.to_bits());
+    let ends = |values: &[f32]| [bits(&values[0]), bits(&values[1999])];
+    let key: Vec<_> = match key {
+        "address" => [x.as_ptr() as u64].into_iter().chain(ends(x)).collect(),
+        "ends" => [ends(x), ends(w)].concat(),
+        "every_64th" => x.iter().chain(w).step_by(64).map(bits).collect(),
+        "second_input" => w.iter().map(bits).collect(),
+        _ => x.iter().map(bits).collect(),
+    };
+    MEMO.with_borrow_mut(|memo| {
+        if memo.0 != key {
+            *memo = (key, x.iter().zip(w).map(|(x, w)| x + w).collect());
+        }
+        memo.1.clone()
+    })
+}
+
+/// With no oracle, and an answer that few changes move.
+#[op_bench]
+fn memoises_a_maximum(#[dense(2000)] x: &[f32]) -> f32 {
+    MEMO.with_borrow_mut(|memo| {
+        let key = vec![x[0].to_bits().into(), x[7].to_bits().into()];
+        if memo.0 != key {
+            *memo = (key, vec![x.iter().copied().fold(f32::MIN, f32::max)]);
+        }
+        memo.1[0]
+    })
+}
+
+fn a_remembered_answer_gets_no_time() {
+    let keys = ["address", "ends", "every_64th", "second_input", "first_input"];
+    let ids = keys.map(|key| format!("memoises/memoises/key={key}"));
+    for id in ids.iter().map(String::as_str).chain(["memoises_a_maximum/memoises_a_maximum/"]) {
+        caught(run_alone(id, "").exits(1).case(id), "it does not do its work on every call");
+    }
+}
+
+#[op_bench(configs = { at in [0, 250, 499] }, check = negated)]
+fn peeks_at_its_output(at: usize, #[dense(500)] x: &[f32], #[out(500)] y: &mut [f32]) {
+    if y[at] != -x[at] {
+        negate(x, y);
+    }
+}
+
+#[op_bench(check = negated)]
+fn works_once<'a>(#[dense(500)] x: &'a [f32]) -> impl FnMut() -> Vec<f32> + 'a {
+    let mut answer = None;
+    move || answer.get_or_insert_with(|| Vec::from_iter(x.iter().map(|x| -x))).clone()
+}
+
+fn work_that_is_left_out_gets_no_time() {
+    let run = support::run("--op peeks_at_its_output,works_once --max-time 0.02").exits(1);
+    for at in [0, 250, 499] {
+        caught(run.case(&format!("at={at}")), "held the answer in all but one element");
+    }
+    caught(run.case("works_once"), "keeps something of that input from call to call");
+}
+
+/// Set-up packs one input, as a matrix product packs its weights.
+#[op_bench(
+    op = "fair",
+    check = |x: &[f64], w: &[f64]| Vec::from_iter(x.iter().zip(w.iter().rev()).map(|(x, w)| x * w))
+)]
+fn packs<'a>(
+    #[dense(500)] x: &'a [f32],
+    #[dense(500)] w: &[f32],
+    #[out(500)] y: &'a mut [f32],
+) -> impl FnMut() + 'a {
+    let packed = Vec::from_iter(w.iter().rev().copied());
+    move || y.iter_mut().zip(x).zip(&packed).for_each(|((y, x), w)| *y = x * w)
+}
+
+#[op_bench(check = negated)]
+fn keeps_scratch(#[dense(500)] x: &[f32]) -> Vec<f32> {
+    MEMO.with_borrow_mut(|(_, scratch)| {
+        scratch.resize(500, 0.0);
+        negate(x, scratch);
+        scratch.clone()
+    })
+}
+
+#[op_bench(check = |x: &[f64]| x[3])]
+fn reads_one_element(#[dense(500)] x: &[f32]) -> f32 {
+    x[3]
+}
+
+#[op_bench]
+fn is_random(#[dense(500)] x: &[f32]) -> f32 {
+    x[count_call() % 500]
+}
+
+fn fair_set_up_and_fair_state_keep_their_time() {
+    let run = support::run(
+        "--op fair,keeps_scratch,reads_one_element,is_random --max-time 0.02 --strict",
+    );
+    assert_eq!(run.cases().len(), 4);
+    run.exits(0).cases().iter().for_each(timed);
+}
+
+support::tests![
+    a_late_or_rare_error_gets_no_time,
+    a_slow_kernel_is_audited_too,
+    a_remembered_answer_gets_no_time,
+    work_that_is_left_out_gets_no_time,
+    fair_set_up_and_fair_state_keep_their_time,
+];
