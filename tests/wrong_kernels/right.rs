@@ -75,9 +75,7 @@ fn rivals_that_agree_make_the_baseline_the_suspect() {
     configs = { nnz in [9, 400] },
     check = |a: ArrayView2<T>| a.to_owned()
 )]
-fn sums_duplicates<T: Element>(
-    #[sparse(2, 3, nnz = nnz, raw = true)] a: &Coo<T>,
-) -> opbench::Result<Coo<T>> {
+fn sums_duplicates<T: Element>(#[sparse(2, 3, nnz = nnz, raw = true)] a: &Coo<T>) -> Coo<T> {
     coalesce::coalesce(a)
 }
 
