@@ -1,6 +1,6 @@
 //! What functions take and return. Each fixture asserts what it is given, also while it is timed.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use opbench::kernels::Host;
 use opbench::kernels::ndarray::{Array2, Axis};
@@ -95,7 +95,10 @@ fn rotation_cycles_through_that_many_inputs() {
     let run = timed("rotating");
     for sets in [1, 2, 3, 5] {
         let lines = run.stdout.lines().filter(|line| line.starts_with(&format!("saw {sets} ")));
-        assert_eq!(HashSet::<_>::from_iter(lines).len(), sets);
+        let mut counts = HashMap::new();
+        lines.for_each(|line| *counts.entry(line).or_insert(0) += 1);
+        // Audits and probes make a few calls on other values.
+        assert_eq!(counts.values().filter(|&&calls| calls > 6).count(), sets, "{counts:?}");
     }
 }
 

@@ -96,12 +96,12 @@ fn memoises(key: &str, #[dense(2000)] x: &[f32], #[dense(2000)] w: &[f32]) -> Ve
 }
 
 /// With no oracle, and an answer that few changes move.
-#[op_bench]
-fn memoises_a_maximum(#[dense(2000)] x: &[f32]) -> f32 {
+#[op_bench(configs = { sign in [1.0, -1.0] })]
+fn memoises_an_extreme(sign: f32, #[dense(2000)] x: &[f32]) -> f32 {
     MEMO.with_borrow_mut(|memo| {
         let key = vec![x[0].to_bits().into(), x[7].to_bits().into()];
         if memo.0 != key {
-            *memo = (key, vec![x.iter().copied().fold(f32::MIN, f32::max)]);
+            *memo = (key, vec![x.iter().map(|x| sign * x).fold(f32::MIN, f32::max)]);
         }
         memo.1[0]
     })
@@ -110,7 +110,9 @@ fn memoises_a_maximum(#[dense(2000)] x: &[f32]) -> f32 {
 fn a_remembered_answer_gets_no_time() {
     let keys = ["address", "ends", "every_64th", "second_input", "first_input"];
     let ids = keys.map(|key| format!("memoises/memoises/key={key}"));
-    for id in ids.iter().map(String::as_str).chain(["memoises_a_maximum/memoises_a_maximum/"]) {
+    let extremes =
+        ["1.0", "-1.0"].map(|it| format!("memoises_an_extreme/memoises_an_extreme/sign={it}"));
+    for id in ids.iter().chain(&extremes) {
         caught(run_alone(id, "").exits(1).case(id), "it does not do its work on every call");
     }
 }

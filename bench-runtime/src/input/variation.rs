@@ -86,6 +86,8 @@ pub(crate) struct Edit {
     pub(crate) input: &'static str,
     /// About which share of the distinct values changes.
     pub(crate) share: f64,
+    /// Whether the new values lie near the top of the range, or near its bottom. Either moves a sum.
+    pub(crate) raises: bool,
     pub(crate) seed: Seed,
 }
 
@@ -109,8 +111,8 @@ impl Edit {
             Freedom::Any if values.dtype == DType::Bool => (0.0, 1.0),
             Freedom::Any => (1.0, 126.0),
         };
-        // All new values lie near one end of the range, so that they move a sum.
-        let (near, far) = if self.seed.fraction() < 0.5 { (low, high) } else { (high, low) };
+        // The top of a range may be excluded from it. The bottom is not, and a minimum moves only very near it.
+        let (near, far, gap) = if self.raises { (high, low, 0.01) } else { (low, high, 1e-6) };
         let mut chunk = [0.0; 512];
         for start in (0..values.len()).step_by(chunk.len()) {
             values.read_reals(start, &mut chunk);
@@ -118,7 +120,7 @@ impl Edit {
                 let hash = self.seed.with(old.to_bits());
                 // Gaps and padding hold NaN.
                 if hash.fraction() < self.share && old.is_finite() {
-                    let new = near + (far - near) * (0.01 + hash.with(1).fraction().powi(4) / 4.0);
+                    let new = near + (far - near) * (gap + hash.with(1).fraction().powi(4) / 4.0);
                     values.set(at, Scalar::Real(if is_float { new } else { new.round() }));
                 }
             }

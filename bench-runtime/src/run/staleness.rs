@@ -15,7 +15,8 @@ use crate::measure::wall_clock;
 
 /// The share of an input's values that each pass changes. A small share is likelier to leave alone the
 /// values that a cache looks at, and a large one to move the answer by more than the tolerance.
-const SHARES: [f64; 6] = [1.0 / 32.0, 1.0 / 8.0, 1.0 / 256.0, 1.0, 1.0 / 32.0, 1.0 / 4.0];
+/// Passes raise and lower the values in turn.
+const SHARES: [f64; 10] = [0.03, 0.03, 0.004, 0.004, 0.12, 0.12, 1.0, 0.25, 0.01, 0.01];
 /// After the first pass, further ones are made only while they have taken less than this, or the budget.
 const LEAST_NS: f64 = 5e6;
 
@@ -24,13 +25,14 @@ impl Audited<'_> {
     pub(super) fn audit_edited_inputs(&mut self, oracle: Oracle, ns: f64) -> Attempt<()> {
         let arguments = self.members[self.at].contender.arguments();
         let start = wall_clock();
-        for share in SHARES {
+        for (pass, share) in SHARES.into_iter().enumerate() {
             for arg in arguments.inputs() {
                 let dtype = arguments.drawn_type(arg.name);
                 let Some(dtype) = dtype.filter(|&it| Edit::applies_to(&arg.description, it)) else {
                     continue;
                 };
-                let edit = Edit { input: arg.name, share, seed: Seed(self.random.random()) };
+                let seed = Seed(self.random.random());
+                let edit = Edit { input: arg.name, share, raises: pass % 2 == 0, seed };
                 self.audit_edit(edit, oracle, dtype.epsilon().is_some())?;
             }
             if wall_clock() - start > ns.max(LEAST_NS) {

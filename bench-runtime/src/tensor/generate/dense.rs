@@ -19,7 +19,7 @@ pub struct Dense {
 }
 
 /// Where the elements of a tensor lie in its storage.
-pub(crate) struct Placement {
+pub(crate) struct Arrangement {
     /// For the drawn shape.
     strides: Vec<usize>,
     pub(crate) storage_len: usize,
@@ -88,7 +88,7 @@ impl Dense {
         Ok(array)
     }
 
-    pub(crate) fn placement(&self) -> Result<Placement> {
+    pub(crate) fn arrangement(&self) -> Result<Arrangement> {
         let rank = self.shape.len();
         let order = self.order.clone().unwrap_or_else(|| (0..rank).collect());
         let steps = self.steps.clone().unwrap_or_else(|| vec![1; rank]);
@@ -102,12 +102,12 @@ impl Dense {
             strides[dim] = storage_len.checked_mul(steps[dim]).ok_or_else(overflow)?;
             storage_len = strides[dim].checked_mul(self.shape[dim]).ok_or_else(overflow)?;
         }
-        Ok(Placement { strides, storage_len })
+        Ok(Arrangement { strides, storage_len })
     }
 
     /// The strides of the full shape, unless it is row-major.
     pub(crate) fn strides(&self) -> Result<Option<Vec<usize>>> {
-        let (full, placed) = (self.full_shape(), self.placement()?.strides);
+        let (full, placed) = (self.full_shape(), self.arrangement()?.strides);
         let mismatch = || invalid!("shape {:?} does not broadcast to {full:?}", self.shape);
         let mut strides = vec![0; full.len().checked_sub(self.shape.len()).ok_or_else(mismatch)?];
         for ((&size, stride), &full) in self.shape.iter().zip(placed).zip(&full[strides.len()..]) {
@@ -117,7 +117,7 @@ impl Dense {
                 _ => return Err(mismatch()),
             });
         }
-        let is_strided = Self::new(full).placement().is_ok_and(|plain| plain.strides != strides);
+        let is_strided = Self::new(full).arrangement().is_ok_and(|plain| plain.strides != strides);
         Ok((is_strided && !full.contains(&0)).then_some(strides))
     }
 
@@ -129,7 +129,7 @@ impl Dense {
     /// The first position between the elements of a storage that no longer holds poison.
     pub(crate) fn first_written_gap(&self, mut storage: Array) -> Result<Option<usize>> {
         let clean = poisoned(storage.dtype, 0, &[storage.len()])?;
-        let strides = self.placement()?.strides;
+        let strides = self.arrangement()?.strides;
         for at in offsets(&self.shape, &strides).take(self.shape.iter().product()) {
             storage.copy_block(at, &clean, at, 1);
         }
@@ -164,7 +164,7 @@ impl Dense {
     }
 
     fn scatter(&self, array: &Array) -> Result<Array> {
-        let Placement { strides, storage_len } = self.placement()?;
+        let Arrangement { strides, storage_len } = self.arrangement()?;
         let mut storage = poisoned(array.dtype, 0, &[storage_len])?;
         for (from, to) in (0..array.len()).zip(offsets(&self.shape, &strides)) {
             storage.copy_block(to, array, from, 1);
