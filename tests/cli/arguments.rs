@@ -1,6 +1,6 @@
 //! What functions take and return. Each fixture asserts what it is given, also while it is timed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use opbench::kernels::Host;
 use opbench::kernels::ndarray::{Array2, Axis};
