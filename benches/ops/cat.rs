@@ -87,7 +87,8 @@ fn assign_each<T: Element, D: Dimension>(
 }
 
 /// Set-up views each array as a matrix, since `ndarray` is slow on short last dimensions and dynamic ranks.
-#[op_bench(op = "cat", baseline, types = [f32], check = expected::<T>)]
+/// That takes contiguous arrays; `ndarray_strided` is for the others.
+#[op_bench(op = "cat", baseline, types = [f32], check = expected::<T>, exempt = [strides])]
 #[op_bench(configs = SHORT * CPU, tags = ["short"])]
 #[op_bench(configs = LONG * CPU, tags = ["long"])]
 #[op_bench(configs = MULTIDIM * CPU, tags = ["multidim"])]

@@ -37,8 +37,9 @@ impl<'a> Positions<'a> {
         let [mut starts, mut others] = [Vec::new(), Vec::new()];
         for_each_run(expected, run, &mut |start, _| starts.push(start))?;
         starts.sort_unstable();
+        let mut next = 0;
         for_each_run(actual, run, &mut |start, _| {
-            others.extend(starts.binary_search(&start).is_err().then_some(start));
+            others.extend(find(&starts, start, &mut next).is_none().then_some(start));
         })?;
         starts.append(&mut others);
         starts.sort_unstable();
@@ -56,8 +57,9 @@ impl<'a> Positions<'a> {
             }
             (&Self::Union { run, ref starts, .. }, Part::Sparse(sparse)) => {
                 let mut sums = Array::zeros(wide(sparse.values.dtype), &[starts.len() * run])?;
+                let mut next = 0;
                 for_each_run(sparse, run, &mut |start, stored| {
-                    let Ok(found) = starts.binary_search(&start) else { return };
+                    let Some(found) = find(starts, start, &mut next) else { return };
                     (0..run)
                         .for_each(|at| sums.add(found * run + at, sparse.values.get(stored + at)));
                 })?;
@@ -85,6 +87,14 @@ impl<'a> Positions<'a> {
         }
         Ok(coordinates)
     }
+}
+
+/// Searches sorted `starts`. Most tensors store their entries in order, so the place `next` is tried first.
+fn find(starts: &[u128], start: u128, next: &mut usize) -> Option<usize> {
+    let is_next = starts.get(*next) == Some(&start);
+    let found = if is_next { *next } else { starts.binary_search(&start).ok()? };
+    *next = found + 1;
+    Some(found)
 }
 
 type Visit<'a> = &'a mut dyn FnMut(u128, usize);

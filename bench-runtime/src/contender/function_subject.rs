@@ -74,6 +74,10 @@ impl Loaded for FunctionSubject<'_> {
         self.keeps_next = true;
     }
 
+    fn can_keep_every_result(&self) -> bool {
+        self.sets.len() == 1
+    }
+
     fn call(&mut self) -> Attempt<()> {
         self.kept = None;
         self.kept =

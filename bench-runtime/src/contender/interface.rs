@@ -24,6 +24,11 @@ pub(crate) trait Loaded: Subject {
     /// Has the next sample keep what its last call produces, if it can.
     fn keep_next_result(&mut self) {}
 
+    /// Whether it can do so for any sample.
+    fn can_keep_every_result(&self) -> bool {
+        false
+    }
+
     /// Calls it once, untimed, and keeps what it produces.
     fn call(&mut self) -> Attempt<()>;
 

@@ -20,6 +20,8 @@ const SAMPLE_WALL_NS: f64 = 2e6;
 const LEAST_NS: f64 = 1e-3;
 const FEWEST_ROUNDS: usize = 3;
 const FEWEST_ROUNDS_TO_STOP_EARLY: usize = 30;
+/// Sampling ends after half the budget if there are this many rounds, and all rivals lie far apart.
+const FEWEST_ROUNDS_IF_FAR_APART: usize = 6;
 /// The share of the budget after which a group with an unclear verdict turns to brisk rounds.
 const STEADY_SHARE: f64 = 0.35;
 /// A brisk sample has this many times fewer calls, and a lead-in no longer than itself.
@@ -125,7 +127,13 @@ pub(crate) fn measure(
             && round % 10 == 0
             && round_start - start > total_ns / 3.0;
         let may_stop = may_stop && is_brisk != Some(true) && is_precise(&states, budget.threshold);
-        if states.iter().all(Result::is_err) || is_spent || may_stop {
+        let is_decided = budget.stops_early
+            && round >= FEWEST_ROUNDS_IF_FAR_APART
+            && round % 2 == 0
+            && round_start - start > total_ns / 2.0
+            && is_brisk != Some(true)
+            && are_far_apart(&states);
+        if states.iter().all(Result::is_err) || is_spent || may_stop || is_decided {
             break;
         }
         if has_enough && round_start - start > STEADY_SHARE * total_ns {
@@ -201,6 +209,13 @@ fn is_precise(states: &[State], threshold: f64) -> bool {
     };
     all.iter().all(|series| series.interval().half_width() <= 0.01)
         && all.iter().skip(1).all(|series| is_narrow(series.over(all[0]).steady))
+}
+
+/// Whether every rival differs from the first by over 10%, and by ten times the reach of its interval.
+fn are_far_apart(states: &[State]) -> bool {
+    let [Ok((_, first)), others @ ..] = states else { return false };
+    let is_far = |ratio: Interval| ratio.estimate.abs() > (10.0 * ratio.half_width()).max(0.1);
+    !others.is_empty() && others.iter().flatten().all(|(_, it)| is_far(it.over(first).steady))
 }
 
 #[cfg(test)]

@@ -25,6 +25,8 @@ const MOST_CALLS_IN_A_ROW: usize = 1000;
 const FEWEST_CALLS_IN_A_ROW: usize = 50;
 /// That many calls are made only if they take at most this many times `--max-time`.
 const MOST_BUDGETS: f64 = 8.0;
+/// Audits of slow calls may take this many times as long as the calls.
+const MOST_SHARE_IF_SLOW: f64 = 3.0;
 /// A larger output is mostly poisoned in one element only.
 const MOST_POISONED_BYTES: u64 = 8 << 20;
 
@@ -38,6 +40,8 @@ pub(super) struct Audited<'a> {
     pub(super) random: Random,
     is_cold: bool,
     is_slow: bool,
+    /// How many of its latest calls have all been audited.
+    calls_in_a_row: usize,
     sampled_ns: f64,
     audited_ns: f64,
     /// Of the whole group. The sampler's budget leaves this out.
@@ -59,6 +63,7 @@ impl<'a> Audited<'a> {
             random: Seed::unpredictable().random(),
             is_cold: members[at].record.cache == Cache::Cold,
             is_slow: false,
+            calls_in_a_row: 0,
             sampled_ns: 0.0,
             audited_ns: 0.0,
             group_audited_ns,
@@ -102,35 +107,77 @@ impl<'a> Audited<'a> {
     pub(super) fn call_and_look(&mut self, spoil: Spoil) -> Attempt<()> {
         self.subject.spoil(spoil)?;
         self.subject.call()?;
-        self.look(match spoil {
-            Spoil::All => "a later call",
-            Spoil::One(_) => {
-                "a later call, on an output that held the answer in all but one element"
-            }
-        })
+        self.look(occasion(spoil))
     }
 
     /// Audits calls in a row, for about `ns`. This comes straight after the last sample.
     pub(super) fn audit_calls_in_a_row(&mut self, ns: f64, options: &Options) -> Attempt<()> {
         self.subject.check_memory()?;
-        let outputs = self.members[self.at].record.outputs.values();
-        let is_small = outputs.map(|info| info.bytes).sum::<u64>() <= MOST_POISONED_BYTES;
         let longest_call_ns = MOST_BUDGETS * options.budget().ns / FEWEST_CALLS_IN_A_ROW as f64;
         let (start, mut quickest_ns) = (wall_clock(), f64::MAX);
         let count = if self.truth().is_some() { MOST_CALLS_IN_A_ROW } else { 0 };
         for call in 0..count {
             let call_start = wall_clock();
-            let poisons_all = call == 0 || (is_small && call > 2);
-            let share = self.random.random();
-            self.call_and_look(if poisons_all { Spoil::All } else { Spoil::One(share) })?;
+            let spoil = self.next_spoil(call);
+            self.call_and_look(spoil)?;
+            self.calls_in_a_row += 1;
             quickest_ns = quickest_ns.min(wall_clock() - call_start);
-            let has_enough =
-                call + 1 >= FEWEST_CALLS_IN_A_ROW || (call > 0 && quickest_ns > longest_call_ns);
+            let has_enough = call > 0
+                && (self.calls_in_a_row >= FEWEST_CALLS_IN_A_ROW || quickest_ns > longest_call_ns);
             if has_enough && wall_clock() - start > ns {
                 break;
             }
         }
         self.subject.check_memory()
+    }
+
+    /// For the call with this number in a row.
+    fn next_spoil(&mut self, call: usize) -> Spoil {
+        let outputs = self.members[self.at].record.outputs.values();
+        let is_small = outputs.map(|info| info.bytes).sum::<u64>() <= MOST_POISONED_BYTES;
+        if call == 0 || (is_small && call > 2) {
+            Spoil::All
+        } else {
+            Spoil::One(self.random.random())
+        }
+    }
+
+    /// Runs a part of an audit between samples, off the sampler's budget.
+    fn off_budget(&mut self, work: &dyn Fn(&mut Self) -> Attempt<()>) -> Attempt<()> {
+        let start = wall_clock();
+        work(self)?;
+        let spent = wall_clock() - start;
+        self.audited_ns += spent;
+        self.group_audited_ns.set(self.group_audited_ns.get() + spent);
+        Ok(())
+    }
+
+    /// Audits each call of a sample, those of its lead-in too. So fewer calls in a row are left to make.
+    fn sample_call_by_call(&mut self, lead_in: u64) -> Attempt<f64> {
+        let mut ns = 0.0;
+        for _ in 0..=lead_in {
+            let spoil = self.next_spoil(self.calls_in_a_row);
+            self.off_budget(&|this| this.subject.spoil(spoil))?;
+            self.subject.keep_next_result();
+            ns = self.subject.sample(0, 1)?;
+            self.sampled_ns += ns;
+            self.off_budget(&|this| this.look(occasion(spoil)))?;
+            self.calls_in_a_row += 1;
+        }
+        Ok(ns)
+    }
+
+    fn sample_as_a_whole(&mut self, lead_in: u64, calls: u64, audits: bool) -> Attempt<f64> {
+        self.calls_in_a_row = 0;
+        if audits {
+            self.subject.keep_next_result();
+        }
+        let ns = self.subject.sample(lead_in, calls)?;
+        self.sampled_ns += ns;
+        if audits {
+            self.off_budget(&|this| this.audit_sample(lead_in, calls))?;
+        }
+        Ok(ns)
     }
 
     fn audit_sample(&mut self, lead_in: u64, calls: u64) -> Attempt<()> {
@@ -146,28 +193,29 @@ impl<'a> Audited<'a> {
     }
 }
 
+/// Ends the message of a failure on outputs that were spoilt in this way.
+fn occasion(spoil: Spoil) -> &'static str {
+    match spoil {
+        Spoil::All => "a later call",
+        Spoil::One(_) => "a later call, on an output that held the answer in all but one element",
+    }
+}
+
 impl Subject for Audited<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         let is_due = match self.is_slow {
-            true => self.audited_ns <= self.sampled_ns,
+            true => self.audited_ns <= MOST_SHARE_IF_SLOW * self.sampled_ns,
             false => {
                 self.audited_ns < MOST_SHARE * self.sampled_ns
                     && self.random.random_ratio(1, SAMPLES_FOR_AN_AUDIT)
             }
         };
         let audits = is_due && self.truth().is_some();
-        if audits {
-            self.subject.keep_next_result();
-        }
-        let ns = self.subject.sample(lead_in, calls)?;
-        self.sampled_ns += ns;
-        if audits {
-            let start = wall_clock();
-            self.audit_sample(lead_in, calls)?;
-            let spent = wall_clock() - start;
-            self.audited_ns += spent;
-            self.group_audited_ns.set(self.group_audited_ns.get() + spent);
-        }
+        let ns = match audits && self.is_slow && calls == 1 && self.subject.can_keep_every_result()
+        {
+            true => self.sample_call_by_call(lead_in)?,
+            false => self.sample_as_a_whole(lead_in, calls, audits)?,
+        };
         self.is_slow = ns / calls as f64 > SLOW_CALL_NS;
         Ok(ns)
     }

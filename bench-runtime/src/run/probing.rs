@@ -18,7 +18,7 @@ use crate::plan::Options;
 use crate::results::{Crash, Fragility};
 use crate::tensor::Stress;
 
-/// No probe starts once probing has taken this share of `--max-time` for each case, or the seconds below.
+/// No probe starts that would take probing past this share of `--max-time` for each case, or the seconds below.
 const BUDGET_SHARE: f64 = 0.12;
 const LEAST_SECONDS: f64 = 0.01;
 
@@ -30,6 +30,8 @@ pub(super) struct Probing<'p> {
     pub(super) crashes: &'p [Crash],
     /// After this many seconds a step counts as a hang.
     pub(super) timeout: usize,
+    /// About how long one probe takes.
+    pub(super) seconds_each: f64,
 }
 
 impl Probing<'_> {
@@ -45,7 +47,8 @@ impl Probing<'_> {
             let is_unsafe =
                 matches!(probe.data, ProbeData::Memory(_)) && !self.progress.is_watched();
             let has_crashed = self.crashes.iter().any(|crash| crash.activity.probe == Some(index));
-            let is_late = start.elapsed().as_secs_f64() > seconds && !has_crashed;
+            let is_late =
+                start.elapsed().as_secs_f64() + self.seconds_each > seconds && !has_crashed;
             if (is_unsafe || is_late) && !self.options.probes_fully {
                 for (at, _) in tried {
                     let unprobed = &mut members[at].record.unprobed;

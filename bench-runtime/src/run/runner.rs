@@ -148,7 +148,10 @@ impl Runner {
         let Self { options, progress, .. } = self;
         let start = Instant::now();
         let clues = verify(Stage::First, &Clues::default(), members, cache);
+        let first_seconds = start.elapsed().as_secs_f64();
         verify(Stage::OtherData, &clues, members, cache);
+        // The first check has one-off costs, such as starting threads, that a probe does not.
+        let seconds_each = (start.elapsed().as_secs_f64() - first_seconds).min(first_seconds) / 2.0;
         let timeout = (PROBE_PATIENCE * (1.0 + start.elapsed().as_secs_f64())) as usize;
         if let Some(name) = &options.reference
             && !members.iter().any(|member| member.is_named && member.is_alive())
@@ -163,7 +166,7 @@ impl Runner {
             time_group(members, options);
         }
         if gpu_culprit(members).is_none() {
-            Probing { options, progress, cache, crashes, timeout }.run(members);
+            Probing { options, progress, cache, crashes, timeout, seconds_each }.run(members);
         }
         let Some(folder) = &self.options.dump else { return };
         let is_dumped = |it: &&mut Member| it.is_selected && it.record.status != Status::Skipped;
