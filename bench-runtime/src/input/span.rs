@@ -92,7 +92,7 @@ impl Span {
     }
 
     pub(crate) fn hash_into(&self, hasher: &mut crc32fast::Hasher) -> Result<()> {
-        self.read_at(self.address, self.bytes).map(|bytes| hasher.update(&bytes))
+        self.read_at(self.address, self.bytes).map(|bytes| hash_bytes(&bytes, hasher))
     }
 
     pub(crate) fn poison(&self, elements: std::ops::Range<usize>) -> Result<()> {
@@ -135,6 +135,21 @@ impl Span {
         fence.protect(MprotectFlags::empty());
         Some(fence)
     }
+}
+
+/// An audit hashes the whole output after each call, so a large one is split among the threads.
+fn hash_bytes(bytes: &[u8], hasher: &mut crc32fast::Hasher) {
+    const PART: usize = 8 << 20;
+    if bytes.len() <= PART {
+        return hasher.update(bytes);
+    }
+    let mut parts = vec![crc32fast::Hasher::new(); bytes.len().div_ceil(PART)];
+    rayon::in_place_scope(|scope| {
+        for (part, bytes) in parts.iter_mut().zip(bytes.chunks(PART)) {
+            scope.spawn(|_| part.update(bytes));
+        }
+    });
+    parts.iter().for_each(|part| hasher.combine(part));
 }
 
 pub(crate) struct Fence(usize);
