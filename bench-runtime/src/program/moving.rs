@@ -1,0 +1,94 @@
+//! Making a copy of a program whose code lies elsewhere, as another link could have placed it.
+//!
+//! All code moves by one distance, to behind the data. Nothing is left at its old address, so a reference
+//! that was missed ends in a crash, and not in a wrong time.
+
+use std::mem::offset_of;
+
+use bytemuck::{Pod, bytes_of, cast_slice, pod_read_unaligned};
+
+use super::code::Code;
+use super::elf::{FileHeader, Relocation, Section, Segment, Symbol};
+use crate::base::{Result, ensure};
+
+const PAGE: u64 = 4096;
+/// The entries of the dynamic section that hold the address of a function: `DT_INIT` and `DT_FINI`.
+const FUNCTION_TAGS: [u64; 2] = [12, 13];
+
+impl Code {
+    /// The file of a program whose code lies `shift` bytes further on, counted within a page.
+    pub(super) fn moved(&self, shift: u64) -> Result<Vec<u8>> {
+        let Self { elf, segment, .. } = self;
+        let end = elf.segments.iter().map(|segment| segment.addresses().end).max().unwrap_or(0);
+        ensure!(end < 1 << 29, "it is too large");
+        let distance = end.next_multiple_of(PAGE) + PAGE - segment.address / PAGE * PAGE + shift;
+        let mut file = elf.bytes.clone();
+        self.adjust_links(&mut file, distance as i32)?;
+        self.adjust_pointers(&mut file, distance)?;
+
+        let address = segment.address + distance;
+        let offset = (file.len() as u64).next_multiple_of(PAGE) + address % PAGE;
+        file.resize(offset as usize, 0);
+        file.extend_from_within(
+            segment.offset as usize..(segment.offset + segment.stored_size) as usize,
+        );
+        let mut moved = *segment;
+        (moved.offset, moved.address, moved.physical_address) = (offset, address, address);
+        moved.alignment = PAGE;
+
+        // Loaded segments must be listed in the order of their addresses.
+        let mut segments = Vec::from_iter(elf.segments.iter().copied().filter(|it| !it.is_code()));
+        let last = segments.iter().rposition(|segment| segment.kind == Segment::LOADED);
+        segments.insert(last.map_or(0, |last| last + 1), moved);
+        put(&mut file, elf.header.segments_offset as usize, cast_slice(&segments));
+        update(&mut file, 0, |header: &mut FileHeader| {
+            header.entry += distance;
+            (header.sections_offset, header.section_count, header.names_section) = (0, 0, 0);
+        });
+        Ok(file)
+    }
+
+    /// Adjusts the distances that have one end in the code.
+    fn adjust_links(&self, file: &mut [u8], distance: i32) -> Result<()> {
+        let outward = self.links.iter().filter(|link| !self.holds(link.target));
+        let inward = self.jumps.iter().chain(&self.unwind_links);
+        for (link, change) in
+            outward.map(|it| (it, -distance)).chain(inward.map(|it| (it, distance)))
+        {
+            update(file, self.elf.offset_of(link.address)?, |value: &mut i32| *value += change);
+        }
+        Ok(())
+    }
+
+    /// Adjusts the addresses of code that the loader reads.
+    fn adjust_pointers(&self, file: &mut [u8], distance: u64) -> Result<()> {
+        let elf = &self.elf;
+        let mut fields = Vec::new();
+        for (address, relocation) in elf.entries::<Relocation>(Section::RELOCATIONS)? {
+            fields.push(match relocation.target() {
+                Some(_) => address + offset_of!(Relocation, addend) as u64,
+                // Until a library's function is first called, its slot may point into our code.
+                None => relocation.address,
+            });
+        }
+        let symbols = elf.entries::<Symbol>(Section::SYMBOLS)?;
+        fields.extend(symbols.iter().map(|(at, _)| at + offset_of!(Symbol, address) as u64));
+        let dynamic = elf.entries::<[u64; 2]>(Section::DYNAMIC)?;
+        let functions = dynamic.iter().filter(|(_, [tag, _])| FUNCTION_TAGS.contains(tag));
+        fields.extend(functions.map(|(address, _)| address + 8));
+        for field in fields.into_iter().filter(|&it| elf.read(it).is_ok_and(|it| self.holds(it))) {
+            update(file, elf.offset_of(field)?, |value: &mut u64| *value += distance);
+        }
+        Ok(())
+    }
+}
+
+fn put(file: &mut [u8], offset: usize, bytes: &[u8]) {
+    file[offset..][..bytes.len()].copy_from_slice(bytes);
+}
+
+fn update<T: Pod>(file: &mut [u8], offset: usize, change: impl FnOnce(&mut T)) {
+    let mut value = pod_read_unaligned(&file[offset..][..size_of::<T>()]);
+    change(&mut value);
+    put(file, offset, bytes_of(&value));
+}
