@@ -69,6 +69,8 @@ pub use opbench_kernels as kernels;
 /// # assert_eq!(ALL.list(0, "op", 0).unwrap().len(), 10);
 /// ```
 pub use opbench_macros::configs;
+#[doc(hidden)]
+pub use opbench_macros::enabled_features as __enabled_features;
 /// Declares spaces of configs to draw from, as constants of type [`Fuzzer`].
 ///
 /// A parameter comes from `uniform`, `loguniform`, `pow2` or `smooth` of a range, from a weighted choice,
@@ -133,6 +135,7 @@ macro_rules! main {
                 is_binary: ::core::option_env!("CARGO_BIN_NAME").is_some(),
                 manifest_dir: ::core::option_env!("CARGO_MANIFEST_DIR"),
                 file: ::core::file!(),
+                features: $crate::__enabled_features!(),
             })
         }
     };

@@ -7,8 +7,9 @@ use syn::visit::{self, Visit};
 use syn::{Item, ItemImpl, ItemMod, ItemUse, Type, UseTree};
 
 /// From the bottom up.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "base",
+    "program",
     "params",
     "tensor",
     "check",

@@ -7,6 +7,7 @@ mod configs;
 mod declarations;
 mod error;
 mod expr;
+mod features;
 mod fuzzer;
 mod kind;
 mod names;
@@ -30,4 +31,10 @@ pub fn configs(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn fuzzed_params(input: TokenStream) -> TokenStream {
     declarations::expand(input.into(), "Fuzzer", fuzzer::declaration).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn enabled_features(_: TokenStream) -> TokenStream {
+    features::enabled().into()
 }

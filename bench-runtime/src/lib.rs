@@ -11,6 +11,9 @@ compile_error!(
 // Errors, seeds, units, catching panics, opening the GPU.
 mod base;
 
+// Machine code: reading it, moving it, and telling whether it has changed.
+mod program;
+
 // Values, lists of configs, the fuzzer, and their spelling.
 mod params;
 
@@ -79,8 +82,9 @@ pub mod __private {
         Unary, Value, kind, values_of,
     };
     pub use crate::registry::{
-        Argument, Bound, FallibleKind, Function, NamedReference, OtherKind, PlainKind, Readable,
-        Role, SlotSets, Unreadable, Variant, plain, type_of, with_set_up,
+        Argument, Bound, CallableKind, FallibleKind, Function, NamedReference, OnceKind, OtherKind,
+        PlainKind, Readable, Role, SlotSets, Unreadable, ValueKind, Variant, as_set_up, plain,
+        returned_by, type_of, with_set_up,
     };
     pub use crate::results::Weakness;
     pub use crate::tensor::Values;

@@ -6,12 +6,13 @@ import json
 import sys
 from functools import partial
 from pathlib import Path
+from time import perf_counter_ns, process_time_ns
 from typing import Any
 
 import numpy as np
 
 from . import _inputs, _results
-from ._clocks import Call, clock_for
+from ._clocks import Call, CpuClock, clock_for
 from ._inputs import Tensor
 from ._memory import CANARY, Guard, check_margins, storage_of
 from ._registry import CONTENDERS, Skip, threads
@@ -122,15 +123,22 @@ class Case:
                 raise TypeError(f"the function must take `{name}` or return it")
         return [_results.to_host(value) for value in results + returned]
 
-    def sample(self, lead_in: int, calls: int) -> float:
-        """The nanoseconds that `calls` calls take, after `lead_in` untimed ones."""
+    def sample(self, lead_in: int, calls: int) -> dict[str, float]:
+        """The wall time and the CPU time of `calls` calls, after `lead_in` untimed ones."""
         gc.disable()
         try:
             with self._contender.context():
                 self._run(lead_in)
-                return self._run(calls)
+                cpu_start, start = process_time_ns(), perf_counter_ns()
+                ns = self._run(calls)
+                # Between the laps, this thread has kept one core busy.
+                untimed = perf_counter_ns() - start - ns
+                cpu_ns = process_time_ns() - cpu_start - untimed
         finally:
             gc.enable()
+        # Emptying the caches uses all cores, and a GPU's time is not the host's.
+        is_known = not self._cold and isinstance(self._clock, CpuClock)
+        return {"ns": ns, "cpu_ns": cpu_ns} if is_known else {"ns": ns}
 
     def _run(self, count: int) -> float:
         arrays = (

@@ -85,7 +85,7 @@ def _handle(request: Message, cases: dict[str, Case]) -> Message:
             files = [save(Path(folder, f"answer_{at}"), tensor) for at, tensor in results]
             return {"type": "answer", "files": [str(file.absolute()) for file in files]}
         case {"type": "sample", "id": case_id, "lead_in": lead_in, "calls": calls}:
-            return {"type": "time", "ns": cases[case_id].sample(lead_in, calls)}
+            return {"type": "time", **cases[case_id].sample(lead_in, calls)}
         case {"type": "refill", "id": case_id, "folder": folder, "input": name}:
             cases[case_id].refill(Path(folder), name)
         case {"type": "set_up", "id": case_id}:

@@ -12,9 +12,11 @@ mod criterion_engine;
 mod failures;
 mod inputs;
 mod overrides;
+mod placement;
 mod reports;
 mod selection;
 mod survival;
+mod times;
 
 use std::process::ExitCode;
 

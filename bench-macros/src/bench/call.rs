@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::Ident;
 
-use super::signature::{Passing, Signature};
+use super::signature::{Passing, Returns, Signature};
 
 /// The function `__opbench_bind`, for whichever types `T` and `B` stand for where it is placed.
 pub(super) fn bind(signature: &Signature) -> TokenStream {
@@ -31,24 +31,40 @@ pub(super) fn bind(signature: &Signature) -> TokenStream {
             }
         }
     };
-    let body = if signature.sets_up {
-        let timed = timed(quote!(#value), quote!(::core::hint::black_box(#value)()));
-        let set_up = quote! {
-            |#pattern| {
-                let #value = #name::<#(#generics),*>(#(#names),*);
-                #unwrapped
+    let set_up = quote! {
+        |#pattern| {
+            let #value = #name::<#(#generics),*>(#(#names),*);
+            #unwrapped
+        }
+    };
+    let passed = args.iter().zip(&names).map(|(arg, name)| match arg.passing {
+        Passing::Clone => quote!(::core::clone::Clone::clone(&*#name)),
+        Passing::Reborrow => quote!(&mut **#name),
+        Passing::ViewMut => quote!(#name.view_mut()),
+    });
+    let calls =
+        timed(pattern, quote!(#name::<#(#generics),*>(#(::core::hint::black_box(#passed)),*)));
+    let plain = quote!(__opbench::plain::<#types, _>(#slot_sets, #calls));
+    let body = match signature.returns {
+        Returns::Value => plain,
+        Returns::Closure => {
+            let calls = timed(quote!(#value), quote!(::core::hint::black_box(#value)()));
+            quote!(__opbench::with_set_up::<#types, _, _>(#slot_sets, #set_up, #calls))
+        }
+        Returns::Unknown => {
+            let callee = quote!((&&&__opbench::type_of(&*#value)).opbench_callee());
+            let calls =
+                timed(quote!(#value), quote!(#callee.call(::core::hint::black_box(#value))?));
+            quote! {
+                use __opbench::{CallableKind as _, OnceKind as _, ValueKind as _};
+                let #value = __opbench::as_set_up::<#types, _>(&#slot_sets, #set_up);
+                if (&&&__opbench::returned_by(#value)).opbench_callee().is_closure() {
+                    __opbench::with_set_up::<#types, _, _>(#slot_sets, #value, #calls)
+                } else {
+                    #plain
+                }
             }
-        };
-        quote!(__opbench::with_set_up::<#types, _, _>(#slot_sets, #set_up, #timed))
-    } else {
-        let passed = args.iter().zip(&names).map(|(arg, name)| match arg.passing {
-            Passing::Clone => quote!(::core::clone::Clone::clone(&*#name)),
-            Passing::Reborrow => quote!(&mut **#name),
-            Passing::ViewMut => quote!(#name.view_mut()),
-        });
-        let timed =
-            timed(pattern, quote!(#name::<#(#generics),*>(#(::core::hint::black_box(#passed)),*)));
-        quote!(__opbench::plain::<#types, _>(#slot_sets, #timed))
+        }
     };
     quote! {
         fn __opbench_bind(#slot_sets: __opbench::SlotSets<'_>) -> __opbench::Bound<'_> {

@@ -91,7 +91,7 @@ fn function(
         [&options.rotate, &options.flops, &options.bytes].map(|expr| optional(expr.as_ref()));
     let (samples, forward) =
         (optional(options.samples.as_ref()), optional(options.forward.as_ref()));
-    let (configs, sets_up) = (configs_name(attribute), signature.sets_up);
+    let configs = configs_name(attribute);
     let location = quote_spanned!(signature.name.span()=> (::core::file!(), ::core::line!(), ::core::column!()));
     quote! {
         __opbench::inventory::submit! {
@@ -113,7 +113,6 @@ fn function(
                 forward: #forward,
                 flops: #flops,
                 bytes: #bytes,
-                sets_up: #sets_up,
                 args: __OPBENCH_ARGS,
                 variants: __OPBENCH_VARIANTS,
             }

@@ -18,8 +18,15 @@ pub(super) struct Signature {
     pub(super) args: Vec<Argument>,
     /// The parameters that the arguments' attributes mention.
     pub(super) uses: Vec<Use>,
-    /// Whether the function returns the closure that is timed.
-    pub(super) sets_up: bool,
+    pub(super) returns: Returns,
+}
+
+pub(super) enum Returns {
+    Value,
+    /// The closure that is timed.
+    Closure,
+    /// A type that may be an alias for a closure. Only the compiler can tell.
+    Unknown,
 }
 
 pub(super) struct Argument {
@@ -60,7 +67,7 @@ impl Signature {
             backend: None,
             args: Vec::new(),
             uses: Vec::new(),
-            sets_up: returns_closure(&signature.output)?,
+            returns: returns(signature)?,
         };
         parsed.add_generics(&signature.generics)?;
         let mut names = Names::default();
@@ -201,17 +208,31 @@ fn owns_its_data(name: &Ident) -> bool {
     ["Vec", "String", "PathBuf", "Slice", "Tensor", "Coo", "Csr", "Bcoo", "Bcsr"].contains(&on_host)
 }
 
-fn returns_closure(output: &syn::ReturnType) -> Result<bool> {
+fn returns(signature: &syn::Signature) -> Result<Returns> {
+    const PLAIN: &str = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64 Vec Tensor Coo Csr Bcoo Bcsr Result opbench";
+    let output = &signature.output;
     if mentions(output, "FnOnce") {
         bail!(output, "the closure is called many times, so return `impl FnMut()`");
     }
-    Ok(mentions(output, "Fn") || mentions(output, "FnMut"))
+    let is_unknown = |name: &Ident| {
+        !PLAIN.split(' ').any(|plain| name == plain)
+            && !signature.generics.type_params().any(|param| param.ident == *name)
+    };
+    Ok(match () {
+        _ if mentions(output, "Fn") || mentions(output, "FnMut") => Returns::Closure,
+        _ if has_name(output, &is_unknown) => Returns::Unknown,
+        _ => Returns::Value,
+    })
 }
 
 fn mentions(tokens: &dyn ToTokens, word: &str) -> bool {
+    has_name(tokens, &|name| name == word)
+}
+
+fn has_name(tokens: &dyn ToTokens, test: &dyn Fn(&Ident) -> bool) -> bool {
     tokens.to_token_stream().into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => ident == word,
-        TokenTree::Group(group) => mentions(&group.stream(), word),
+        TokenTree::Ident(ident) => test(&ident),
+        TokenTree::Group(group) => has_name(&group.stream(), test),
         _ => false,
     })
 }

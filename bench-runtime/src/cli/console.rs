@@ -99,7 +99,7 @@ impl Console {
         let failed = count(&|record| record.has_failed(self.is_strict));
         let ignored = count(&|record| record.status == Status::Skipped);
         let passed = results.cases.len() - failed - ignored;
-        if !self.is_test || count(&|record| record.has_failed(true)) > 0 {
+        if !self.is_test || count(&|it| it.has_failed(true) || !it.leaves.is_empty()) > 0 {
             say(report::summary(results, &self.style));
         }
         if self.is_test {

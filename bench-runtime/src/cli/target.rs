@@ -13,6 +13,7 @@ pub struct Target {
     pub is_binary: bool,
     pub manifest_dir: Option<&'static str>,
     pub file: &'static str,
+    pub features: &'static [&'static str],
 }
 
 impl Target {

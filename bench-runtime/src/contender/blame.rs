@@ -1,8 +1,10 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::leftovers::Leftovers;
 use crate::base::{Attempt, Failure, gpu, guarded};
 use crate::ipc::Progress;
+use crate::measure::process::FloatMode;
 use crate::results::Crash;
 
 /// Which case is at fault if the process dies, hangs or loses its CUDA context while a contender runs.
@@ -13,11 +15,12 @@ pub(crate) struct Blame {
     pub(crate) position: Option<usize>,
     uses_gpu: bool,
     broke_gpu: RefCell<Option<Crash>>,
+    pub(crate) leftovers: Leftovers,
 }
 
 impl Blame {
     pub(crate) fn new(progress: Rc<Progress>, position: Option<usize>, uses_gpu: bool) -> Self {
-        Self { progress, position, uses_gpu, broke_gpu: RefCell::default() }
+        Self { progress, position, uses_gpu, ..Self::default() }
     }
 
     /// Tells the supervisor that this case runs from now on.
@@ -31,7 +34,11 @@ impl Blame {
         work: impl FnOnce() -> Result<T, E>,
     ) -> Attempt<T> {
         let activity = self.progress.start_step(self.position, false);
-        guarded(work).inspect_err(|failure| {
+        let outcome = self.leftovers.watch(self.minds_threads(), || guarded(work));
+        if self.leftovers.new_thread.get() && self.progress.thread_owner.get().is_none() {
+            self.progress.thread_owner.set(self.position);
+        }
+        outcome.inspect_err(|failure| {
             // This is asked at once, because after a fault the rivals' steps fail too.
             if self.uses_gpu && gpu::is_newly_broken() {
                 self.broke_gpu.replace(Some(Crash { activity, reason: failure.reason.clone() }));
@@ -42,7 +49,21 @@ impl Blame {
     /// Runs a reference on the case's behalf.
     pub(crate) fn reference_step<T>(&self, work: impl FnOnce() -> Attempt<T>) -> Attempt<T> {
         self.progress.start_step(self.position, true);
-        guarded(work)
+        let (mode, outcome) = (FloatMode::current(), guarded(work));
+        mode.restore();
+        outcome
+    }
+
+    /// Follows the case's first call.
+    pub(super) fn look_for_leftovers(&self) {
+        if self.minds_threads() {
+            self.leftovers.look_closely();
+        }
+    }
+
+    /// The CUDA driver starts threads of its own.
+    fn minds_threads(&self) -> bool {
+        self.position.is_some() && !self.uses_gpu
     }
 
     pub(crate) fn broke_gpu(&self) -> Option<Crash> {

@@ -2,6 +2,7 @@ use std::rc::Rc;
 
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
+use super::cache::ArgumentCache;
 use super::function_subject::FunctionSubject;
 use super::interface::{Answer, Contender, Loaded};
 use super::sets::ArgumentSets;
@@ -22,8 +23,17 @@ impl FunctionContender {
 
     /// A case that runs outside its group, with no check and no supervisor.
     pub(crate) fn alone(case: &Case, options: &Options) -> Attempt<Self> {
+        Self::sharing(case, options, Rc::default())
+    }
+
+    /// As [`Self::alone`], on the same memory as others that use this cache.
+    pub(crate) fn sharing(
+        case: &Case,
+        options: &Options,
+        cache: Rc<ArgumentCache>,
+    ) -> Attempt<Self> {
         case.check_device()?;
-        let builder = guarded(|| ArgumentBuilder::new(case, options, Rc::default()))?;
+        let builder = guarded(|| ArgumentBuilder::new(case, options, cache))?;
         Ok(Self::new(Rc::new(builder), Blame::default()))
     }
 
@@ -39,16 +49,18 @@ impl Contender for FunctionContender {
 
     fn answer(&self, variation: Variation<'_>) -> Attempt<Answer> {
         // Timing calls a closure from set-up many times in a row, so the second check calls it twice.
-        let can_repeat = self.builder.case.function.sets_up && !self.builder.works_in_place();
+        let can_repeat = self.builder.case.variant.sets_up() && !self.builder.works_in_place();
         let calls = if can_repeat && variation.poison_round > 0 { 2 } else { 1 };
-        self.blame.step(|| {
+        let answer = self.blame.step(|| {
             let sets = ArgumentSets::single(&self.builder, variation)?;
             let call = guarded(|| sets.call(calls));
             // This also runs after a call that failed, which may have spoilt its rivals' inputs.
             let memory = sets.check_memory(variation);
             let call = call?;
             memory.and_then(|()| Ok(sets.answer(call)?))
-        })
+        });
+        self.blame.look_for_leftovers();
+        answer
     }
 
     fn load(&self, sharing: Sharing) -> Attempt<Box<dyn Loaded + '_>> {

@@ -9,9 +9,11 @@ use super::inspection::{Call, Undo};
 use super::interface::{Answer, Loaded, Spoil};
 use super::laps::Laps;
 use super::sets::ArgumentSets;
+use super::usage::Usage;
 use crate::base::Attempt;
 use crate::input::{Edit, Sharing, Variation};
 use crate::measure::Subject;
+use crate::measure::process::with_lost_ns;
 use crate::params::Device;
 use crate::results::Cache;
 
@@ -19,6 +21,7 @@ pub(crate) struct FunctionSubject<'a> {
     sets: ArgumentSets,
     laps: Laps,
     blame: &'a Blame,
+    lost_ns: f64,
     keeps_next: bool,
     kept: Option<Call>,
     undo: Option<Undo>,
@@ -35,7 +38,8 @@ impl<'a> FunctionSubject<'a> {
         let sets = ArgumentSets::timed(builder, sharing)?;
         let clock = clock_of(if options.times { builder.case.device } else { Device::Cpu })?;
         let laps = Laps::new(clock, if options.times { options.cache } else { Cache::Hot });
-        let mut subject = Self { sets, laps, blame, keeps_next: false, kept: None, undo: None };
+        let mut subject =
+            Self { sets, laps, blame, lost_ns: 0.0, keeps_next: false, kept: None, undo: None };
         for _ in 0..subject.laps.clock.warm_up_calls() {
             subject.sample(0, 1)?;
         }
@@ -52,7 +56,13 @@ impl Subject for FunctionSubject<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         let keeps = std::mem::take(&mut self.keeps_next);
         let (ns, last) = self.blame.step(|| {
-            let timed = self.laps.run(&self.sets, lead_in, calls, keeps)?;
+            let (timed, lost_ns) =
+                with_lost_ns(|| self.laps.run(&self.sets, lead_in, calls, keeps));
+            // A GPU's time does not include what the host loses.
+            if self.sets.builder.case.device == Device::Cpu {
+                self.lost_ns += lost_ns;
+            }
+            let timed = timed?;
             if self.laps.clock.has_changed_method() {
                 self.laps.run(&self.sets, 0, calls, keeps)
             } else {
@@ -62,6 +72,10 @@ impl Subject for FunctionSubject<'_> {
         // Only the answer for the first of the rotating inputs is known.
         self.kept = last.filter(|call| call.set % self.sets.builder.rotate == 0);
         Ok(ns)
+    }
+
+    fn lost_ns(&self) -> f64 {
+        self.lost_ns
     }
 
     fn notes(&self, median_ns: f64) -> Vec<String> {
@@ -113,6 +127,14 @@ impl Loaded for FunctionSubject<'_> {
     fn set_up_again(&mut self) -> Attempt<bool> {
         self.blame.step(|| self.sets.set_up())?;
         Ok(self.sets.is_set_up())
+    }
+
+    fn usage(&mut self) -> Attempt<Usage> {
+        if self.sets.builder.case.device == Device::Cuda {
+            return Ok(Usage::default());
+        }
+        let of_heap = self.blame.step(|| self.sets.heap_usage(self.laps.call_ns))?;
+        Ok(Usage { cores: self.laps.meter.cores(), ..of_heap })
     }
 
     fn check_memory(&mut self) -> Attempt<()> {

@@ -1,5 +1,6 @@
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
+use super::usage::Usage;
 use crate::base::Attempt;
 use crate::input::{Edit, Sharing, Variation};
 use crate::measure::Subject;
@@ -50,6 +51,9 @@ pub(crate) trait Loaded: Subject {
 
     /// Runs its set-up again. Returns false if it has none that outlasts a call.
     fn set_up_again(&mut self) -> Attempt<bool>;
+
+    /// What its calls take of the machine, as far as that can be seen. This may call it, after its last sample.
+    fn usage(&mut self) -> Attempt<Usage>;
 
     /// Fails if there has been a stray write. A peer looks for one whenever it answers.
     fn check_memory(&mut self) -> Attempt<()> {

@@ -3,6 +3,7 @@
 use super::clock::{Clock, LapLimits};
 use super::inspection::Call;
 use super::sets::ArgumentSets;
+use super::usage::{CoreMeter, Start};
 use crate::base::Result;
 use crate::registry::Batch;
 use crate::results::Cache;
@@ -11,13 +12,14 @@ pub(super) struct Laps {
     pub(super) clock: Box<dyn Clock>,
     cache: Cache,
     /// The latest estimate. It starts high, so that the first lap is one call.
-    call_ns: f64,
+    pub(super) call_ns: f64,
     calls_made: usize,
+    pub(super) meter: CoreMeter,
 }
 
 impl Laps {
     pub(super) fn new(clock: Box<dyn Clock>, cache: Cache) -> Self {
-        Self { clock, cache, call_ns: f64::INFINITY, calls_made: 0 }
+        Self { clock, cache, call_ns: f64::INFINITY, calls_made: 0, meter: CoreMeter::default() }
     }
 
     /// The nanoseconds of `calls` calls after a lead-in, and the last call if it `keeps` that.
@@ -30,14 +32,28 @@ impl Laps {
     ) -> Result<(f64, Option<Call>)> {
         if sets.builder.works_in_place() {
             self.run_restored(sets, lead_in, false)?;
-            return self.run_restored(sets, calls, keeps);
+            let start = self.start_unless_cold();
+            let (ns, last) = self.run_restored(sets, calls, keeps)?;
+            self.meter_since(start, ns);
+            return Ok((ns, last));
         }
         sets.with_batch(0..sets.len(), &mut |batch| {
             self.run_bound(batch, lead_in)?;
+            let start = self.start_unless_cold();
             let ns = self.run_bound(batch, calls)?;
+            self.meter_since(start, ns);
             let last = keeps.then(|| last_call(batch, (self.calls_made - 1) % sets.len()));
             Ok((ns, last.transpose()?))
         })
+    }
+
+    /// Flushing the caches uses all cores, so a cold call is metered by itself.
+    fn start_unless_cold(&self) -> Option<Start> {
+        (self.cache == Cache::Hot).then(Start::now)
+    }
+
+    fn meter_since(&mut self, start: Option<Start>, ns: f64) {
+        start.into_iter().for_each(|start| self.meter.add(start.cpu_ns_of(ns), ns));
     }
 
     fn length(&self, uses_memory: bool) -> u64 {
@@ -83,10 +99,13 @@ impl Laps {
 
     fn lap(&mut self, batch: &mut dyn Batch, first_set: usize, calls: u64) -> Result<f64> {
         batch.prepare(first_set, calls);
+        let mut start = None;
         if self.cache == Cache::Cold {
             self.clock.flush_caches()?;
+            start = Some(Start::now());
         }
         let ns = self.clock.time(batch)?;
+        self.meter_since(start, ns);
         self.call_ns = ns / calls as f64;
         self.calls_made += calls as usize;
         Ok(ns)

@@ -13,10 +13,12 @@ mod function_subject;
 mod inspection;
 mod interface;
 mod laps;
+mod leftovers;
 mod peer;
 mod peer_program;
 mod reference;
 mod sets;
+mod usage;
 mod worker_subject;
 
 pub(crate) use blame::Blame;
@@ -28,4 +30,5 @@ pub(crate) use interface::{Answer, Contender, Loaded, Spoil};
 pub(crate) use peer::PeerContender;
 pub(crate) use peer_program::PeerProgram;
 pub(crate) use reference::{ReferenceCall, ReferenceInputs};
+pub(crate) use usage::Usage;
 pub(crate) use worker_subject::WorkerSubject;

@@ -9,9 +9,10 @@ use super::builder::{ArgumentBuilder, DescribedArgument};
 use super::folder::write_arguments;
 use super::interface::{Answer, Contender, Loaded, Spoil};
 use super::peer_program::PeerProgram;
+use super::usage::{CoreMeter, Usage};
 use crate::base::{Attempt, Context, Result, gpu};
 use crate::input::{Edit, Rewrite, Sharing, Variation};
-use crate::ipc::{Reply, Request};
+use crate::ipc::{Reply, Request, SampleTime};
 use crate::measure::Subject;
 use crate::params::Device;
 use crate::results::Record;
@@ -131,7 +132,13 @@ impl Contender for PeerContender<'_> {
     fn load(&self, _: Sharing) -> Attempt<Box<dyn Loaded + '_>> {
         self.hold_timed_data()?;
         let folder = TempDir::with_prefix("opbench-").context("a folder for the peer's answers")?;
-        Ok(Box::new(LoadedPeer { peer: self, folder, kept: None, edited: None }))
+        Ok(Box::new(LoadedPeer {
+            peer: self,
+            folder,
+            kept: None,
+            edited: None,
+            meter: CoreMeter::default(),
+        }))
     }
 
     fn blame(&self) -> &Blame {
@@ -144,6 +151,7 @@ struct LoadedPeer<'a> {
     folder: TempDir,
     kept: Option<Answer>,
     edited: Option<&'static str>,
+    meter: CoreMeter,
 }
 
 impl LoadedPeer<'_> {
@@ -157,7 +165,10 @@ impl LoadedPeer<'_> {
 impl Subject for LoadedPeer<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         self.peer.hold_timed_data()?;
-        self.peer.program.wake(|child| child.sample(self.peer.id(), lead_in, calls))
+        let SampleTime { ns, cpu_ns, .. } =
+            self.peer.program.wake(|child| child.sample(self.peer.id(), lead_in, calls, None))?;
+        cpu_ns.into_iter().for_each(|cpu_ns| self.meter.add(cpu_ns, ns));
+        Ok(ns)
     }
 }
 
@@ -197,6 +208,10 @@ impl Loaded for LoadedPeer<'_> {
             self.peer.holds_timed_data.set(self.refill(input, Variation::TIMED)?);
         }
         Ok(())
+    }
+
+    fn usage(&mut self) -> Attempt<Usage> {
+        Ok(Usage { cores: self.meter.cores(), ..Usage::default() })
     }
 
     fn set_up_again(&mut self) -> Attempt<bool> {

@@ -6,6 +6,7 @@ use rustix::process::Signal;
 
 use crate::base::{Attempt, Cause, bail, skip};
 use crate::ipc::{Child, Offer, Request};
+use crate::measure::allocator;
 use crate::plan::Options;
 
 const THREAD_VARIABLES: [&str; 4] =
@@ -49,6 +50,7 @@ impl PeerProgram {
         let mut command = Command::new("sh");
         command.args(["-c", &self.command]).process_group(0);
         command.envs(THREAD_VARIABLES.map(|name| (name, self.threads.to_string())));
+        command.envs(allocator::variables());
         let (child, offers) = Child::start(command, self.timeout)?;
         let running = Running { child, offers };
         if let Some(offer) = running.offers.iter().find(|offer| offer.name.contains('/')) {

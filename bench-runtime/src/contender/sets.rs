@@ -47,7 +47,8 @@ impl ArgumentSets {
             Self { closures: RefCell::default(), sets: Vec::new(), builder: builder.clone() };
         let variation = Variation { sharing, ..Variation::TIMED };
         // A closure from set-up holds on to its mutable arguments, so they cannot be shared.
-        let mutable_sharing = if builder.case.function.sets_up { Sharing::Nobody } else { sharing };
+        let mutable_sharing =
+            if builder.case.variant.sets_up() { Sharing::Nobody } else { sharing };
         sets.add_set(variation, mutable_sharing)?;
         let mutable = sets.set(0).map(|(_, held)| &held.built).filter(|it| it.cell().is_some());
         let bytes: u64 =
@@ -113,7 +114,7 @@ impl ArgumentSets {
     /// Runs the function's set-up for each set, and keeps the closures. With an in-place input that cannot
     /// be done, as the set-up has to run again for each fresh copy.
     pub(super) fn set_up(&self) -> Result<()> {
-        if !self.builder.case.function.sets_up || self.builder.works_in_place() {
+        if !self.builder.case.variant.sets_up() || self.builder.works_in_place() {
             return Ok(());
         }
         self.closures.take();

@@ -6,10 +6,10 @@ use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::channel::Channel;
-use super::messages::{Offer, PROTOCOL, Reply, Request};
+use super::messages::{Offer, PROTOCOL, Reply, Request, SampleTime};
 use super::progress::Progress;
 use crate::base::{Attempt, Cause, Context, Failure, bail, ensure};
 
@@ -56,6 +56,19 @@ impl Child {
         let _ = kill_process_group(Pid::from_child(&self.process), signal);
     }
 
+    pub(crate) fn signal(&self, signal: Signal) {
+        // Once it has been waited for, its id may be another process's.
+        if !self.is_dead {
+            let _ = kill_process(Pid::from_child(&self.process), signal);
+        }
+    }
+
+    /// The core on which its main thread last ran, if the system tells.
+    pub(crate) fn last_core(&self) -> Option<usize> {
+        let status = std::fs::read_to_string(format!("/proc/{}/stat", self.process.id())).ok()?;
+        status.rsplit_once(") ")?.1.split(' ').nth(36)?.parse().ok()
+    }
+
     pub(crate) fn is_dead(&self) -> bool {
         self.is_dead
     }
@@ -75,9 +88,15 @@ impl Child {
         }
     }
 
-    pub(crate) fn sample(&mut self, id: String, lead_in: u64, calls: u64) -> Attempt<f64> {
-        match self.ask(&Request::Sample { id, lead_in, calls })? {
-            Reply::Time { ns } if ns >= 0.0 => Ok(ns),
+    pub(crate) fn sample(
+        &mut self,
+        id: String,
+        lead_in: u64,
+        calls: u64,
+        core: Option<usize>,
+    ) -> Attempt<SampleTime> {
+        match self.ask(&Request::Sample { id, lead_in, calls, core })? {
+            Reply::Time(time) if time.ns >= 0.0 => Ok(time),
             other => Err(other.into_failure()),
         }
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::channel::encode;
 use crate::base::{Cause, Failure, invalid};
+use crate::measure::Estimate;
 use crate::plan::{CaseRef, Options, Selection};
 use crate::results::{Crash, Outcome, OutputChange, Paired};
 
@@ -27,6 +28,9 @@ pub(crate) enum Request {
     Compare { id: String, folder: PathBuf },
     /// Times two cases against each other. Only a worker of the same build is asked this.
     Pair { cases: Vec<CaseRef> },
+    /// Times some cases of a group briefly, for `ns` each. Only a worker of the same build is asked this.
+    /// Each of `pairs` holds two positions among the cases.
+    Estimate { cases: Vec<CaseRef>, pairs: Vec<[usize; 2]>, ns: f64 },
     /// Asks for the ids that a selection gives.
     List { selection: Selection },
     /// Has a worker build a case's inputs itself.
@@ -43,7 +47,14 @@ pub(crate) enum Request {
     /// Has a peer call a loaded case once, and write what it produced into `folder`.
     Answer { id: String, folder: PathBuf },
     /// Makes `lead_in` untimed calls, then times `calls` more.
-    Sample { id: String, lead_in: u64, calls: u64 },
+    /// A worker first moves to `core`, if that is given.
+    Sample {
+        id: String,
+        lead_in: u64,
+        calls: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        core: Option<usize>,
+    },
     /// Frees every case.
     Close {},
 }
@@ -65,12 +76,19 @@ pub(crate) enum Reply {
     Compared { change: Option<OutputChange> },
     /// The ids of a selection.
     Ids { ids: Vec<String> },
-    /// With a hash of what the inputs are.
-    Opened { inputs: u64 },
+    /// For each pair, the first case's time over the second's.
+    Estimates { ratios: Vec<Estimate> },
+    /// With a hash of what the inputs are. `code` has the distances from the program's entry point to the
+    /// case's functions.
+    Opened {
+        inputs: u64,
+        #[serde(default)]
+        code: Vec<i64>,
+    },
     /// The outputs and in-place inputs in the order of the arguments, then the returned values.
     Answer { files: Vec<PathBuf> },
-    /// The total of the timed calls.
-    Time { ns: f64 },
+    /// The outcome of a sample.
+    Time(SampleTime),
     /// The case is skipped.
     Skipped { reason: String },
     /// The case fails.
@@ -80,6 +98,18 @@ pub(crate) enum Reply {
         #[serde(default)]
         stray_write: bool,
     },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SampleTime {
+    /// The total of the timed calls.
+    pub(crate) ns: f64,
+    /// Their CPU time on all threads. A peer may tell it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cpu_ns: Option<f64>,
+    /// Where they ended. A worker may tell it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) core: Option<usize>,
 }
 
 /// A function that a peer has.

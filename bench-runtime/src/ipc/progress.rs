@@ -13,11 +13,14 @@ pub(crate) struct Progress {
     steps: Cell<usize>,
     /// The probe that is running, and the seconds that one of its steps may take.
     pub(crate) probe: Cell<Option<(usize, usize)>>,
+    /// The position of the first case of the group that has started a thread that is still there.
+    pub(crate) thread_owner: Cell<Option<usize>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Step {
     pub(crate) activity: Activity,
+    pub(crate) thread_owner: Option<usize>,
     /// A shorter limit than `--timeout`, in seconds.
     pub(super) timeout: Option<usize>,
     number: usize,
@@ -35,7 +38,8 @@ impl Progress {
     pub(crate) fn start_step(&self, case: Option<usize>, is_reference: bool) -> Activity {
         let (probe, timeout) = self.probe.get().unzip();
         let number = self.steps.replace(self.steps.get() + 1);
-        let fields = [case, probe, timeout, is_reference.then_some(0), Some(number)];
+        let owner = self.thread_owner.get();
+        let fields = [case, probe, timeout, is_reference.then_some(0), owner, Some(number)];
         let entry = fields.map(|field| field.map_or(0, |value| value + 1));
         // On a full disk a crash is not traced to its case, which is no reason to stop measuring.
         let _ = self.file.as_ref().map(|file| file.write_all_at(bytemuck::cast_slice(&entry), 0));
@@ -43,11 +47,12 @@ impl Progress {
     }
 
     pub(crate) fn read(&self) -> Step {
-        let mut entry = [0_usize; 5];
+        let mut entry = [0_usize; 6];
         let _ =
             self.file.as_ref().map(|file| file.read_at(bytemuck::cast_slice_mut(&mut entry), 0));
-        let [case, probe, timeout, reference, _] = entry.map(|field| field.checked_sub(1));
+        let [case, probe, timeout, reference, thread_owner, _] =
+            entry.map(|field| field.checked_sub(1));
         let activity = Activity { case, probe, is_reference: reference.is_some() };
-        Step { activity, timeout, number: entry[4] }
+        Step { activity, thread_owner, timeout, number: entry[5] }
     }
 }

@@ -6,6 +6,7 @@ use std::process::Command;
 use super::child::Child;
 use super::messages::{Request, WORKER_FLAG};
 use crate::base::{Attempt, Context, Result};
+use crate::measure::allocator;
 use crate::plan::Options;
 
 /// The running program, even if a build has since replaced its file.
@@ -16,7 +17,7 @@ pub(crate) fn this_program() -> Result<PathBuf> {
 
 pub(crate) fn start_worker(program: &Path, options: &Options) -> Attempt<Child> {
     let mut command = Command::new(program);
-    command.arg(WORKER_FLAG);
+    command.arg(WORKER_FLAG).envs(allocator::variables());
     let what = format!("{} does not run as an opbench worker", program.display());
     let (mut worker, _) = Child::start(command, options.timeout).map_err(|it| it.context(&what))?;
     worker.tell(&Request::Configure { options: options.clone(), progress: None })?;

@@ -1,17 +1,13 @@
-//! What this machine's clock, caches and memory can do.
+//! This machine's clock and caches.
 
-use std::collections::HashMap;
 use std::hint::black_box;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use opbench_kernels::Buffer;
-use rayon::prelude::*;
 
-use crate::results::Cache;
-
-/// Bandwidth is the same for all larger working sets.
-const LARGEST_WORKING_SET: u64 = 256 << 20;
+/// For a system that does not tell the sizes of its caches.
+const USUAL_CACHES: [usize; 3] = [64 << 10, 2 << 20, 64 << 20];
 
 pub(crate) fn least_ns(tries: usize, mut work: impl FnMut() -> f64) -> f64 {
     (0..tries).map(|_| work()).fold(f64::INFINITY, f64::min)
@@ -31,70 +27,42 @@ pub(crate) fn clock_overhead() -> f64 {
 
 /// Pushes earlier data out of every core's caches, by reading twice as much as the largest holds.
 pub(crate) fn evict_caches() {
-    static SWEEP: LazyLock<Buffer<u8>> = LazyLock::new(|| written(2 * last_level_cache()));
+    static SWEEP: LazyLock<Buffer<u8>> = LazyLock::new(|| written(2 * cache_sizes()[2]));
     let share = SWEEP.len().div_ceil(rayon::current_num_threads());
     rayon::broadcast(|thread| SWEEP.chunks(share).nth(thread.index()).map(read));
 }
 
-fn last_level_cache() -> usize {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: `sysconf` has no preconditions.
-    if let Ok(bytes @ 1..) = usize::try_from(unsafe { libc::sysconf(libc::_SC_LEVEL3_CACHE_SIZE) })
-    {
-        return bytes;
-    }
-    64 << 20
+/// The bytes of data that each level holds: one core's L1 and L2, and the L3.
+pub(super) fn cache_sizes() -> [usize; 3] {
+    static SIZES: LazyLock<[usize; 3]> = LazyLock::new(|| {
+        let mut sizes = USUAL_CACHES;
+        for index in 0..8 {
+            let read = |name: &str| {
+                let path = format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}");
+                std::fs::read_to_string(path).unwrap_or_default().trim().to_owned()
+            };
+            let (level, kibibytes) = (read("level").parse(), read("size").replace('K', "").parse());
+            if let (Ok(level @ 1..=3), Ok(kibibytes @ 1..)) = (level, kibibytes)
+                && read("type") != "Instruction"
+            {
+                let [level, kibibytes]: [usize; 2] = [level, kibibytes];
+                sizes[level - 1] = kibibytes << 10;
+            }
+        }
+        sizes
+    });
+    *SIZES
 }
 
 /// The buffer is written to, because untouched pages would all map to one page of zeros.
-fn written(len: usize) -> Buffer<u8> {
+pub(super) fn written(len: usize) -> Buffer<u8> {
     let mut buffer = Buffer::zeros(len);
     buffer.fill(1);
     buffer
 }
 
 /// The C library's routines use the widest vectors that the CPU has.
-fn read(bytes: &[u8]) {
+pub(super) fn read(bytes: &[u8]) {
     // SAFETY: the pointer and the length are a slice's.
     black_box(unsafe { libc::memchr(black_box(bytes.as_ptr()).cast(), 0, bytes.len()) }.is_null());
-}
-
-/// The most gigabytes a second that reading, writing or copying about this many bytes reaches, on one
-/// thread or on all.
-pub(crate) fn bandwidth(bytes: u64, cache: Cache) -> f64 {
-    static KNOWN: LazyLock<Mutex<HashMap<(u64, bool), f64>>> = LazyLock::new(Mutex::default);
-    // Four sizes to an octave, rounded down so that the set fits any cache that the case's does.
-    let bytes = bytes.clamp(64, LARGEST_WORKING_SET);
-    let bytes = bytes >> (bytes.ilog2() - 2) << (bytes.ilog2() - 2);
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = (bytes, cache == Cache::Cold);
-    *known.entry(key).or_insert_with(|| measure_bandwidth(bytes as usize, cache))
-}
-
-fn measure_bandwidth(bytes: usize, cache: Cache) -> f64 {
-    let streams: [fn(&mut [u8]); 3] = [
-        |bytes| read(bytes),
-        |bytes| black_box(bytes).fill(1),
-        |bytes| {
-            let half = bytes.len() / 2;
-            black_box(bytes).copy_within(..half, half);
-        },
-    ];
-    let is_cold = cache == Cache::Cold;
-    let repeats = if is_cold { 1 } else { ((4 << 20) / bytes).clamp(1, 4096) };
-    let tries = if is_cold || bytes > 8 << 20 { 2 } else { 4 };
-    let mut splits = vec![1, if bytes < 256 << 10 { 1 } else { rayon::current_num_threads() }];
-    splits.dedup();
-    let mut buffer = written(bytes);
-    let mut time = |parts: usize, stream: fn(&mut [u8])| {
-        if is_cold {
-            evict_caches();
-        }
-        let parts = buffer.par_chunks_mut(bytes.div_ceil(parts));
-        elapsed_ns(|| parts.for_each(|part| (0..repeats).for_each(|_| stream(part))))
-    };
-    let ways = splits.into_iter().flat_map(|parts| streams.map(|stream| (parts, stream)));
-    let times = ways.map(|(parts, stream)| least_ns(tries, || time(parts, stream)));
-    let best_ns = times.fold(f64::INFINITY, f64::min);
-    (bytes * repeats) as f64 / best_ns
 }

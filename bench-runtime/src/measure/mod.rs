@@ -1,11 +1,28 @@
-//! The sampler and its statistics. It sees only [`Subject`]s, so it is tested against a fake machine.
+//! The sampler and its statistics, and readings of the machine and the process.
+//!
+//! The sampler sees only [`Subject`]s, so it is tested against a fake machine.
 
+pub(crate) mod allocator;
+mod cycles;
+mod heap;
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+mod hooks;
 mod machine;
+mod pace;
+mod peaks;
+pub(crate) mod process;
+mod roofs;
 mod sampler;
 mod series;
+mod spikes;
 mod stats;
+mod stopping;
 
-pub(crate) use machine::{bandwidth, clock_overhead, elapsed_ns, evict_caches, least_ns};
-pub(crate) use sampler::{Budget, Subject, measure, wall_clock};
-pub(crate) use series::{Ratio, Series};
+pub(crate) use cycles::{Cycles, Estimate};
+pub(crate) use heap::{HeapUse, watching_heap};
+pub(crate) use machine::{clock_overhead, elapsed_ns, evict_caches, least_ns};
+pub(crate) use pace::{Budget, Subject, wall_clock};
+pub(crate) use roofs::{Level, Roofs};
+pub(crate) use sampler::measure;
+pub(crate) use series::Series;
 pub(crate) use stats::Interval;

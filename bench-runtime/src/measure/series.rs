@@ -1,10 +1,18 @@
 //! What the sampler gathers, and the times and ratios that follow from it.
 
-use super::stats::{Interval, mean_and_std, median};
+use super::stats::{Interval, lower_quartile, mean_and_std, median};
 use crate::results::{Comparison, Record, Time, Verdict};
 
 /// A series is cut into this many stretches, whose medians show how it wanders.
 const STRETCHES: usize = 10;
+
+/// Stands for a round that a subject had no part in.
+pub(super) const ABSENT: f64 = f64::NAN;
+/// A mean and a median disagree if their logarithms lie this far apart.
+pub(super) const NOTABLE_GAP: f64 = 0.1;
+/// A sample is slow if it takes this many times as long as the usual one among this many to each side of it.
+const SLOW_SAMPLE: f64 = 1.75;
+const NEIGHBOURS: usize = 3;
 
 /// One subject's nanoseconds per call.
 #[derive(Debug, Clone, Default)]
@@ -14,6 +22,48 @@ pub(crate) struct Series {
     pub(super) rounds: Vec<f64>,
     /// The logarithm of each brisk round's sample.
     pub(super) brisk_rounds: Vec<f64>,
+    /// One for each sample, brisk or not.
+    pub(super) spans: Vec<SampleSpan>,
+    /// Whether rare slow calls set its mean apart from its median.
+    pub(super) has_spikes: bool,
+    /// Samples that are long enough to hold the spikes of any in the group.
+    pub(super) long_rounds: Vec<f64>,
+}
+
+/// A sample with its lead-in, which together miss no slow call. The time for which the system took the core
+/// away is left out, so that it is not taken for one.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct SampleSpan {
+    /// The wall time, with all overhead.
+    pub(super) ns: f64,
+    pub(super) calls: u64,
+    /// Of the sample alone.
+    pub(super) call_ns: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Spikes {
+    pub(super) count: usize,
+    /// The logarithm of the factor by which they lift the mean.
+    pub(super) gap: f64,
+}
+
+impl Spikes {
+    /// Takes times, each with its weight. A slow spell of the machine also slows the neighbours, so it is no spike.
+    fn among(times: &[(f64, f64)]) -> Self {
+        let (mut count, mut usual_total, mut excess) = (0, 0.0, 0.0);
+        for (at, &(ns, weight)) in times.iter().enumerate() {
+            let near = &times[at.saturating_sub(NEIGHBOURS)..times.len().min(at + NEIGHBOURS + 1)];
+            // Half of the spans may hold a slow call.
+            let usual = lower_quartile(&Vec::from_iter(near.iter().map(|(ns, _)| *ns)));
+            usual_total += weight * usual;
+            if ns > SLOW_SAMPLE * usual {
+                count += 1;
+                excess += weight * (ns - usual);
+            }
+        }
+        Self { count, gap: (excess / usual_total).ln_1p() }
+    }
 }
 
 /// The logarithm of one subject's time over another's.
@@ -23,16 +73,26 @@ pub(crate) struct Ratio {
     pub(crate) steady: Interval,
     /// From samples so close together that they share even brief noise. It equals `steady` if there were none.
     pub(crate) brisk: Interval,
+    /// Of the means, if either subject has spikes.
+    pub(crate) mean: Option<Interval>,
 }
 
 impl Ratio {
-    /// Brisk rounds count only if the steady ones are unclear, and the two agree.
+    /// The means decide if they disagree with the medians. Brisk rounds count only if the steady ones are
+    /// unclear, and the two agree.
     pub(crate) fn comparison(self, threshold: f64) -> Comparison {
-        let Self { steady, brisk } = self;
+        let Self { steady, brisk, mean } = self;
         let is_tied = steady.comparison(threshold).verdict == Verdict::Unclear;
         let agrees = (steady.low..=steady.high).contains(&brisk.estimate);
         let is_sharper = brisk.half_width() < steady.half_width();
-        if is_tied && agrees && is_sharper { brisk } else { steady }.comparison(threshold)
+        let median = if is_tied && agrees && is_sharper { brisk } else { steady };
+        match mean.filter(|mean| (mean.estimate - median.estimate).abs() > NOTABLE_GAP) {
+            Some(mean) => Comparison {
+                median_ratio: Some(median.estimate.exp()),
+                ..mean.comparison(threshold)
+            },
+            None => median.comparison(threshold),
+        }
     }
 }
 
@@ -45,12 +105,64 @@ impl Series {
     /// This subject's time over another's, from the rounds that they share.
     pub(crate) fn over(&self, other: &Self) -> Ratio {
         let paired = |ours: &[f64], theirs: &[f64]| {
-            Interval::of_median(&Vec::from_iter(ours.iter().zip(theirs).map(|(a, b)| a - b)))
+            Vec::from_iter(ours.iter().zip(theirs).map(|(a, b)| a - b).filter(|it| !it.is_nan()))
         };
-        let steady = paired(&self.rounds, &other.rounds);
-        let has_brisk = self.brisk_rounds.len() > self.rounds.len();
-        let brisk = has_brisk.then(|| paired(&self.brisk_rounds, &other.brisk_rounds));
-        Ratio { steady, brisk: brisk.unwrap_or(steady) }
+        let rounds = paired(&self.rounds, &other.rounds);
+        let brisk_rounds = paired(&self.brisk_rounds, &other.brisk_rounds);
+        let steady = Interval::of_median(&rounds);
+        let brisk = (brisk_rounds.len() > rounds.len()).then(|| Interval::of_median(&brisk_rounds));
+        let mean = (self.has_spikes || other.has_spikes).then(|| self.mean_over(other));
+        Ratio { steady, brisk: brisk.unwrap_or(steady), mean }
+    }
+
+    fn mean_over(&self, other: &Self) -> Interval {
+        let rounds = self.long_rounds.iter().zip(&other.long_rounds);
+        let reach =
+            Interval::of_mean(&Vec::from_iter(rounds.map(|(a, b)| (a / b).ln()))).half_width();
+        let estimate = (self.long_mean() / other.long_mean()).ln();
+        Interval { estimate, low: estimate - reach, high: estimate + reach }
+    }
+
+    /// The median, or the mean if it has spikes.
+    pub(crate) fn expected_ns(&self) -> f64 {
+        if self.has_spikes { self.long_mean() } else { median(&self.samples) }
+    }
+
+    pub(super) fn long_mean(&self) -> f64 {
+        mean_and_std(&self.long_rounds).0
+    }
+
+    /// The mean over all spans.
+    pub(super) fn wall_ns_for_a_call(&self) -> f64 {
+        self.spans.iter().map(|span| span.ns).sum::<f64>() / self.calls() as f64
+    }
+
+    pub(super) fn calls(&self) -> u64 {
+        self.spans.iter().map(|span| span.calls).sum()
+    }
+
+    /// What its slow calls add, as seen in the samples or in the whole spans, whichever shows more.
+    pub(super) fn spikes(&self) -> Spikes {
+        let in_samples = Vec::from_iter(self.spans.iter().map(|it| (it.call_ns, 1.0)));
+        let in_spans =
+            Vec::from_iter(self.spans.iter().map(|it| (it.ns / it.calls as f64, it.calls as f64)));
+        let [of_samples, of_spans] = [&in_samples, &in_spans].map(|times| Spikes::among(times));
+        if of_spans.gap > of_samples.gap { of_spans } else { of_samples }
+    }
+
+    /// The median that hides the most. Brisk samples are shorter, so fewer of them hold a spike.
+    pub(super) fn least_median(&self) -> f64 {
+        let brisk =
+            Vec::from_iter(self.brisk_rounds.iter().filter(|it| !it.is_nan()).map(|it| it.exp()));
+        median(&self.samples).min(if brisk.is_empty() { f64::MAX } else { median(&brisk) })
+    }
+
+    /// The logarithm of the mean over the median, as far as spikes make it. It is negative if most
+    /// samples hold more than their share of them.
+    pub(super) fn hidden_gap(&self) -> f64 {
+        let of_means = (self.wall_ns_for_a_call() / self.least_median()).ln();
+        let most = self.spikes().gap;
+        of_means.clamp(-most, most)
     }
 
     /// Neighbouring samples are not independent, as noise lasts. So the interval comes from whole stretches.
@@ -65,6 +177,12 @@ impl Series {
     pub(crate) fn write_to(&self, record: &mut Record) {
         record.samples = self.samples.len();
         record.time_ns = Some(self.time());
+        record.mean_call_ns = self.has_spikes.then(|| self.long_mean());
+        if self.has_spikes {
+            record.note(
+                "rare slow calls set its mean apart from its time, which is the median".to_owned(),
+            );
+        }
     }
 
     pub(crate) fn time(&self) -> Time {

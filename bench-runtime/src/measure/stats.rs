@@ -24,6 +24,10 @@ pub(crate) fn median(values: &[f64]) -> f64 {
     sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
 }
 
+pub(super) fn lower_quartile(values: &[f64]) -> f64 {
+    sorted(values)[values.len() / 4]
+}
+
 fn sorted(values: &[f64]) -> Vec<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_unstable_by(f64::total_cmp);
@@ -35,6 +39,12 @@ pub(super) fn mean_and_std(values: &[f64]) -> (f64, f64) {
     let mean = values.iter().sum::<f64>() / count;
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
     (mean, (squares / (count - 1.0).max(1.0)).sqrt())
+}
+
+/// The 99% point of Student's t for this many values.
+fn student(count: usize) -> f64 {
+    let freedom = count.max(2) - 1;
+    STUDENT.get(freedom - 1).copied().unwrap_or(NORMAL + 5.6 / freedom as f64)
 }
 
 impl Interval {
@@ -51,10 +61,21 @@ impl Interval {
     }
 
     pub(crate) fn of_mean(values: &[f64]) -> Self {
-        let ((mean, std), freedom) = (mean_and_std(values), values.len().max(2) - 1);
-        let student = STUDENT.get(freedom - 1).copied().unwrap_or(NORMAL + 5.6 / freedom as f64);
-        let reach = student * std / (values.len() as f64).sqrt();
+        let (mean, std) = mean_and_std(values);
+        let reach = student(values.len()) * std / (values.len() as f64).sqrt();
         Self { estimate: mean, low: mean - reach, high: mean + reach }
+    }
+
+    /// The mean without the highest and the lowest sixth, so that an outlier does not widen the interval.
+    /// The interval is Tukey and McLaughlin's.
+    pub(super) fn of_trimmed_mean(values: &[f64]) -> Self {
+        let (sorted, cut) = (sorted(values), values.len() / 6);
+        let kept = &sorted[cut..sorted.len() - cut];
+        let clamped =
+            Vec::from_iter(sorted.iter().map(|it| it.clamp(kept[0], kept[kept.len() - 1])));
+        let error = mean_and_std(&clamped).1 * (values.len() as f64).sqrt() / kept.len() as f64;
+        let (estimate, reach) = (mean_and_std(kept).0, student(kept.len()) * error);
+        Self { estimate, low: estimate - reach, high: estimate + reach }
     }
 
     pub(crate) fn half_width(self) -> f64 {
@@ -71,6 +92,6 @@ impl Interval {
             _ => Verdict::Unclear,
         };
         let [ratio, low, high] = [self.estimate, self.low, self.high].map(f64::exp);
-        Comparison { ratio, low, high, verdict }
+        Comparison::new(ratio, [low, high], verdict)
     }
 }

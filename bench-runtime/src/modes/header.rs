@@ -1,5 +1,6 @@
 use crate::base::{Attempt, Result, invalid};
 use crate::cli::{Args, Target};
+use crate::measure::allocator;
 use crate::params::Device;
 use crate::plan::{DeviceChoice, Plan};
 use crate::results::{FORMAT, Machine, Results};
@@ -10,7 +11,10 @@ pub(super) fn header(args: &Args, target: &Target, gpu: Option<String>) -> Resul
         format: FORMAT,
         seed: args.selection.seed,
         target: target.label(),
-        machine: Machine::detect(args.options().threads, gpu),
+        machine: Machine {
+            allocator: Some(allocator::state().to_owned()),
+            ..Machine::detect(args.options().threads, gpu)
+        },
         shard: args.selection.shard,
         ..Results::default()
     }

@@ -1,15 +1,19 @@
 //! The main mode: every selected group in turn.
 
+use std::rc::Rc;
+
 use super::compare::gate::gate;
 use super::compare::other::Other;
 use super::compare::visits::Visits;
 use super::header::{gpu_name, header};
 use crate::base::{Result, bail};
 use crate::cli::{Args, Console, Exit, Outputs, Target, say, warn};
+use crate::ipc::this_program;
 use crate::plan::{Case, Plan};
+use crate::program::Placements;
 use crate::report::findings_text;
 use crate::results::{Results, merge_files};
-use crate::run::Supervisor;
+use crate::run::{Review, Supervisor};
 
 pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     if args.fail_on_regression.is_some() && args.against.is_none() && args.baseline.is_none() {
@@ -26,7 +30,13 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
         outputs.finish(&results)?;
         return Ok(gate(&results, args.fail_on_regression));
     }
-    let other = if args.times() { Other::open(args, target, plan, &mut results)? } else { None };
+    let program = Rc::new(Placements::of(this_program()?));
+    let mut review = Review::new(program.clone(), &args.options(), args.in_process);
+    let other = match args.against.as_ref().filter(|_| args.times()) {
+        Some(build) => Some(Other::build(build, program, args, target, plan, &mut results)?),
+        None if args.times() => Other::stored(args, target, plan, &mut results)?,
+        None => None,
+    };
     let header = results.clone();
     let selected = Vec::from_iter(groups.iter().copied().flatten().filter(|case| case.is_selected));
     let mut console = Console::start(args, &results, selected.len());
@@ -39,6 +49,7 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     for (at, group) in groups.iter().enumerate() {
         console.working_on(&group[0].id, done);
         let mut records = supervisor.run(group);
+        review.apply(group, &mut records);
         visits.add_to(&mut records);
         if let Some(other) = &other {
             other.compare(&mut records);
@@ -63,7 +74,7 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
 pub(super) fn merge(args: &Args, target: &Target) -> Result<Exit> {
     let (mut results, warnings) = merge_files(&args.merge)?;
     let outputs = Outputs::new(args, target, true)?;
-    let other = Other::open(args, target, &Plan::default(), &mut results)?;
+    let other = Other::stored(args, target, &Plan::default(), &mut results)?;
     if let Some(other) = &other {
         other.compare(&mut results.cases);
     }

@@ -20,8 +20,8 @@ pub(crate) struct Case {
     pub(crate) is_baseline: bool,
     /// False for a baseline that is there only to check the others against.
     pub(crate) is_selected: bool,
-    /// Set for a baseline that has crashed. It is not called again, and still lends its reference.
-    pub(crate) has_crashed: bool,
+    /// Set for a baseline that has crashed, or runs apart. It is not called again, and still lends its reference.
+    pub(crate) only_lends: bool,
 }
 
 /// A case as it travels to a worker of the same build.
@@ -57,7 +57,7 @@ impl Case {
             tags: function.tags.to_vec(),
             is_baseline: function.baseline,
             is_selected: true,
-            has_crashed: false,
+            only_lends: false,
         })
     }
 
@@ -129,7 +129,7 @@ impl Case {
             tags,
             baseline,
             selected: self.is_selected,
-            crashed: self.has_crashed,
+            crashed: self.only_lends,
         }
     }
 
@@ -142,7 +142,7 @@ impl Case {
             tags,
             is_baseline: sent.baseline,
             is_selected: sent.selected,
-            has_crashed: sent.crashed,
+            only_lends: sent.crashed,
             ..case
         })
     }

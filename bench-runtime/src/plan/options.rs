@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::base::gpu;
-use crate::measure::Budget;
+use crate::measure::{Budget, allocator};
 use crate::results::Cache;
 
 /// How groups are run. Workers of other builds read this too, so every field has a default.
@@ -16,8 +16,8 @@ pub(crate) struct Options {
     pub(crate) gpu: usize,
     /// False if cases are only checked.
     pub(crate) times: bool,
-    /// Whether the machine's bandwidth is measured beside the cases.
-    pub(crate) measures_limit: bool,
+    /// Whether a timed group gets a fresh process, and its use of the machine is recorded.
+    pub(crate) measures_resources: bool,
     /// Seconds of measuring for each case.
     pub(crate) max_time: f64,
     /// A fraction.
@@ -41,7 +41,7 @@ impl Default for Options {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             gpu: 0,
             times: true,
-            measures_limit: true,
+            measures_resources: true,
             max_time: 0.18,
             threshold: 0.01,
             cache: Cache::Hot,
@@ -59,7 +59,13 @@ impl Default for Options {
 impl Options {
     pub(crate) fn budget(&self) -> Budget {
         let is_cold = self.cache == Cache::Cold;
-        Budget { ns: self.max_time * 1e9, threshold: self.threshold, is_cold, stops_early: true }
+        let Self { max_time, threshold, .. } = *self;
+        Budget { ns: max_time * 1e9, threshold, is_cold, stops_early: true, is_brief: false }
+    }
+
+    /// For one of many measurements, in which each subject gets `ns`.
+    pub(crate) fn brief_budget(&self, ns: f64) -> Budget {
+        Budget { ns, is_brief: true, ..self.budget() }
     }
 
     /// For a worker that only times single cases: it starts no peers, and dumps nothing.
@@ -67,9 +73,10 @@ impl Options {
         Self { peers: Vec::new(), dump: None, ..self.clone() }
     }
 
-    /// Sets up this process's threads and card. Only the first call has an effect.
+    /// Sets up this process's threads, allocator and card. Only the first call has an effect.
     pub(crate) fn apply(&self) {
         gpu::select(self.gpu);
+        allocator::keep_warm();
         // The measuring thread joins the pool, so that a kernel's parallel work starts without waking
         // another thread. This fails only if the program has built its own pool, which is then used.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads);

@@ -20,6 +20,8 @@ pub trait Batch {
     fn run(&mut self) -> Result<()>;
     /// Whether results are held until the next `prepare`, so that dropping them is not timed.
     fn keeps_results(&self) -> bool;
+    /// Whether the calls are of closures that the function has returned.
+    fn is_set_up(&self) -> bool;
     /// The last call's return value, or `None` if its type cannot be read.
     fn last_result(&self) -> Option<Result<Data>>;
 }
@@ -71,6 +73,7 @@ struct Looped<S, V> {
     lap: Lap<V>,
     sets: Vec<S>,
     run: Loop<S, V>,
+    is_set_up: bool,
 }
 
 impl<S, V> Batch for Looped<S, V> {
@@ -88,6 +91,10 @@ impl<S, V> Batch for Looped<S, V> {
         std::mem::needs_drop::<V>()
     }
 
+    fn is_set_up(&self) -> bool {
+        self.is_set_up
+    }
+
     fn last_result(&self) -> Option<Result<Data>> {
         Some(self.lap.reader?(self.lap.kept.last()?))
     }
@@ -97,20 +104,36 @@ pub fn plain<'a, A: ArgList, V: 'a>(slot_sets: SlotSets<'a>, run: Loop<A::At<'a>
 where
     A::At<'a>: 'a,
 {
-    with_set_up::<A, _, V>(slot_sets, Ok, run)
+    bound::<A, _, V>(slot_sets, Ok, run, false)
+}
+
+type SetUp<'a, A, S> = fn(<A as ArgList>::At<'a>) -> Result<S>;
+
+/// Gives a closure the types of the arguments, so that its return type is known before it is called.
+pub fn as_set_up<'a, A: ArgList, S>(_: &SlotSets<'a>, set_up: SetUp<'a, A, S>) -> SetUp<'a, A, S> {
+    set_up
 }
 
 pub fn with_set_up<'a, A: ArgList, S: 'a, V: 'a>(
     slot_sets: SlotSets<'a>,
-    set_up: fn(A::At<'a>) -> Result<S>,
+    set_up: SetUp<'a, A, S>,
     run: Loop<S, V>,
+) -> Bound<'a> {
+    bound::<A, S, V>(slot_sets, set_up, run, true)
+}
+
+fn bound<'a, A: ArgList, S: 'a, V: 'a>(
+    slot_sets: SlotSets<'a>,
+    set_up: SetUp<'a, A, S>,
+    run: Loop<S, V>,
+    is_set_up: bool,
 ) -> Bound<'a> {
     let mut sets = Vec::with_capacity(slot_sets.0.len());
     for slots in slot_sets.0 {
         sets.push(set_up(A::take(&mut slots.into_iter())?)?);
     }
     let lap = Lap { start: Cursor { set: 0, calls_left: 0 }, kept: Vec::new(), reader: None };
-    Ok(Box::new(Looped { lap, sets, run }))
+    Ok(Box::new(Looped { lap, sets, run, is_set_up }))
 }
 
 /// What the timed loop alone costs for each call, in nanoseconds.

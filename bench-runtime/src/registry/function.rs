@@ -11,6 +11,7 @@ use crate::base::{Context, Result, sort_by_key};
 use crate::check::{Comparer, Tolerance};
 use crate::input::{Attribute, Description, Form, Reference};
 use crate::params::{Configs, Device, Expr, Scope};
+use crate::program::distance_from_entry;
 use crate::results::Weakness;
 
 /// One `#[op_bench]` attribute on one function, at one element type.
@@ -38,8 +39,6 @@ pub struct Function {
     pub forward: Option<NamedReference>,
     pub flops: Option<Expr>,
     pub bytes: Option<Expr>,
-    /// Whether the function returns the closure that is timed.
-    pub sets_up: bool,
     pub args: &'static [Argument],
     pub variants: &'static [Variant],
 }
@@ -117,6 +116,19 @@ impl Argument {
 }
 
 impl Variant {
+    /// Whether the function returns the closure that is timed. With no arguments, binding calls nothing.
+    pub(crate) fn sets_up(&self) -> bool {
+        (self.bind)(SlotSets(Vec::new())).is_ok_and(|batch| batch.is_set_up())
+    }
+
+    /// Where the code starts that makes its calls, and that builds any argument of a user's type. Such an
+    /// argument can hold functions.
+    pub(crate) fn entry_points(&self) -> Vec<i64> {
+        let own_types = self.forms.iter().filter(|form| form.dtype.is_none());
+        let addresses = own_types.map(|form| form.build as usize).chain([self.bind as usize]);
+        addresses.filter_map(distance_from_entry).collect()
+    }
+
     /// Where its arguments live.
     pub(crate) fn device(&self) -> Device {
         if self.forms.iter().any(|form| form.on_gpu) { Device::Cuda } else { Device::Cpu }

@@ -1,11 +1,13 @@
 //! What the macros emit, and the timed loop that they bind each function to.
 
 mod batch;
+mod callable;
 mod function;
 mod returned;
 
 pub(crate) use batch::{Batch, loop_floor};
-pub use batch::{Bound, SlotSets, plain, with_set_up};
+pub use batch::{Bound, SlotSets, as_set_up, plain, with_set_up};
+pub use callable::{CallableKind, OnceKind, ValueKind, returned_by};
 pub(crate) use function::functions;
 pub use function::{Argument, Function, NamedReference, Role, Variant};
 pub use returned::{FallibleKind, OtherKind, PlainKind, Readable, Unreadable, type_of};

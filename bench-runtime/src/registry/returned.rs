@@ -13,7 +13,7 @@ use crate::tensor::Output;
 type AnyError = Box<dyn std::error::Error>;
 
 /// Stands for a value's type, so that the references around it are not taken for part of that type.
-pub struct TypeOf<V>(PhantomData<V>);
+pub struct TypeOf<V>(pub(super) PhantomData<V>);
 
 #[inline(always)]
 pub fn type_of<V>(_: &V) -> TypeOf<V> {

@@ -4,10 +4,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::accuracy::{check_cell, error_text, notable_error, output_cell};
 use super::grid::{Align, Cell, GridColumn, Strip};
+use super::resources::{allocations_differ, cores_differ, roof_cell, share_cell};
 use super::text::{Tone, counted};
 use crate::base::{decimals, duration, join};
 use crate::params::split_config;
-use crate::results::{Cache, Comparison, Record, Status, Verdict};
+use crate::results::{Cache, CodePlacement, Comparison, Record, Status, Verdict, Versus};
 
 pub(super) const CHANGE: &str = "change";
 
@@ -90,11 +91,19 @@ impl<'a> OpTable<'a> {
         let columns = [
             plain("contender", Left, &|record| Some(record.contender.clone())),
             plain("time", Point, &|record| Some(duration(record.time_ns?.median))),
+            plain("mean", Point, &|record| record.mean_call_ns.map(duration)),
             plain("cache", Left, &|record| (is_cold(record) && !all_cold).then(|| "cold".into())),
             GridColumn::new("spread", [self.strip(Right, &spread)]),
             self.rate_column("GB/s", Record::gbps),
             self.rate_column("GFLOP/s", Record::gflops),
-            plain("limit", Right, &|record| Some(format!("{:.0}%", record.limit?.share * 100.0))),
+            GridColumn::new(
+                "limit",
+                [self.strip(Right, &share_cell), self.strip(Left, &roof_cell)],
+            ),
+            plain("cores", Right, &|record| Some(format!("{:.1}", record.cores?)))
+                .filter(|_| self.any_group(cores_differ)),
+            plain("allocs", Right, &|record| Some(record.allocations?.count.to_string()))
+                .filter(|_| self.any_group(allocations_differ)),
             self.speed_up_column(),
             self.change_column(),
             plain("error", Right, &|record| Some(error_text(notable_error(record)?.norm))),
@@ -105,12 +114,26 @@ impl<'a> OpTable<'a> {
         columns.into_iter().flatten().collect()
     }
 
-    /// The notes, then the skipped cases.
+    /// The verdict between the two fastest of each group, then the notes, then the skipped cases.
     pub(super) fn footnotes(&self) -> impl Iterator<Item = String> {
         let notes = self.notes.iter().zip(1..).map(|(note, number)| format!("[{number}] {note}"));
         let skips =
             self.skipped.iter().map(|(why, &n)| format!("{} skipped: {why}", counted(n, "case")));
-        notes.chain(skips).map(|text| join(text.lines(), " "))
+        let leads = (0..self.rows.len()).filter_map(|row| self.lead(row));
+        leads.chain(notes).chain(skips).map(|text| join(text.lines(), " "))
+    }
+
+    fn lead(&self, row: usize) -> Option<String> {
+        let Versus { id, comparison } = self.rows[row].lead.as_ref()?;
+        let (fastest, next) = (&self.rows[row].contender, id.split('/').nth(1)?);
+        let config =
+            Some(self.config(row)).filter(|it| !it.is_empty()).map(|it| format!(" at {it}"));
+        let cells = join(speed_up(*comparison).map(|cell| cell.text), " ");
+        Some(format!("fastest{}: {fastest} over {next}, {cells}", config.unwrap_or_default()))
+    }
+
+    fn any_group(&self, test: fn(&[&Record]) -> bool) -> bool {
+        self.rows.chunk_by(|a, b| a.config() == b.config()).any(test)
     }
 
     fn is_all_cold(&self) -> bool {
@@ -123,7 +146,7 @@ impl<'a> OpTable<'a> {
     }
 
     fn rate_column(&self, title: &str, rate: fn(&Record) -> Option<f64>) -> Option<GridColumn> {
-        let rates = || self.rows.iter().map(|record| rate(record));
+        let rates = || self.rows.iter().map(|record| rate(record).filter(|_| !record.impossible));
         let shared = rates().flatten().map(|rate| decimals(rate, 3)).max()?.min(2);
         let cell = |rate: f64| match decimals(rate, 1) {
             needed @ ..=3 => Cell::plain(format!("{rate:.*}", shared.max(needed))),
@@ -178,23 +201,34 @@ fn spread(record: &Record) -> Option<Cell> {
     percent.is_finite().then(|| Cell::new(format!("±{percent:.1}%"), tone))
 }
 
-fn speed_up(Comparison { ratio, low, high, verdict }: Comparison) -> [Cell; 3] {
-    let [value, low, high] = [ratio, high, low].map(f64::recip);
+fn speed_up(of: Comparison) -> [Cell; 3] {
+    let [value, low, high] = [of.ratio, of.high, of.low].map(f64::recip);
     let places = decimals(value, if value < 1.0 { 2 } else { 3 });
-    comparison(format!("{value:.places$}×"), format!("{low:.places$}, {high:.places$}"), verdict)
+    comparison(format!("{value:.places$}×"), format!("{low:.places$}, {high:.places$}"), of)
 }
 
 /// The change in time, in percent.
-pub(super) fn change(Comparison { ratio, low, high, verdict }: Comparison) -> [Cell; 3] {
-    let [value, low, high] = [ratio, low, high].map(|ratio| (ratio - 1.0) * 100.0);
+pub(super) fn change(of: Comparison) -> [Cell; 3] {
+    let [value, low, high] = [of.ratio, of.low, of.high].map(|ratio| (ratio - 1.0) * 100.0);
     let places = usize::from(low.abs().max(high.abs()) < 20.0);
-    comparison(format!("{value:+.places$}%"), format!("{low:+.places$}, {high:+.places$}"), verdict)
+    comparison(format!("{value:+.places$}%"), format!("{low:+.places$}, {high:+.places$}"), of)
 }
 
-fn comparison(value: String, interval: String, verdict: Verdict) -> [Cell; 3] {
-    let tone = tone(verdict);
+fn comparison(value: String, interval: String, of: Comparison) -> [Cell; 3] {
+    let tone = tone(of.verdict);
     let interval = Cell::new(format!("[{interval}]"), Tone::Faint);
-    [Cell::new(value, tone), interval, Cell::new(verdict.to_string(), tone)]
+    [Cell::new(value, tone), interval, Cell::new(verdict_text(of), tone)]
+}
+
+/// The verdict, with what qualifies it.
+pub(super) fn verdict_text(of: Comparison) -> String {
+    let basis = if of.median_ratio.is_some() { " on average" } else { "" };
+    let placement = match of.placement {
+        Some(CodePlacement::AsLinked) => " as linked",
+        Some(CodePlacement::SameCode) if of.verdict == Verdict::Same => " code",
+        _ => "",
+    };
+    format!("{}{basis}{placement}", of.verdict)
 }
 
 pub(super) fn tone(verdict: Verdict) -> Tone {

@@ -53,6 +53,18 @@ const AFTER_PARAMS: &[CsvColumn] = &[
     ("output_change_norm", |case| json!(case.output_change.as_ref().map(|it| it.norm))),
     ("output_change_worst", |case| json!(case.output_change.as_ref().map(|it| it.worst))),
     ("output_mismatch", |case| json!(case.output_mismatch())),
+    ("mean_call_ns", |case| json!(case.mean_call_ns)),
+    ("cores_used", |case| json!(case.cores)),
+    ("allocation_count", |case| json!(case.allocations.map(|it| it.count))),
+    ("allocation_bytes", |case| json!(case.allocations.map(|it| it.bytes))),
+    ("roof_name", |case| json!(case.roof.as_ref().map(|roof| &roof.name))),
+    ("roof_share", |case| json!(case.roof.as_ref().map(|roof| roof.share))),
+    ("impossible_time", |case| json!(case.impossible)),
+    ("versus_placement", |case| json!(case.versus.as_ref().map(|it| it.comparison.placement))),
+    ("change_placement", |case| json!(case.change.map(|change| change.placement))),
+    ("lead_id", |case| json!(case.lead.as_ref().map(|lead| &lead.id))),
+    ("lead_ratio", |case| json!(case.lead.as_ref().map(|lead| lead.comparison.ratio))),
+    ("lead_verdict", |case| json!(case.lead.as_ref().map(|lead| lead.comparison.verdict))),
 ];
 
 pub(crate) fn csv(results: &Results) -> String {

@@ -7,6 +7,7 @@ mod findings;
 mod grid;
 mod html;
 mod markdown;
+mod resources;
 mod summary;
 mod table;
 mod text;

@@ -4,7 +4,13 @@ use super::accuracy::weaknesses;
 use super::columns::tone;
 use super::text::{Style, Tone, counted, printable};
 use crate::base::{join, unique};
-use crate::results::{Record, Results, Status, Verdict};
+use crate::results::{Leftover, Record, Results, Status, Verdict};
+
+const LEFTOVERS: [(Leftover, &str); 3] = [
+    (Leftover::FloatMode, "Leaves the floating-point mode changed"),
+    (Leftover::Thread, "Leaves a thread running"),
+    (Leftover::Memory, "Leaks memory"),
+];
 
 /// Two lines: the machine, then the build and the seed.
 pub(crate) fn heading(results: &Results) -> String {
@@ -16,6 +22,7 @@ pub(crate) fn heading(results: &Results) -> String {
     let run = [
         machine.compiler.split(" (").next().map(str::to_owned),
         Some(machine.profile.clone()),
+        machine.allocator.as_ref().map(|state| format!("{state} allocator")),
         machine.commit.as_ref().map(|commit| format!("commit {commit}")),
         Some(format!("seed {}", results.seed)),
         results.shard.map(|[shard, count]| format!("shard {shard}/{count}")),
@@ -81,6 +88,17 @@ pub(super) fn counts(results: &Results, style: &Style) -> String {
     if let unprobed @ 1.. = cases_where(|it| !it.unprobed.is_empty()) {
         let line = format!("{unprobed} not probed in full: `--check` or `--strict` tries all data");
         text += &style.wrap(&line, 2, Tone::Faint);
+    }
+    if let impossible @ 1.. = cases_where(|it| it.impossible) {
+        let line = format!("{impossible} impossible: quicker than this machine can do the work");
+        text += &style.wrap(&line, 2, Tone::Bad);
+    }
+    for (leftover, what) in LEFTOVERS {
+        let culprits = results.cases.iter().filter(|it| it.leaves.contains(&leftover));
+        let names = unique(culprits.map(|it| format!("{}/{}", it.op, it.contender)));
+        if !names.is_empty() {
+            text += &style.wrap(&format!("{what}: {}", names.join(", ")), 2, Tone::Doubtful);
+        }
     }
     if let Some(other) = &results.compared_with {
         let changes = || results.cases.iter().filter_map(|record| record.change);

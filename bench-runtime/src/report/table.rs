@@ -58,7 +58,7 @@ fn block(table: &OpTable, params: &[GridColumn], results: Grid, style: &Style) -
 mod tests {
     use super::*;
     use crate::results::examples::{case, fixture, group};
-    use crate::results::{Cache, Check};
+    use crate::results::{Cache, Check, CodePlacement, Roof, Versus};
 
     const PLAIN: Style = Style { width: 100, color: false };
 
@@ -93,6 +93,30 @@ mod tests {
     #[test]
     fn changes_failures_and_cold_times_show() {
         insta::assert_snapshot!(table(&fixture().cases, &PLAIN));
+    }
+
+    #[test]
+    fn what_explains_a_difference_shows() {
+        let [base, mut fast] = group("gemm", "n=64", 49152, 9e3, 0.5);
+        let mut next = Record { contender: "next".into(), ..fast.clone() };
+        let (name, level) = ("f32".into(), "L2".into());
+        fast.roof = Some(Roof {
+            name,
+            share: 0.8,
+            threads: 2,
+            level,
+            gbps: 99.0,
+            dtype: None,
+            gflops: None,
+        });
+        fast.lead = fast.versus.clone().map(|it| Versus { id: "gemm/next/n=64".into(), ..it });
+        (fast.cores, next.cores) = (Some(1.96), Some(1.0));
+        next.mean_call_ns = Some(2e4);
+        next.versus.iter_mut().for_each(|it| it.comparison.median_ratio = Some(0.1));
+        fast.versus
+            .iter_mut()
+            .for_each(|it| it.comparison.placement = Some(CodePlacement::AsLinked));
+        insta::assert_snapshot!(table(&[base, fast, next], &Style { width: 120, ..PLAIN }));
     }
 
     #[test]

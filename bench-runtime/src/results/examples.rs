@@ -1,7 +1,8 @@
 //! Records for tests.
 
+use super::comparison::{Comparison, Verdict, Versus};
 use super::json::{FORMAT, Results};
-use super::record::{Check, Comparison, Record, Time, Verdict, Versus};
+use super::record::{Check, Record, Time};
 use crate::params::split_config;
 
 /// Uses every field of format 1. Never edit it: every release must open it.
@@ -41,7 +42,7 @@ pub(crate) fn group(op: &str, config: &str, bytes: u64, ns: f64, ratio: f64) -> 
         |name, ns| Record { bytes: Some(bytes), ..case(&format!("{op}/{name}/{config}"), ns) };
     let base = record("base", ns);
     let verdict = if ratio < 1.0 { Verdict::Faster } else { Verdict::Slower };
-    let comparison = Comparison { ratio, low: ratio * 0.95, high: ratio * 1.05, verdict };
+    let comparison = Comparison::new(ratio, [ratio * 0.95, ratio * 1.05], verdict);
     let versus = Some(Versus { id: base.id.clone(), comparison });
     let mut group = [base, Record { versus, check: Check::Passed, ..record("fast", ns * ratio) }];
     group.iter_mut().for_each(|record| record.set_limit(|| Some(40.0)));

@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Record, Versus, display_as_in_json};
+use super::comparison::Versus;
+use super::record::{Record, display_as_in_json};
 use crate::params::Config;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,9 @@ pub(crate) struct Machine {
     pub(crate) compiler: String,
     pub(crate) profile: String,
     pub(crate) commit: Option<String>,
+    /// The state of the allocator that times are measured in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) allocator: Option<String>,
 }
 
 impl Machine {
@@ -37,6 +40,7 @@ impl Machine {
             compiler: env!("BUILT_BY").to_owned(),
             profile: env!("BUILT_AS").to_owned(),
             commit: output_of("git", &status).as_deref().and_then(commit_in),
+            allocator: None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Results as plain data, and their files. Every report reads these records.
 
 mod accuracy;
+mod comparison;
 mod disk;
 #[cfg(test)]
 pub(crate) mod examples;
@@ -11,11 +12,13 @@ mod machine;
 mod merge;
 mod outcome;
 mod record;
+mod resources;
 mod store;
 mod tensor_info;
 
 pub use accuracy::Weakness;
 pub(crate) use accuracy::{Distance, Fragility, OutputChange};
+pub(crate) use comparison::{CodePlacement, Comparison, Verdict, Versus};
 pub(crate) use disk::{lock, write_atomic};
 pub(crate) use finding::{Finding, Kind};
 pub(crate) use journal::Journal;
@@ -23,6 +26,7 @@ pub(crate) use json::{FORMAT, Results, check_replaceable};
 pub(crate) use machine::Machine;
 pub(crate) use merge::merge_files;
 pub(crate) use outcome::{Activity, Crash, Outcome, Paired};
-pub(crate) use record::{Cache, Check, Comparison, Record, Status, Time, Verdict, Versus};
+pub(crate) use record::{Cache, Check, Record, Status, Time};
+pub(crate) use resources::{Allocations, Leftover, Roof, Workload};
 pub(crate) use store::Store;
 pub(crate) use tensor_info::{SparseInfo, TensorInfo, inputs_identity};

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{Comparison, Record};
+use super::comparison::Comparison;
+use super::record::Record;
+use super::resources::Workload;
 use crate::base::Cause;
 
 /// What a worker is doing.
@@ -23,23 +25,28 @@ pub(crate) struct Crash {
     pub(crate) reason: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Outcome {
-    /// A record's JSON leaves out its cause, so that travels beside it.
-    records: Vec<(Record, Option<Cause>)>,
+    /// A record's JSON leaves out its cause and its workload, so those travel beside it.
+    records: Vec<(Record, Option<Cause>, Option<Workload>)>,
     /// Set if a case left the CUDA context unusable. The records are then worthless, and the process must
     /// be replaced.
     pub(crate) broke_gpu: Option<Crash>,
+    /// The position of a case that left a thread running beside its rivals, whose times are then worthless.
+    pub(crate) intruder: Option<usize>,
+    /// Whether a case has started a thread that is still there.
+    pub(crate) has_new_threads: bool,
 }
 
 impl Outcome {
-    pub(crate) fn new(records: Vec<Record>, broke_gpu: Option<Crash>) -> Self {
-        let with_cause = |record: Record| (record.clone(), record.cause);
-        Self { records: records.into_iter().map(with_cause).collect(), broke_gpu }
+    pub(crate) fn with_records(self, records: Vec<Record>) -> Self {
+        let in_full = |record: Record| (record.clone(), record.cause, record.workload);
+        Self { records: records.into_iter().map(in_full).collect(), ..self }
     }
 
     pub(crate) fn into_records(self) -> Vec<Record> {
-        self.records.into_iter().map(|(record, cause)| Record { cause, ..record }).collect()
+        let records = self.records.into_iter();
+        records.map(|(record, cause, workload)| Record { cause, workload, ..record }).collect()
     }
 }
 

@@ -2,6 +2,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::accuracy::{Distance, Fragility, OutputChange, Weakness};
+use super::comparison::{Comparison, Verdict, Versus};
+use super::resources::{Allocations, Leftover, Limit, Roof, Workload};
 use super::tensor_info::TensorInfo;
 use crate::base::{Cause, Failure};
 use crate::tensor::Format;
@@ -48,8 +50,30 @@ pub(crate) struct Record {
     /// The least time over several visits, which runs with a stored baseline make.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) best_ns: Option<f64>,
+    /// The mean time of a call, if rare slow calls set it apart from the median.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) mean_call_ns: Option<f64>,
+    /// CPU time over wall time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cores: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) allocations: Option<Allocations>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) leaves: Vec<Leftover>,
+    /// Known only during the run.
+    #[serde(skip)]
+    pub(crate) workload: Option<Workload>,
     pub(crate) limit: Option<Limit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) roof: Option<Roof>,
+    /// Whether no machine of this kind could do the case's work in its time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) impossible: bool,
+    /// Against the baseline.
     pub(crate) versus: Option<Versus>,
+    /// For the fastest of a group: against the second fastest, unless one of them is the baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lead: Option<Versus>,
     pub(crate) change: Option<Comparison>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) output_change: Option<OutputChange>,
@@ -82,6 +106,8 @@ impl Record {
         self.cause = Some(cause);
         self.samples = 0;
         (self.time_ns, self.versus, self.change, self.limit) = Default::default();
+        (self.mean_call_ns, self.cores, self.allocations, self.lead) = Default::default();
+        (self.workload, self.roof, self.impossible) = Default::default();
         (self.fragile, self.unprobed) = Default::default();
     }
 
@@ -92,6 +118,13 @@ impl Record {
 
     pub(crate) fn has_failed(&self, is_strict: bool) -> bool {
         self.status == Status::Failed || (is_strict && !self.fragile.is_empty())
+    }
+
+    /// Adds a note, unless the record has it already.
+    pub(crate) fn note(&mut self, text: String) {
+        if !self.notes.contains(&text) {
+            self.notes.push(text);
+        }
     }
 
     /// Why the output differs from the other build's by more than the tolerance, if it does.
@@ -156,50 +189,6 @@ pub(crate) struct Time {
     pub(crate) std: f64,
     pub(crate) min: f64,
     pub(crate) max: f64,
-}
-
-/// The bandwidth that the device reaches, and the fraction of it that the case does.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Limit {
-    pub(crate) gbps: f64,
-    pub(crate) share: f64,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "serde_json::Value")]
-pub(crate) struct Versus {
-    /// The baseline's.
-    pub(crate) id: String,
-    #[serde(flatten)]
-    pub(crate) comparison: Comparison,
-}
-
-// In place of `flatten`, as for `TensorInfo`.
-impl TryFrom<serde_json::Value> for Versus {
-    type Error = serde_json::Error;
-
-    fn try_from(fields: serde_json::Value) -> serde_json::Result<Self> {
-        let comparison = Comparison::deserialize(&fields)?;
-        Ok(Self { id: String::deserialize(&fields["id"])?, comparison })
-    }
-}
-
-/// This case's time over another's, with its interval.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Comparison {
-    pub(crate) ratio: f64,
-    pub(crate) low: f64,
-    pub(crate) high: f64,
-    pub(crate) verdict: Verdict,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Verdict {
-    Faster,
-    Slower,
-    Same,
-    Unclear,
 }
 
 macro_rules! display_as_in_json {

@@ -220,6 +220,10 @@ impl Subject for Audited<'_> {
         Ok(ns)
     }
 
+    fn lost_ns(&self) -> f64 {
+        self.subject.lost_ns()
+    }
+
     fn notes(&self, median_ns: f64) -> Vec<String> {
         self.subject.notes(median_ns)
     }

@@ -3,17 +3,25 @@
 //! `runner` takes a group through three stages. `verify` runs the `checks`. `timing` samples it under an
 //! `audit`, and then looks for `staleness`. `probing` runs the `probes`. In each, `duty` says which oracle a
 //! member has, and a `trial` judges its answer.
+//!
+//! A `review` follows in the supervising process. It adds each case's `bounds`, and `placing` sees whether the
+//! verdicts hold when the code lies elsewhere.
 
 mod admission;
 mod audit;
 mod backward;
+mod bounds;
 mod checks;
 mod dump;
 mod duty;
 mod member;
 mod other_build;
+mod placing;
 mod probes;
 mod probing;
+mod resources;
+mod restarts;
+mod review;
 mod runner;
 mod staleness;
 mod supervisor;
@@ -23,6 +31,8 @@ mod trial;
 mod verify;
 mod worker;
 
+pub(crate) use restarts::{Restarts, Side, mark_as_linked};
+pub(crate) use review::Review;
 #[cfg(feature = "criterion")]
 pub(crate) use runner::Runner;
 pub(crate) use supervisor::Supervisor;

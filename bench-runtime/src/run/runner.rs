@@ -7,6 +7,7 @@ use super::checks::{Clues, Stage};
 use super::dump::dump;
 use super::member::Member;
 use super::probing::Probing;
+use super::resources::record_leftovers;
 use super::timing::time_group;
 use super::verify::verify;
 use crate::base::{Attempt, skip, sort_by_key};
@@ -16,7 +17,7 @@ use crate::contender::{
 use crate::ipc::Progress;
 use crate::params::Device;
 use crate::plan::{Case, Options};
-use crate::results::{Crash, Outcome, Record, Status};
+use crate::results::{Crash, Leftover, Outcome, Record, Status};
 
 /// A step of a probe counts as a hang after this many seconds, plus this many times what the checks took.
 const PROBE_PATIENCE: f64 = 10.0;
@@ -51,6 +52,7 @@ impl Runner {
     /// Checks and times the cases of one group, the first of which is its baseline.
     /// `crashes` are those of earlier attempts that happened in a probe.
     pub(crate) fn run(&self, cases: &[Case], crashes: &[Crash]) -> Outcome {
+        self.progress.thread_owner.set(None);
         let mut roster = Roster::default();
         for (position, case) in cases.iter().enumerate() {
             if let Err(failure) = self.add_function(&mut roster, position, case) {
@@ -66,10 +68,28 @@ impl Runner {
         self.blame_nobody().start_step();
         self.peers.iter().for_each(PeerProgram::close);
 
-        let broke_gpu = gpu_culprit(&members);
-        records.extend(members.into_iter().filter(|it| it.is_selected).map(|it| it.record));
+        let mut outcome = Outcome::default();
+        outcome.broke_gpu = gpu_culprit(&members);
+        outcome.intruder = self.intruder(&members);
+        outcome.has_new_threads =
+            self.progress.thread_owner.get().is_some() || members.iter().any(leaves_a_thread);
+        for Member { contender, mut record, .. } in members.into_iter().filter(|it| it.is_selected)
+        {
+            record_leftovers(&mut record, contender.blame().leftovers.found());
+            records.push(record);
+        }
         put_in_order(&mut records, cases);
-        Outcome::new(records, broke_gpu)
+        outcome.with_records(records)
+    }
+
+    /// The position of a case whose thread would slow the others, if a supervisor can time them apart.
+    fn intruder(&self, members: &[Member<'_>]) -> Option<usize> {
+        let position = |member: &Member<'_>| member.contender.blame().position;
+        let intruder = members.iter().find(|it| leaves_a_thread(it)).and_then(position)?;
+        let is_harmed =
+            |it: &Member<'_>| it.is_selected && position(it).is_some_and(|at| at != intruder);
+        (self.options.times && self.progress.is_watched() && members.iter().any(is_harmed))
+            .then_some(intruder)
     }
 
     fn blame_nobody(&self) -> Blame {
@@ -78,9 +98,13 @@ impl Runner {
 
     fn add_function(&self, roster: &mut Roster<'_>, position: usize, case: &Case) -> Attempt<()> {
         let blame = Blame::new(self.progress.clone(), Some(position), case.device == Device::Cuda);
-        let runs = if case.has_crashed { Err(skip("it has crashed")) } else { case.check_device() };
+        let runs = if case.only_lends {
+            Err(skip("it only lends its reference"))
+        } else {
+            case.check_device()
+        };
         // A baseline that cannot run still lends its reference and its tolerance.
-        let lends = case.is_baseline && (case.has_crashed || !case.is_unavailable());
+        let lends = case.is_baseline && (case.only_lends || !case.is_unavailable());
         if !lends {
             runs.clone()?;
         }
@@ -148,6 +172,9 @@ impl Runner {
         let Self { options, progress, .. } = self;
         let start = Instant::now();
         let clues = verify(Stage::First, &Clues::default(), members, cache);
+        if self.intruder(members).is_some() {
+            return;
+        }
         let first_seconds = start.elapsed().as_secs_f64();
         verify(Stage::OtherData, &clues, members, cache);
         // The first check has one-off costs, such as starting threads, that a probe does not.
@@ -178,6 +205,10 @@ impl Runner {
             }
         }
     }
+}
+
+fn leaves_a_thread(member: &Member<'_>) -> bool {
+    member.contender.blame().leftovers.found().contains(&Leftover::Thread)
 }
 
 /// How a case left the CUDA context unusable, if one did.

@@ -3,14 +3,23 @@
 use super::runner::{Runner, put_in_order};
 use crate::base::{Attempt, Cause, Context, Failure, capture_panics, gpu};
 use crate::ipc::{Child, Progress, Reply, Request, start_worker, this_program};
+use crate::params::Device;
 use crate::plan::{Case, Options};
-use crate::results::{Activity, Crash, Outcome, Record};
+use crate::results::{Activity, Crash, Outcome, Record, Status};
 
 pub(crate) struct Supervisor {
     options: Options,
     worker: Option<Child>,
     /// With `--in-process`, this runs the groups, and no worker is started.
     local: Option<Runner>,
+}
+
+/// Why a worker gave no records.
+enum Setback {
+    /// With what the worker was doing.
+    Crash(Activity, Failure),
+    /// The case at this position has left a thread that bears on the others.
+    Intruder(usize),
 }
 
 impl Supervisor {
@@ -43,66 +52,131 @@ impl Supervisor {
         }
     }
 
-    /// A case that takes the worker down fails alone, and its rivals run again in a new one. If that happens
-    /// in a probe, the whole group runs again, and the case is only marked.
+    /// Runs a group. A case whose thread would harm its rivals runs apart from them.
     pub(crate) fn run(&mut self, group: &[Case]) -> Vec<Record> {
         if let Some(runner) = &self.local {
             return runner.run(group, &[]).into_records();
         }
-        let mut remaining = group.to_vec();
-        let mut records = Vec::new();
-        let mut crashes: Vec<Crash> = Vec::new();
-        while remaining.iter().any(|case| case.is_selected) {
-            let attempt =
-                self.attempt(&remaining, &crashes).map(|finished| records.extend(finished));
-            let Err((activity, failure)) = attempt else { break };
+        // Nothing that earlier groups did can then bear on the times. Peers and a CUDA context take seconds
+        // to start, so a worker that has them is kept.
+        let Options { times, measures_resources, ref peers, .. } = self.options;
+        if times
+            && measures_resources
+            && peers.is_empty()
+            && group.iter().all(|it| it.device == Device::Cpu)
+        {
             self.worker = None;
-            let culprit = activity.case.filter(|&at| at < remaining.len());
-            let is_new = crashes.iter().all(|earlier| earlier.activity != activity);
-            if activity.probe.is_some() && is_new && (culprit.is_some() || activity.is_reference) {
-                crashes.push(Crash { activity, reason: failure.reason });
-                continue;
-            }
-            // Positions change from here on.
-            crashes.clear();
-            let failure = if activity.is_reference {
-                failure.context("its reference or comparison")
-            } else {
-                failure
-            };
-            let blamed = Vec::from_iter(
-                remaining.drain(culprit.map_or(0..remaining.len(), |at| at..at + 1)),
-            );
-            let failed = blamed.iter().filter(|case| case.is_selected);
-            records.extend(failed.map(|case| case.record().stopped(failure.clone())));
-            if let [baseline @ Case { is_baseline: true, has_crashed: false, .. }] = &blamed[..] {
-                let mut lender = baseline.clone();
-                (lender.is_selected, lender.has_crashed) = (false, true);
-                remaining.insert(0, lender);
-            }
+        }
+        let mut apart = Vec::new();
+        let mut records = self.run_together(group.to_vec(), &mut apart);
+        if apart.iter().any(|case| case.is_baseline && case.function.references.is_empty()) {
+            self.check_against_baseline(group, &mut records);
+        }
+        for case in apart.into_iter().filter(|case| case.is_selected) {
+            let baseline = group.first().filter(|first| first.is_baseline && first.id != case.id);
+            let mut cases = Vec::from_iter(baseline.cloned());
+            cases.iter_mut().for_each(|baseline| baseline.is_selected = false);
+            cases.push(case.clone());
+            let own = self.run_together(cases, &mut Vec::new());
+            records.extend(own.into_iter().filter(|record| record.id == case.id));
         }
         put_in_order(&mut records, group);
         records
     }
 
-    /// An error says what the worker was doing when it failed.
-    fn attempt(
-        &mut self,
-        cases: &[Case],
-        crashes: &[Crash],
-    ) -> Result<Vec<Record>, (Activity, Failure)> {
-        let worker = self.worker().map_err(|failure| (Activity::default(), failure))?;
-        let cases = cases.iter().map(Case::to_ref).collect();
-        match worker.ask(&Request::Run { cases, crashes: crashes.to_vec() }) {
-            Ok(Reply::Outcome(Outcome { broke_gpu: Some(Crash { activity, reason }), .. })) => {
-                Err((activity, Cause::Other.with(reason)))
+    /// For rivals that were timed without their baseline, whose answer they must match all the same.
+    fn check_against_baseline(&self, group: &[Case], records: &mut [Record]) {
+        let options = Options { times: false, dump: None, ..self.options.clone() };
+        for checked in Self::new(options, false).run(group) {
+            let record =
+                records.iter_mut().find(|it| it.id == checked.id && it.status == Status::Ok);
+            match record {
+                Some(record) if checked.status == Status::Failed => *record = checked,
+                Some(record) => {
+                    (record.check, record.error, record.fragile) =
+                        (checked.check, checked.error, checked.fragile)
+                }
+                None => {}
             }
-            Ok(Reply::Outcome(outcome)) => Ok(outcome.into_records()),
-            Ok(other) => Err((Activity::default(), other.into_failure())),
-            Err(failure) => Err((
-                worker.progress.as_ref().map(|it| it.read().activity).unwrap_or_default(),
-                failure,
-            )),
+        }
+    }
+
+    /// A case that takes the worker down fails alone, and its rivals run again in a new one. If that happens
+    /// in a probe, all run again, and the case is only marked. An intruder is moved to `apart`.
+    fn run_together(&mut self, mut remaining: Vec<Case>, apart: &mut Vec<Case>) -> Vec<Record> {
+        let mut records = Vec::new();
+        let mut crashes: Vec<Crash> = Vec::new();
+        while remaining.iter().any(|case| case.is_selected) {
+            let attempt = self.attempt(&remaining, &crashes);
+            let Err(setback) = attempt.map(|finished| records.extend(finished)) else { break };
+            self.worker = None;
+            let removed = match setback {
+                Setback::Intruder(at) => {
+                    apart.push(remaining[at].clone());
+                    vec![remaining.remove(at)]
+                }
+                Setback::Crash(activity, failure) => {
+                    let culprit = activity.case.filter(|&at| at < remaining.len());
+                    let is_new = crashes.iter().all(|earlier| earlier.activity != activity);
+                    if activity.probe.is_some()
+                        && is_new
+                        && (culprit.is_some() || activity.is_reference)
+                    {
+                        crashes.push(Crash { activity, reason: failure.reason });
+                        continue;
+                    }
+                    let failure = match activity.is_reference {
+                        true => failure.context("its reference or comparison"),
+                        false => failure,
+                    };
+                    let blamed = culprit.map_or(0..remaining.len(), |at| at..at + 1);
+                    let failed = remaining[blamed.clone()].iter().filter(|case| case.is_selected);
+                    records.extend(failed.map(|case| case.record().stopped(failure.clone())));
+                    remaining.drain(blamed).collect()
+                }
+            };
+            // Positions change from here on.
+            crashes.clear();
+            if let [baseline @ Case { is_baseline: true, only_lends: false, .. }] = &removed[..] {
+                let mut lender = baseline.clone();
+                (lender.is_selected, lender.only_lends) = (false, true);
+                remaining.insert(0, lender);
+            }
+        }
+        records
+    }
+
+    fn attempt(&mut self, cases: &[Case], crashes: &[Crash]) -> Result<Vec<Record>, Setback> {
+        let worker = self.worker().map_err(|it| Setback::Crash(Activity::default(), it))?;
+        let sent = cases.iter().map(Case::to_ref).collect();
+        match worker.ask(&Request::Run { cases: sent, crashes: crashes.to_vec() }) {
+            Ok(Reply::Outcome(Outcome { broke_gpu: Some(Crash { activity, reason }), .. })) => {
+                Err(Setback::Crash(activity, Cause::Other.with(reason)))
+            }
+            Ok(Reply::Outcome(Outcome { intruder: Some(at), .. })) => Err(Setback::Intruder(at)),
+            Ok(Reply::Outcome(outcome)) => {
+                self.worker.take_if(|_| outcome.has_new_threads);
+                Ok(outcome.into_records())
+            }
+            Ok(other) => Err(Setback::Crash(Activity::default(), other.into_failure())),
+            Err(failure) => {
+                let step = worker.progress.as_ref().map(Progress::read);
+                let activity = step.map(|step| step.activity).unwrap_or_default();
+                // Another case's thread may be what took the worker down.
+                let is_other_selected = |owner: usize| {
+                    activity.case != Some(owner)
+                        && cases.iter().enumerate().any(|(at, it)| at != owner && it.is_selected)
+                };
+                Err(
+                    match step
+                        .and_then(|step| step.thread_owner)
+                        .filter(|&it| is_other_selected(it))
+                    {
+                        Some(owner) => Setback::Intruder(owner),
+                        None => Setback::Crash(activity, failure),
+                    },
+                )
+            }
         }
     }
 

@@ -1,22 +1,21 @@
 //! Timing and auditing a group's members, and putting the outcome in their records.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use super::audit::Audited;
 use super::duty::Oracle;
 use super::member::Member;
-use crate::base::{Attempt, Cause, gpu};
-use crate::contender::{ArgumentBuilder, FunctionContender};
+use super::resources::record_usage;
+use crate::base::{Attempt, Cause, sort_by};
+use crate::contender::{FunctionContender, Usage};
 use crate::input::Sharing;
-use crate::measure::{Series, Subject, bandwidth, measure, wall_clock};
-use crate::params::Device;
+use crate::measure::{Estimate, Series, Subject, measure, wall_clock};
 use crate::plan::{Case, Options};
-use crate::results::{Cache, Paired, Record, Versus};
+use crate::results::{Paired, Record, Versus};
 
 /// A series whose ends differ by more than this gets a note.
 const NOTABLE_DRIFT: f64 = 1.25;
-/// A call on less than a page measures latency, and says nothing of bandwidth.
-const LEAST_BYTES_FOR_LIMIT: u64 = 4096;
 /// The share of `--max-time` for each of the two audits after the last sample.
 const AUDIT_SHARE: f64 = 0.04;
 const FULL_AUDIT_SHARE: f64 = 0.25;
@@ -27,9 +26,18 @@ struct Timed {
     /// With no series if cases are only checked.
     outcome: Attempt<Option<Series>>,
     notes: Vec<String>,
+    usage: Usage,
 }
 
 impl Timed {
+    fn new(at: usize, outcome: Attempt<Option<Series>>) -> Self {
+        Self { at, outcome, notes: Vec::new(), usage: Usage::default() }
+    }
+
+    fn series(&self) -> Option<&Series> {
+        self.outcome.as_ref().ok()?.as_ref()
+    }
+
     fn fail_unless(&mut self, audit: Attempt<()>) {
         if let Err(failure) = audit {
             self.outcome = Err(failure);
@@ -56,21 +64,38 @@ pub(super) fn time_group(members: &mut [Member<'_>], options: &Options) {
             all.iter_mut().for_each(|timed| timed.notes.push(note.clone()));
         }
     }
-    let baseline = all.first().filter(|first| members[first.at].record.baseline);
-    let baseline =
-        baseline.and_then(|it| Some((members[it.at].record.id.clone(), it.outcome.clone().ok()??)));
-    for Timed { at, outcome, notes } in all {
-        let Member { contender, record, .. } = &mut members[at];
-        record.notes.extend(notes);
-        let Ok(Some(series)) = outcome.map_err(|failure| record.stop(failure)) else { continue };
-        series.write_to(record);
-        if let Some((id, theirs)) = baseline.as_ref().filter(|_| !record.baseline) {
-            let comparison = series.over(theirs).comparison(options.threshold);
-            record.versus = Some(Versus { id: id.clone(), comparison });
+    add_comparisons(members, &all, options.threshold);
+    for Timed { at, outcome, notes, usage } in all {
+        members[at].record.notes.extend(notes);
+        match outcome {
+            Ok(Some(series)) => series.write_to(&mut members[at].record),
+            Ok(None) => continue,
+            Err(failure) => members[at].record.stop(failure),
         }
-        if options.measures_limit {
-            record.set_limit(|| device_gbps(contender.arguments(), options.cache));
+        if members[at].is_alive() && options.measures_resources {
+            record_usage(members, at, usage);
         }
+    }
+}
+
+/// Compares each member with the baseline, and the fastest with the second fastest.
+fn add_comparisons(members: &mut [Member<'_>], all: &[Timed], threshold: f64) {
+    let mut timed = Vec::from_iter(all.iter().filter_map(|it| Some((it.at, it.series()?))));
+    let versus = |members: &[Member<'_>], ours: &Series, (at, theirs): (usize, &Series)| {
+        let comparison = ours.over(theirs).comparison(threshold);
+        Some(Versus { id: members[at].record.id.clone(), comparison })
+    };
+    let baseline = timed.first().copied().filter(|&(at, _)| members[at].record.baseline);
+    for &(at, series) in timed.iter().skip(1) {
+        members[at].record.versus = baseline.and_then(|it| versus(members, series, it));
+    }
+    sort_by(&mut timed, |(_, a), (_, b)| a.expected_ns().total_cmp(&b.expected_ns()));
+    let [first, second, ..] = timed[..] else { return };
+    // Between two close rivals, their paired ratio is a better judge than their times.
+    let is_first_faster = first.1.over(second.1).comparison(threshold).ratio <= 1.0;
+    let (fastest, next) = if is_first_faster { (first, second) } else { (second, first) };
+    if baseline.is_none_or(|(at, _)| at != fastest.0 && at != next.0) {
+        members[fastest.0].record.lead = versus(members, fastest.1, next);
     }
 }
 
@@ -82,9 +107,9 @@ fn time_and_audit(members: &[Member<'_>], options: &Options, sharing: Sharing) -
         match member.contender.load(sharing) {
             Ok(subject) => {
                 loaded.push(Audited::new(subject, members, at, &audited_ns));
-                all.push(Timed { at, outcome: Ok(None), notes: Vec::new() });
+                all.push(Timed::new(at, Ok(None)));
             }
-            Err(failure) => unloaded.push(Timed { at, outcome: Err(failure), notes: Vec::new() }),
+            Err(failure) => unloaded.push(Timed::new(at, Err(failure))),
         }
     }
     if options.times {
@@ -107,6 +132,10 @@ fn time_and_audit(members: &[Member<'_>], options: &Options, sharing: Sharing) -
                 .or_else(|it| if it.cause == Cause::StrayWrite { Err(it) } else { Ok(()) }),
         };
         timed.fail_unless(audit);
+        if timed.series().is_some() && options.measures_resources {
+            let usage = audited.subject.usage().map(|usage| timed.usage = usage);
+            timed.fail_unless(usage);
+        }
     }
     for (index, audited) in loaded.iter_mut().enumerate() {
         if let Some(oracle) =
@@ -141,15 +170,6 @@ fn notes(series: &Series, subject: &dyn Subject) -> Vec<String> {
         .collect()
 }
 
-/// The bandwidth that the device reaches on as much data as the case has.
-fn device_gbps(arguments: &ArgumentBuilder, cache: Cache) -> Option<f64> {
-    match arguments.case.device {
-        Device::Cuda => gpu::peak_gbps(),
-        Device::Cpu if arguments.bytes() < LEAST_BYTES_FOR_LIMIT => None,
-        Device::Cpu => Some(bandwidth(arguments.bytes() * arguments.rotate as u64, cache)),
-    }
-}
-
 /// Samples two cases of different groups in alternation, and checks neither.
 pub(super) fn time_pair(cases: &[Case], options: &Options) -> Attempt<Paired> {
     let first = FunctionContender::alone(&cases[0], options)?;
@@ -161,4 +181,22 @@ pub(super) fn time_pair(cases: &[Case], options: &Options) -> Attempt<Paired> {
     let mut records = Vec::from_iter(cases.iter().map(record));
     series.iter().zip(&mut records).for_each(|(series, record)| series.write_to(record));
     Ok(Paired { records, comparison: series[0].over(&series[1]).comparison(options.threshold) })
+}
+
+/// Samples cases of one group briefly, on the same memory, and checks none.
+pub(super) fn estimate_pairs(
+    cases: &[Case],
+    pairs: &[[usize; 2]],
+    options: &Options,
+    ns: f64,
+) -> Attempt<Vec<Estimate>> {
+    let cache = Rc::default();
+    let functions =
+        cases.iter().map(|it| FunctionContender::sharing(it, options, Rc::clone(&cache)));
+    let functions = functions.collect::<Attempt<Vec<_>>>()?;
+    let mut subjects = functions.iter().map(|it| it.subject()).collect::<Attempt<Vec<_>>>()?;
+    let mut subjects = Vec::from_iter(subjects.iter_mut().map(|it| it as &mut dyn Subject));
+    let series = measure(&mut subjects, options.brief_budget(ns), &wall_clock);
+    let series = series.into_iter().collect::<Attempt<Vec<_>>>()?;
+    Ok(pairs.iter().map(|&[ours, theirs]| Estimate::new(&series[ours], &series[theirs])).collect())
 }

@@ -10,11 +10,12 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use super::other_build::compare_output;
 use super::runner::Runner;
-use super::timing::time_pair;
+use super::timing::{estimate_pairs, time_pair};
 use crate::base::{Attempt, Context, Result, bail, capture_panics, gpu, invalid};
 use crate::contender::FunctionContender;
-use crate::ipc::{Channel, PROTOCOL, Progress, Reply, Request};
+use crate::ipc::{Channel, PROTOCOL, Progress, Reply, Request, SampleTime};
 use crate::measure::Subject;
+use crate::measure::process::{current_core, move_to_core};
 use crate::plan::{Case, CaseRef, Options, Plan, resolve};
 
 /// Answers requests until the supervisor goes away.
@@ -42,6 +43,9 @@ pub(crate) fn serve() -> io::Result<()> {
 
 /// Ends this process when the socket closes, even from inside a kernel that never returns.
 fn exit_with_supervisor(stream: UnixStream) {
+    // A worker that is paused cannot watch the socket.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
     std::thread::spawn(move || {
         // With no events asked for, only a hang-up ends the wait.
         while poll(&mut [PollFd::new(&stream, PollFlags::empty())], None) != Ok(1) {}
@@ -67,6 +71,9 @@ fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attem
             Reply::Compared { change: compare_output(&id, &folder, &runner.options)? }
         }
         Request::Pair { cases } => Reply::Paired(time_pair(&found(cases)?, &runner.options)?),
+        Request::Estimate { cases, pairs, ns } => Reply::Estimates {
+            ratios: estimate_pairs(&found(cases)?, &pairs, &runner.options, ns)?,
+        },
         Request::List { selection } => {
             Reply::Ids { ids: Plan::new(&selection)?.cases().map(|case| case.id.clone()).collect() }
         }
@@ -83,13 +90,17 @@ fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attem
 
 /// Opens a case, and samples it until any other request comes.
 fn serve_samples(id: &str, options: &Options, channel: &mut Channel) -> Attempt<Reply> {
-    let function = FunctionContender::alone(&resolve(id, options.seed)?, options)?;
+    let case = resolve(id, options.seed)?;
+    let function = FunctionContender::alone(&case, options)?;
     let mut subject = function.subject()?;
-    let mut reply = Reply::Opened { inputs: subject.inputs_identity() };
-    while let Ok(Request::Sample { lead_in, calls, .. }) =
+    let mut reply =
+        Reply::Opened { inputs: subject.inputs_identity(), code: case.variant.entry_points() };
+    while let Ok(Request::Sample { lead_in, calls, core, .. }) =
         channel.send(&reply).and_then(|()| channel.receive())
     {
-        reply = subject.sample(lead_in, calls).map_or_else(Reply::from, |ns| Reply::Time { ns });
+        core.into_iter().for_each(move_to_core);
+        let time = |ns| Reply::Time(SampleTime { ns, cpu_ns: None, core: current_core() });
+        reply = subject.sample(lead_in, calls).map_or_else(Reply::from, time);
     }
     Ok(Reply::Done {})
 }

@@ -2,8 +2,11 @@ use std::cell::Cell;
 
 use super::*;
 use crate::base::{Seed, ensure};
+use crate::measure::Interval;
+use crate::results::{Record, Verdict};
 
-const BUDGET: Budget = Budget { ns: 150e6, threshold: 0.01, is_cold: false, stops_early: true };
+const BUDGET: Budget =
+    Budget { ns: 150e6, threshold: 0.01, is_cold: false, stops_early: true, is_brief: false };
 
 /// A kernel on a machine whose speed swings by a third every 40 ms, with jitter and interrupts on top.
 struct Fake<'a> {
@@ -141,5 +144,57 @@ fn the_interval_of_a_median_misses_it_about_once_in_a_hundred() {
             interval.low > 0.0 || interval.high < 0.0
         });
         assert!((2..=36).contains(&misses.count()), "with {count} values");
+    }
+}
+
+#[test]
+fn quick_rivals_are_told_apart_beside_a_far_slower_baseline() {
+    for seed in 0..20 {
+        let (series, _) = run(seed, &[(1e9, f64::MAX), (8e3, f64::MAX), (8e3 * 1.03, f64::MAX)]);
+        let [slow, first, second] = [0, 1, 2].map(|at| series[at].as_ref().unwrap());
+        let lead = first.over(second).comparison(0.01);
+        assert!(lead.verdict == Verdict::Faster && lead.high / lead.low < 1.03, "{lead:?}");
+        assert_eq!(slow.samples.len(), FEWEST_ROUNDS);
+    }
+}
+
+/// A kernel whose every 20th call takes `spike` times as long.
+struct Spiky<'a> {
+    now: &'a Cell<f64>,
+    call_ns: f64,
+    spike: f64,
+    calls: u64,
+}
+
+impl Subject for Spiky<'_> {
+    fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
+        let mut make = |calls: u64| {
+            let spikes = (self.calls + calls) / 20 - self.calls / 20;
+            self.calls += calls;
+            let ns = self.call_ns * (calls as f64 + spikes as f64 * (self.spike - 1.0));
+            self.now.set(self.now.get() + ns);
+            ns
+        };
+        make(lead_in);
+        Ok(make(calls))
+    }
+}
+
+#[test]
+fn rare_slow_calls_count_at_every_length_of_call() {
+    let lengths = [1e3, 3e3, 5e3, 10e3, 15e3, 20e3, 30e3, 50e3, 100e3, 400e3, 700e3, 2e6];
+    for (call_ns, calls) in lengths.into_iter().flat_map(|ns| (0..20).map(move |calls| (ns, calls)))
+    {
+        let now = &Cell::new(0.0);
+        let mut steady = Spiky { now, call_ns: 1.5 * call_ns, spike: 1.0, calls: 0 };
+        let mut spiky = Spiky { now, call_ns, spike: 41.0, calls };
+        let series = measure(&mut [&mut steady, &mut spiky], BUDGET, &|| now.get());
+        let [steady, spiky] = [0, 1].map(|at| series[at].as_ref().unwrap());
+        let comparison = spiky.over(steady).comparison(0.01);
+        assert!((1.3..3.0).contains(&comparison.ratio), "{call_ns}, {calls}: {comparison:?}");
+        assert_ne!(comparison.verdict, Verdict::Faster);
+        let mut record = Record::default();
+        steady.write_to(&mut record);
+        assert_eq!(record.mean_call_ns, None);
     }
 }

@@ -1,33 +1,45 @@
 //! What a run is compared with: another build, or a stored run.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use super::against::Against;
 use super::stored::StoredRun;
 use crate::base::{Result, join};
 use crate::cli::{Args, Target};
 use crate::plan::{Plan, Selection};
-use crate::results::{Record, Results, Status};
+use crate::program::Placements;
+use crate::results::{Record, Results, Status, Verdict};
 
 /// How many ids a list of added or missing cases shows.
 const MOST_LISTED: usize = 20;
 
 pub(crate) enum Other {
-    Build(Against),
+    Build(Box<Against>),
     Run(StoredRun),
 }
 
 impl Other {
-    pub(crate) fn open(
+    /// For `--against`. `ours` is this program.
+    pub(crate) fn build(
+        name: &str,
+        ours: Rc<Placements>,
+        args: &Args,
+        target: &Target,
+        plan: &Plan,
+        results: &mut Results,
+    ) -> Result<Self> {
+        results.compared_with = Some(name.to_owned());
+        Ok(Self::Build(Box::new(Against::new(name, ours, args, target, plan)?)))
+    }
+
+    /// For `--baseline`, if that is given.
+    pub(crate) fn stored(
         args: &Args,
         target: &Target,
         plan: &Plan,
         results: &mut Results,
     ) -> Result<Option<Self>> {
-        if let Some(build) = &args.against {
-            results.compared_with = Some(build.clone());
-            return Ok(Some(Self::Build(Against::new(build, args, target, plan)?)));
-        }
         let Some(name) = &args.baseline else { return Ok(None) };
         results.compared_with = Some(format!("baseline {name}"));
         let mut stored = target.store().load_baseline(name)?;
@@ -55,7 +67,9 @@ impl Other {
                 record.notes.push(format!("not compared: {}", why.reason));
                 None
             });
-            if let (Self::Build(build), Some(_)) = (self, record.change) {
+            let is_compared = record.change.is_some();
+            record.change.take_if(|it| record.impossible && it.verdict == Verdict::Faster);
+            if let (Self::Build(build), true) = (self, is_compared) {
                 record.output_change = build.output_change(record).unwrap_or_else(|why| {
                     record.notes.push(format!("the outputs were not compared: {}", why.reason));
                     None

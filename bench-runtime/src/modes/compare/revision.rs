@@ -1,100 +1,128 @@
-//! Building a git revision of the bench target aside. The user's working tree is only read.
+//! Building a git revision of the bench target aside, as this program was built.
 
-use std::fs::{self};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use crate::base::{Context, Result, ensure, invalid};
-use crate::cli::Target;
+use serde_json::Value;
+
+use super::export::Export;
+use super::recipe::Recipe;
+use super::reuse::Reuse;
+use super::tools::{git, line, output};
+use crate::base::{Context, Result, ensure, invalid, join};
+use crate::cli::{Target, warn};
 use crate::results::lock;
 
-/// Runs a command, and returns what it printed.
-fn output(command: &mut Command) -> Result<String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let output = command.output().context(&program)?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{program} failed. {}", complaint.trim());
-    Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+pub(super) struct Built {
+    pub(super) program: PathBuf,
+    /// The program and its sources stay as they are while this is held.
+    pub(super) lock: File,
 }
 
-fn git(folder: &Path) -> Command {
-    let mut git = Command::new("git");
-    git.arg("-C").arg(folder);
-    git
-}
-
-/// Returns the path of the revision's benchmark binary.
-pub(super) fn build(revision: &str, target: &Target) -> Result<PathBuf> {
+pub(super) fn build(revision: &str, target: &Target) -> Result<Built> {
     let package = target.manifest_dir.filter(|folder| Path::new(folder).exists());
     let package = fs::canonicalize(package.unwrap_or(".")).context("the package's folder")?;
-    let repository = PathBuf::from(output(git(&package).args(["rev-parse", "--show-toplevel"]))?);
+    let repository = PathBuf::from(line(git(&package).args(["rev-parse", "--show-toplevel"]))?);
     let verify = ["rev-parse", "--verify", "--quiet", "--end-of-options"];
-    let commit = output(git(&package).args(verify).arg(format!("{revision}^{{commit}}")));
+    let commit = line(git(&package).args(verify).arg(format!("{revision}^{{commit}}")));
     let commit = commit.map_err(|_| invalid!("this is neither a file nor a git revision"))?;
+    let recipe = Recipe::of_this_build(target, &package)?;
 
-    let folder =
-        std::path::absolute(target.folder().join("against")).context("the target folder")?;
-    let _lock = lock(&folder)?;
-    // Under the target folder, cargo could take the user's workspace for the copy's.
-    let mirror = tempfile::TempDir::with_prefix("opbench-").context("a folder for the sources")?;
-    let copy = mirror_ancestors(&repository, mirror.path()).context("a folder for the sources")?;
-    let archive = mirror.path().join(".opbench.tar");
-    output(git(&repository).args(["archive", "--format=tar", "-o"]).arg(&archive).arg(&commit))?;
-    // With the commit's own dates, cargo could take an earlier revision's build for fresh.
-    output(Command::new("tar").arg("-xmf").arg(&archive).arg("-C").arg(&copy))?;
-    let in_copy = |path: &Path| copy.join(path.strip_prefix(&repository).unwrap_or(Path::new("")));
-    // A lock file that is not committed still decides the versions that our side was built with.
-    let folders = package.ancestors().filter(|folder| folder.starts_with(&repository));
-    for file in folders.map(|folder| folder.join("Cargo.lock")).filter(|it| !in_copy(it).exists()) {
-        let _ = fs::copy(&file, in_copy(&file));
-    }
+    let folder = target.folder().join("against");
+    let lock = lock(&folder)?;
+    let folder = folder.canonicalize().context("the target folder")?;
+    // Cargo looks for a package's workspace in the folders above it, but never above a `target/package`.
+    let export = Export { repository: &repository, mirror: &folder.join("target/package") };
+    prepare(&export, &commit, &recipe, &folder)?;
 
-    let (short, profile) = (&commit[..commit.len().min(12)], our_profile());
-    eprintln!("Building {revision} ({short}) with the profile `{profile}` and default features");
-    let built = cargo_build(&in_copy(&package), &folder.join("target"), &profile, target)?;
-    // Another run may build another revision in the same place while this one is still measuring.
-    let kept = folder.join(format!("{}-{}-{commit}", target.package(), target.name()));
-    let fresh = kept.with_extension("new");
-    fs::copy(built, &fresh).and_then(|_| fs::rename(fresh, &kept)).context(kept.display())?;
-    Ok(kept)
-}
-
-fn cargo_build(package: &Path, into: &Path, profile: &str, target: &Target) -> Result<PathBuf> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(package).env("CARGO_TARGET_DIR", into).stderr(Stdio::inherit());
+    let flags = recipe.flags.join(" ");
+    eprintln!("Building {revision} ({}) with `{flags}`", &commit[..commit.len().min(12)]);
+    let mut cargo = recipe.cargo();
+    let into = folder.join("target");
+    cargo
+        .env("CARGO_TARGET_DIR", &into)
+        .env("CARGO_BUILD_BUILD_DIR", &into)
+        .stderr(Stdio::inherit());
     cargo.args(["bench", "--no-run", "--message-format=json-render-diagnostics"]);
-    cargo.args(["--profile", profile, "-p", target.package(), "--bench", target.name()]);
-    let messages = output(&mut cargo)?;
-    let messages = messages.lines().flat_map(serde_json::from_str::<serde_json::Value>);
-    let mut benches = messages.filter(|message| message["target"]["kind"][0] == "bench");
-    let built = benches.find_map(|message| message["executable"].as_str().map(PathBuf::from));
-    built.ok_or_else(|| invalid!("cargo built no benchmark"))
+    cargo.arg("--manifest-path").arg(export.copy_of(&recipe.locate(false)?));
+    cargo.args(&recipe.flags).args(["--bench", target.name()]);
+    let messages = String::from_utf8_lossy(&output(&mut cargo)?).into_owned();
+    let messages = Vec::from_iter(messages.lines().flat_map(serde_json::from_str::<Value>));
+    refuse_new_code(&messages, &repository, &folder, &commit)?;
+    let program = bench_in(&messages, &export.copy_of(&package), target)?;
+    Ok(Built { program, lock })
 }
 
-/// The profile of this build, which cargo tells only by the folder: `PROFILE/deps/PROGRAM`.
-fn our_profile() -> String {
+/// Writes the sources and the target folder, unless those of an earlier run serve.
+fn prepare(export: &Export<'_>, commit: &str, recipe: &Recipe, folder: &Path) -> Result<()> {
+    let workspace = recipe.locate(true)?;
+    let workspace = workspace.parent().unwrap_or(&workspace);
+    // The program's name holds a hash of its features, its flags and its dependencies.
     let program = std::env::current_exe().unwrap_or_default();
-    let folder = program.parent().filter(|folder| folder.ends_with("deps")).and_then(Path::parent);
-    match folder.and_then(|folder| folder.file_name()?.to_str()) {
-        None | Some("release") => "bench",
-        Some("debug") => "dev",
-        Some(custom) => custom,
+    let purpose = format!("{commit}\n{}\n{}\n", export.repository.display(), program.display());
+    let note = folder.join("prepared-for");
+    if fs::read_to_string(&note).is_ok_and(|earlier| earlier == purpose) && export.mirror.exists() {
+        return Ok(());
     }
-    .to_owned()
+    let into = folder.join("target");
+    fs::write(&note, "").context(note.display())?;
+    if into.exists() {
+        fs::remove_dir_all(&into).context(into.display())?;
+    }
+    let changed = export.write(commit, workspace.starts_with(export.repository))?;
+    let reuse = Reuse { export, workspace, changed: &changed };
+    reuse.fill(&into).context("copying the compiled dependencies")?;
+    fs::write(&note, purpose).context(note.display())
 }
 
-/// Makes an empty folder under `mirror` whose surroundings link to those of the repository, so that path
-/// dependencies such as `../other` still resolve.
-fn mirror_ancestors(repository: &Path, mirror: &Path) -> std::io::Result<PathBuf> {
-    let (mut original, mut copy) = (PathBuf::from("/"), mirror.to_path_buf());
-    for step in repository.iter().skip(1) {
-        let entries = fs::read_dir(&original).into_iter().flatten().flatten();
-        for entry in entries.filter(|entry| entry.file_name() != step) {
-            std::os::unix::fs::symlink(entry.path(), copy.join(entry.file_name()))?;
-        }
-        original.push(step);
-        copy.push(step);
-        fs::create_dir(&copy)?;
+/// A full path in a manifest or in cargo's configuration leads out of the copy, and into the working tree.
+fn refuse_new_code(
+    messages: &[Value],
+    repository: &Path,
+    folder: &Path,
+    commit: &str,
+) -> Result<()> {
+    let local = messages
+        .iter()
+        .filter(|it| it["package_id"].as_str().is_some_and(|it| it.starts_with("path+")));
+    let packages =
+        local.filter_map(|message| Path::new(message["manifest_path"].as_str()?).parent());
+    for package in packages.filter(|it| it.starts_with(repository) && !it.starts_with(folder)) {
+        let is_unchanged =
+            output(git(repository).args(["diff", "--quiet", commit, "--"]).arg(package)).is_ok();
+        ensure!(
+            is_unchanged,
+            "the revision was built with your working tree's {}, which has changed since; depend on it by a relative path in Cargo.toml",
+            package.display()
+        );
     }
-    Ok(copy)
+    Ok(())
+}
+
+fn bench_in(messages: &[Value], package: &Path, target: &Target) -> Result<PathBuf> {
+    let benches = Vec::from_iter(messages.iter().filter(|it| it["target"]["kind"][0] == "bench"));
+    let is_ours = |it: &&Value| {
+        it["manifest_path"].as_str().is_some_and(|it| Path::new(it).parent() == Some(package))
+    };
+    let bench = benches
+        .iter()
+        .copied()
+        .find(is_ours)
+        .or(benches.first().copied().filter(|_| benches.len() == 1));
+    let bench = bench
+        .ok_or_else(|| invalid!("cargo built no benchmark `{}` for this package", target.name()))?;
+    let features = Vec::from_iter(
+        bench["features"].as_array().into_iter().flatten().filter_map(Value::as_str),
+    );
+    if features != target.features {
+        let [theirs, ours] = [&features[..], target.features].map(|names| join(names, ", "));
+        warn(format!(
+            "the revision's manifest turns on the features [{theirs}], and this one's [{ours}]"
+        ));
+    }
+    bench["executable"]
+        .as_str()
+        .map(PathBuf::from)
+        .ok_or_else(|| invalid!("cargo built no program"))
 }

@@ -7,6 +7,7 @@ use crate::cli::warn;
 use crate::measure::Interval;
 use crate::plan::Selection;
 use crate::results::{Comparison, Record, Results, inputs_identity};
+use crate::run::mark_as_linked;
 
 /// How far the best time of unchanged code moves between runs on a shared machine.
 const DRIFT: f64 = 1.33;
@@ -15,6 +16,7 @@ pub(crate) struct StoredRun {
     records: IndexMap<String, Record>,
     /// What makes all its times incomparable with ours. Usually it is empty.
     differences: String,
+    has_other_allocator: bool,
     threshold: f64,
 }
 
@@ -30,8 +32,9 @@ impl StoredRun {
                 "this run and the baseline differ ({differences}), so no case is compared"
             ));
         }
+        let has_other_allocator = stored.machine.allocator != ours.machine.allocator;
         let records = stored.cases.into_iter().map(|record| (record.id.clone(), record)).collect();
-        Self { records, differences, threshold }
+        Self { records, differences, has_other_allocator, threshold }
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
@@ -44,11 +47,11 @@ impl StoredRun {
         timed.filter(|record| selection.selects_record(record)).map(|record| &record.id[..])
     }
 
-    pub(super) fn change(&self, ours: &Record) -> Attempt<Option<Comparison>> {
+    pub(super) fn change(&self, ours: &mut Record) -> Attempt<Option<Comparison>> {
         let Some(theirs) = self.records.get(&ours.id) else { return Ok(None) };
         ensure!(self.differences.is_empty(), "the baseline differs ({})", self.differences);
         ensure!(ours.cache == theirs.cache, "the baseline's cache was {}", theirs.cache);
-        let [our_inputs, their_inputs] = [ours, theirs].map(|record| {
+        let [our_inputs, their_inputs] = [&*ours, theirs].map(|record| {
             inputs_identity(record.inputs.iter().map(|(name, info)| (&name[..], info)))
         });
         ensure!(our_inputs == their_inputs, "the baseline had different inputs");
@@ -64,6 +67,22 @@ impl StoredRun {
             low: (typical.min(least) / DRIFT).ln(),
             high: (typical.max(least) * DRIFT).ln(),
         };
-        Ok(Some(interval.comparison(self.threshold)))
+        let mut change = interval.comparison(self.threshold);
+        if ours.mean_call_ns.or(theirs.mean_call_ns).is_some() {
+            // The best times hide spikes.
+            let means =
+                ours.mean_call_ns.unwrap_or(new.median) / theirs.mean_call_ns.unwrap_or(old.median);
+            let [estimate, low, high] =
+                [means, means / DRIFT.powi(2), means * DRIFT.powi(2)].map(f64::ln);
+            let by_means = Interval { estimate, low, high }.comparison(self.threshold);
+            change = Comparison { median_ratio: Some(new.median / old.median), ..by_means };
+        }
+        if ours.device == "cpu" {
+            ours.notes.extend(mark_as_linked(&mut change, "a stored run cannot be measured again"));
+        }
+        if self.has_other_allocator && ours.allocations.is_some_and(|it| it.count > 0) {
+            ours.note("it allocates, and the baseline's allocator was in another state".to_owned());
+        }
+        Ok(Some(change))
     }
 }

@@ -67,7 +67,7 @@ impl Model {
 
 fn comparison(ours: &Record, theirs: &Record) -> Option<Comparison> {
     let ratio = ours.time_ns?.median / theirs.time_ns?.median;
-    Some(Comparison { ratio, low: ratio * 0.95, high: ratio * 1.05, verdict: Verdict::Unclear })
+    Some(Comparison::new(ratio, [ratio * 0.95, ratio * 1.05], Verdict::Unclear))
 }
 
 impl Lab for Model {

@@ -35,7 +35,7 @@ impl<'a> Workers<'a> {
         let options = Options {
             max_time,
             times: true,
-            measures_limit: false,
+            measures_resources: false,
             probes_fully: args.strict,
             ..args.options()
         };

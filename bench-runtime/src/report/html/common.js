@@ -32,22 +32,27 @@ function inUnits(value, units, digits) {
 const duration = (ns, digits) => inUnits(ns, [" ns", " µs", " ms", " s"], digits);
 const count = (value) => (Math.abs(value) < 1e5 ? String(Number(value.toPrecision(5))) : inUnits(value, ["", "k", "M", "G", "T"], rounded));
 
+const speedUpMeasure = (field) => ({
+  of: (c) => c[field] && 1 / c[field].ratio,
+  range: (c) => [1 / c[field].high, 1 / c[field].low],
+  verdict: (c) => c[field].verdict,
+  words: (c) => c[field].text,
+  text: (value, digits) => `${digits(value)}×`,
+});
+
 // `of` gives null for a case that lacks the measure. `digits` formats the bare number.
 const MEASURES = {
   time: { of: (c) => c.time?.[0] ?? null, range: (c) => c.time.slice(1), text: duration },
   "GB/s": { of: (c) => c.gbps, text: (value, digits) => digits(value) },
   "GFLOP/s": { of: (c) => c.gflops, text: (value, digits) => digits(value) },
   "share of limit": { of: (c) => c.share, text: (value) => `${(value * 100).toFixed(0)}%` },
-  "speed-up": {
-    of: (c) => c.versus && 1 / c.versus.ratio,
-    range: (c) => [1 / c.versus.high, 1 / c.versus.low],
-    verdict: (c) => c.versus.verdict,
-    text: (value, digits) => `${digits(value)}×`,
-  },
+  "speed-up": speedUpMeasure("versus"),
+  "over the second": speedUpMeasure("lead"),
   change: {
     of: (c) => c.change && c.change.ratio,
     range: (c) => [c.change.low, c.change.high],
     verdict: (c) => c.change.verdict,
+    words: (c) => c.change.text,
     text: signedPercent,
   },
 };
@@ -57,5 +62,5 @@ function comparison(measure, c) {
   const [value, low, high] = [measure.of(c), ...measure.range(c)].map((v) => measure.text(v, threeDigits));
   const verdict = (text) => element("span", { class: measure.verdict(c) }, text);
   const interval = element("span", { class: "faint" }, ` [${low}, ${high}] `);
-  return element("span", {}, verdict(value), interval, verdict(measure.verdict(c)));
+  return element("span", {}, verdict(value), interval, verdict(measure.words(c)));
 }

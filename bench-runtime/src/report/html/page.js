@@ -99,6 +99,9 @@ function drawPlots(selected) {
   draw("#time-chart", parameter, "time", lines);
   draw("#rate-chart", parameter, $("#rate").value, lines);
   draw("#scatter-chart", $("#scatter-x").value, $("#scatter-y").value);
+  const bounded = cases.filter(hasRoofline);
+  $("#roofline").hidden = bounded.length === 0;
+  $("#roofline-chart").replaceChildren(...(bounded.length > 0 ? roofline(bounded, colorOf) : []));
 }
 
 function drawIntervals(section, selected, measure) {

@@ -4,14 +4,19 @@ use serde::Serialize;
 
 use crate::params::split_config;
 use crate::report::accuracy::{notable_error, weaknesses};
+use crate::report::columns::verdict_text;
+use crate::report::resources::share;
 use crate::report::summary::{counts, fragility, heading};
 use crate::report::text::Style;
-use crate::results::{Cache, Check, Comparison, Distance, OutputChange, Record, Results, Status};
+use crate::results::{
+    Allocations, Cache, Check, Comparison, Distance, OutputChange, Record, Results, Roof, Status,
+};
 
-const SCRIPTS: [&str; 5] = [
+const SCRIPTS: [&str; 6] = [
     include_str!("common.js"),
     include_str!("scales.js"),
     include_str!("charts.js"),
+    include_str!("roofline.js"),
     include_str!("table.js"),
     include_str!("page.js"),
 ];
@@ -43,8 +48,14 @@ struct PageRow<'a> {
     gbps: Option<f64>,
     gflops: Option<f64>,
     share: Option<f64>,
-    versus: Option<Comparison>,
-    change: Option<Comparison>,
+    roof: Option<&'a Roof>,
+    impossible: bool,
+    mean: Option<f64>,
+    cores: Option<f64>,
+    allocations: Option<Allocations>,
+    versus: Option<Judged>,
+    lead: Option<Judged>,
+    change: Option<Judged>,
     error: Option<&'a Distance>,
     output_change: Option<&'a OutputChange>,
     /// The causes, and then their reasons.
@@ -52,6 +63,20 @@ struct PageRow<'a> {
     reason: Option<&'a str>,
     notes: &'a [String],
     replay: Option<&'a str>,
+}
+
+/// A comparison, and its verdict in words.
+#[derive(Serialize)]
+struct Judged {
+    #[serde(flatten)]
+    comparison: Comparison,
+    text: String,
+}
+
+impl From<Comparison> for Judged {
+    fn from(comparison: Comparison) -> Self {
+        Self { comparison, text: verdict_text(comparison) }
+    }
 }
 
 impl<'a> PageRow<'a> {
@@ -69,11 +94,17 @@ impl<'a> PageRow<'a> {
             time: record.time_ns.map(|time| [time.median, time.low, time.high]),
             bytes: record.bytes,
             nnz: sparse.map(|input| input.nnz).reduce(usize::saturating_add),
-            gbps: record.gbps(),
-            gflops: record.gflops(),
-            share: record.limit.map(|limit| limit.share),
-            versus: record.versus.as_ref().map(|versus| versus.comparison),
-            change: record.change,
+            gbps: record.gbps().filter(|_| !record.impossible),
+            gflops: record.gflops().filter(|_| !record.impossible),
+            share: share(record),
+            roof: record.roof.as_ref(),
+            impossible: record.impossible,
+            mean: record.mean_call_ns,
+            cores: record.cores,
+            allocations: record.allocations,
+            versus: record.versus.as_ref().map(|versus| versus.comparison.into()),
+            lead: record.lead.as_ref().map(|lead| lead.comparison.into()),
+            change: record.change.map(Judged::from),
             error: notable_error(record),
             output_change: record.output_change.as_ref(),
             fragile: (!record.fragile.is_empty()).then(|| [weaknesses(record), fragility(record)]),

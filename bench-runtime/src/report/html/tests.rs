@@ -7,8 +7,8 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::page::html;
-use crate::results::Results;
 use crate::results::examples::{case, fixture, group, run};
+use crate::results::{Results, Roof};
 
 /// Opens the report and answers with the object that the body of a JavaScript function returns.
 fn browse(results: &Results, script: &str) -> Option<Value> {
@@ -110,6 +110,33 @@ fn names_and_values_stay_text() {
     let expected =
         json!([format!("opbench {markup}"), markup, "<b>", format!("__proto__={markup}")]);
     assert_eq!(seen["texts"], expected);
+}
+
+#[test]
+fn the_roofline_has_a_roof_for_each_level_and_a_point_for_each_case() {
+    let mut cases =
+        [group("gemm", "n=8", 800, 100.0, 0.5), group("gemm", "n=80", 80_000, 1e4, 0.5)].concat();
+    for (case, level) in cases.iter_mut().zip(["L1", "L1", "L2", "L2"]) {
+        let (dtype, gflops) = (Some("f32".to_owned()), Some(100.0));
+        case.flops = case.bytes.map(|bytes| 4.0 * bytes as f64);
+        case.roof = Some(Roof {
+            name: "f32".into(),
+            share: 0.32,
+            threads: 1,
+            level: level.into(),
+            gbps: 50.0,
+            dtype,
+            gflops,
+        });
+    }
+    let script = r##"return {points: points("#roofline"), keys: texts("#roofline .key"), hidden: $("#roofline").hidden};"##;
+    let Some(seen) = browse(&Results { cases, ..run(&[]) }, script) else { return };
+    assert_eq!(seen["points"][3], "gemm/fast/n=80\n32% of the f32 roof");
+    assert_eq!(
+        seen["keys"],
+        json!(["L1", "L2"].map(|it| format!("{it}, f32, 1 thread: 50.0 GB/s, 100 GFLOP/s")))
+    );
+    assert_eq!(seen["hidden"], false);
 }
 
 #[test]
