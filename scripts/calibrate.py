@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures opbench itself: how often its verdicts are wrong, and what it costs.
 
-Build first:
+All steps but `edits` need this first:
     cargo build --release --features criterion --example calibration --example calibration-criterion
 """
 
@@ -23,7 +23,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import edited_crate
+
 Case = dict[str, Any]
+CHECKOUT = Path(__file__).resolve().parent.parent
+EDITS = 5
 
 
 @dataclass
@@ -68,10 +72,40 @@ def pairs(programs: Programs) -> None:
         tally(label, "versus", *programs.run("--op", op))
 
 
-def against(programs: Programs) -> None:
-    flags = ["--tag", "builds", "--against", str(programs.path())]
-    for percent in [0, 5]:
-        tally(f"--against, {percent}% more", "change", *programs.run(*flags, extra_percent=percent))
+def edits(programs: Programs) -> None:
+    """Commits a crate, edits it in several ways, and compares each with the commit."""
+    crate, results = programs.scratch / "edited", programs.scratch / "results.json"
+    variables = {"CARGO_TARGET_DIR": str(CHECKOUT / "target/calibration"), **os.environ}
+
+    def run(*command: str) -> float:
+        start = time.perf_counter()
+        done = subprocess.run(command, cwd=crate, env=variables, capture_output=True, text=True)
+        if done.returncode != 0:
+            sys.exit(done.stdout + done.stderr)
+        return time.perf_counter() - start
+
+    edited_crate.write(crate, CHECKOUT, edit=0)
+    run("git", "init", "--quiet")
+    run("git", "add", "--all")
+    run("git", "-c", "user.name=opbench", "-c", "user.email=", "commit", "--quiet", "-m", "Start")
+    compare = ["cargo", "bench", "--quiet", "--", "--against", "HEAD", "--json", str(results)]
+    cases: list[Case] = []
+    seconds = 0.0
+    for edit in range(1, EDITS + 1):
+        edited_crate.write(crate, CHECKOUT, edit)
+        ours = run("cargo", "bench", "--quiet", "--no-run")
+        theirs = run(*compare, "new_")
+        print(f"edit {edit}: {ours:.1f} s to build, and {theirs:.1f} s for the revision")
+        seconds += run(*compare, "kept_", "slowed_")
+        cases += json.loads(results.read_text())["cases"]
+    for kind, label in [("kept", "untouched"), ("slowed", "5% more work")]:
+        own = [case for case in cases if case["op"].startswith(kind)]
+        tally(f"--against, {label}", "change", own, seconds * len(own) / len(cases))
+        same_code = sum(case["change"].get("placement") == "same_code" for case in own)
+        print(f"  the same machine code in {same_code}")
+        expected = "same" if kind == "kept" else "slower"
+        missed = (case["op"] for case in own if case["change"]["verdict"] != expected)
+        print(f"  not `{expected}`: {dict(collections.Counter(missed))}")
 
 
 def baseline(programs: Programs) -> None:
@@ -149,12 +183,12 @@ def busy_loop() -> Iterator[None]:
 
 def main() -> None:
     steps: list[Callable[[Programs], None]]
-    steps = [pairs, against, baseline, criterion, clock, supervision, listing, fill]
+    steps = [pairs, edits, baseline, criterion, clock, supervision, listing, fill]
     named = {step.__name__: step for step in steps}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", nargs="+", choices=list(named))
     parser.add_argument("--busy", action="store_true", help="keep one core busy meanwhile")
-    default = Path(__file__).resolve().parent.parent / "target/release/examples"
+    default = CHECKOUT / "target/release/examples"
     parser.add_argument("--built", type=Path, default=default, help="the examples' folder")
     args = parser.parse_args()
     load = busy_loop() if args.busy else contextlib.nullcontext()
