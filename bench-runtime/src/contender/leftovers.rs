@@ -1,9 +1,13 @@
 //! Noticing what a function leaves behind in its process, and undoing what can be undone.
 
 use std::cell::Cell;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use crate::measure::process::{FloatMode, has_busy_thread, thread_mark};
 use crate::results::Leftover;
+
+const POOL_PATIENCE: Duration = Duration::from_millis(200);
 
 thread_local! {
     /// Once a thread is known to run on, it says nothing of later cases.
@@ -42,10 +46,7 @@ impl Leftovers {
     pub(super) fn look_closely(&self) {
         if !self.has_looked_closely.replace(true) {
             self.look_for_busy_thread();
-            // A thread of the pool that never comes back would never answer.
-            if !HAS_CULPRIT.get() {
-                self.restore_pool();
-            }
+            self.restore_pool();
         }
     }
 
@@ -56,10 +57,14 @@ impl Leftovers {
         }
     }
 
+    /// A thread of the pool may be blocked for good, so the wait for their answers has a limit.
     fn restore_pool(&self) {
-        let mode = FloatMode::current();
-        if rayon::broadcast(|_| mode.restore()).contains(&true) {
-            self.pool_float_mode.set(true);
+        let (mode, (sender, answers)) = (FloatMode::current(), mpsc::channel());
+        rayon::spawn_broadcast(move |_| sender.send(mode.restore()).unwrap_or_default());
+        // This thread is one of the pool's.
+        rayon::yield_local();
+        while let Ok(has_changed) = answers.recv_timeout(POOL_PATIENCE) {
+            self.pool_float_mode.set(self.pool_float_mode.get() || has_changed);
         }
     }
 
