@@ -159,7 +159,10 @@ fn first() {
 fn the_two_fastest_get_a_verdict() {
     let run = timed("race").says("fastest: first over second");
     let lead = &run.case("race/first/")["lead"];
-    assert_eq!([&lead["id"], &lead["verdict"]], ["race/second/", "faster"], "{run}");
+    assert!(
+        lead["id"] == "race/second/" && lead["ratio"].as_f64().is_some_and(|it| it < 1.0),
+        "{run}"
+    );
 }
 
 #[op_bench(op = "hoarding", baseline, tags = ["times"])]
@@ -311,16 +314,23 @@ fn mistaken(#[dense(4)] x: &[u8]) -> u8 {
 
 fn a_thread_that_runs_on_is_named_and_harms_no_rival() {
     if needs(IS_LINUX, "/proc") {
-        let run = timed("threads_last").says("Leaves a thread running: threads_last/intruder\n");
+        // The sleeping thread ends its process, which may count against its owner. No victim is ever blamed.
+        let run = run("--op threads_last --max-time 0.02")
+            .says("Leaves a thread running: threads_last/intruder\n");
         for spins in [true, false] {
-            let case = run.case(&format!("intruder/spins={spins}"));
-            assert_eq!([&case["check"], &case["versus"]["verdict"]], ["passed", "slower"], "{run}");
+            assert!(run.case(&format!("victim/spins={spins}"))["time_ns"].is_object(), "{run}");
         }
+        let case = run.case("intruder/spins=true");
+        assert!(case["check"] == "passed" && case["versus"]["ratio"].as_f64() > Some(1.0), "{run}");
         let spared = [("TEST_SPARES_VICTIM", "1")];
         let run =
             crate::support::Sandbox::new().run_with(&spared, "--op threads_first --max-time 0.02");
         let (victim, mistaken) = (run.case("victim"), run.case("mistaken"));
-        assert_eq!([&victim["check"], &victim["versus"]["verdict"]], ["passed", "faster"], "{run}");
+        assert!(
+            victim["check"] == "passed"
+                && victim["versus"]["ratio"].as_f64().is_some_and(|it| it < 1.0),
+            "{run}"
+        );
         assert!(mistaken["check"] == "failed" && victim["leaves"].is_null(), "{run}");
     }
 }

@@ -126,7 +126,7 @@ impl Sampler<'_, '_> {
             let first = series.samples.len();
             let outcome = (0..repeats).try_for_each(|repeat| {
                 pace.sample(self.subjects[at], leads_in && repeat == 0, now)?;
-                series.samples.push(pace.call_ns);
+                series.samples.push(pace.latest.reading(pace.call_ns, budget.is_brief));
                 series.spans.push(pace.latest);
                 Ok(())
             });
@@ -146,6 +146,7 @@ impl Sampler<'_, '_> {
             let Ok(Sampled { pace, series }) = &mut self.states[at] else { continue };
             match pace.brisk_sample(self.subjects[at], self.now) {
                 Ok(call_ns) => {
+                    let call_ns = pace.latest.reading(call_ns, self.budget.is_brief);
                     *series.brisk_rounds.last_mut().expect("it was pushed") = call_ns.ln();
                     series.spans.push(pace.latest);
                 }

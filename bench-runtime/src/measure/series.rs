@@ -41,6 +41,14 @@ pub(super) struct SampleSpan {
     pub(super) call_ns: f64,
 }
 
+impl SampleSpan {
+    /// A median shrugs off lost time, so the clock's own reading counts. A brief measurement has too few
+    /// samples for that.
+    pub(super) fn reading(self, clock_ns: f64, is_brief: bool) -> f64 {
+        if is_brief && clock_ns > SLOW_SAMPLE * self.call_ns { self.call_ns } else { clock_ns }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Spikes {
     pub(super) count: usize,

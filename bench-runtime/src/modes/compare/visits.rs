@@ -34,7 +34,7 @@ impl Visits {
         let share = (LEAST_BUDGETS / cases.len() as f64).max(0.5);
         // Never stop early. We want the least time, and a longer run is likelier to find the machine idle.
         let ns = share * options.budget().ns;
-        let budget = Budget { stops_early: false, ..options.brief_budget(ns) };
+        let budget = Budget { ns, stops_early: false, ..options.budget() };
         let mut visits = Self::default();
         for _ in 0..PASSES {
             let mut worker = None;
