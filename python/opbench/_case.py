@@ -3,6 +3,7 @@
 import gc
 import inspect
 import json
+import math
 import sys
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from . import _inputs, _results
-from ._clocks import Call, CpuClock, clock_for
+from ._clocks import Call, CudaClock, clock_for
 from ._inputs import Tensor
 from ._memory import CANARY, Guard, check_margins, storage_of
 from ._registry import CONTENDERS, Skip, threads
@@ -31,9 +32,9 @@ class Case:
             raise Skip(f"this peer has no {op}/{name} on {device}")
         self._contender = contender
         self._signature = inspect.signature(contender.function)
-        self._clock = clock_for(device)
+        self._clock = clock_for(device, folder)
         self._cold = record.get("cache") == "cold"
-        self._lap = 1
+        self._call_ns = math.inf
 
         inputs, outs = record.get("inputs", {}), record.get("outputs", {})
         infos = inputs | outs
@@ -62,6 +63,7 @@ class Case:
         self.set_up()
         with contender.context():
             first = _results.wait(self._call())
+        self._clock.synchronize()
         self._returns_call = callable(first)
         if self._returns_call:
             self._call = first
@@ -105,7 +107,12 @@ class Case:
         copies = self._fresh_copies()
         arguments = self._arguments | {n: self._convert(copy) for n, copy in copies.items()}
         with self._contender.context():
-            returned = _results.flatten(self._next_call(arguments)())
+            call = self._next_call(arguments)
+            # The call may use any stream, and so may the copies before and after it.
+            self._clock.synchronize()
+            returned = call()
+            self._clock.synchronize()
+            returned = _results.flatten(returned)
         self._check_inputs()
         for name, argument in ({n: self._tensors[n] for n in self._poison} | copies).items():
             for label, array in _inputs.buffers(name, argument).items():
@@ -123,22 +130,36 @@ class Case:
                 raise TypeError(f"the function must take `{name}` or return it")
         return [_results.to_host(value) for value in results + returned]
 
-    def sample(self, lead_in: int, calls: int) -> dict[str, float]:
-        """The wall time and the CPU time of `calls` calls, after `lead_in` untimed ones."""
+    def sample(self, lead_in: int, calls: int, singly: bool) -> dict[str, Any]:
+        """The time of `calls` calls after `lead_in` untimed ones, and what else is known of them."""
         gc.disable()
         try:
             with self._contender.context():
-                self._run(lead_in)
-                cpu_start, start = process_time_ns(), perf_counter_ns()
-                ns = self._run(calls)
-                # Between the laps, this thread has kept one core busy.
-                untimed = perf_counter_ns() - start - ns
-                cpu_ns = process_time_ns() - cpu_start - untimed
+                if isinstance(self._clock, CudaClock):
+                    self._clock.is_singly = singly
+                    return self._sample_on_gpu(self._clock, lead_in, calls)
+                return self._sample_on_host(lead_in, calls)
         finally:
             gc.enable()
-        # Emptying the caches uses all cores, and a GPU's time is not the host's.
-        is_known = not self._cold and isinstance(self._clock, CpuClock)
-        return {"ns": ns, "cpu_ns": cpu_ns} if is_known else {"ns": ns}
+
+    def _sample_on_host(self, lead_in: int, calls: int) -> dict[str, Any]:
+        self._run(lead_in)
+        cpu_start, start = process_time_ns(), perf_counter_ns()
+        ns = self._run(calls)
+        # Between the laps, this thread has kept one core busy.
+        untimed = perf_counter_ns() - start - ns
+        cpu_ns = process_time_ns() - cpu_start - untimed
+        # Emptying the caches uses all cores.
+        return {"ns": ns} if self._cold else {"ns": ns, "cpu_ns": cpu_ns}
+
+    def _sample_on_gpu(self, clock: CudaClock, lead_in: int, calls: int) -> dict[str, Any]:
+        while not clock.is_warm():
+            self._run(1)
+        self._run(lead_in)
+        ns = self._run(calls)
+        while clock.take_void():
+            ns = self._run(calls)
+        return {"ns": ns, "gpu": clock.readings}
 
     def _run(self, count: int) -> float:
         arrays = (
@@ -148,12 +169,12 @@ class Case:
         longest = 1 if self._cold else LAP_BYTES // max(copied, 1)
         total = 0.0
         while count > 0:
-            size = min(self._lap, count)
+            size = max(1, min(self._clock.lap(self._call_ns), longest, count))
             calls = self._lap_of(size)
             if self._cold:
                 self._clock.evict()
             ns = self._clock.time(calls)
-            self._lap = max(1, min(int(self._clock.lap_ns * size / max(ns, 1)), longest))
+            self._call_ns = max(ns, 1) / size
             total += ns
             count -= size
         return total

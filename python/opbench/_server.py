@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ._case import Case
+from ._clocks import release_device_memory
+from ._cuda import has_faulted
 from ._memory import StrayWrite
 from ._registry import CONTENDERS, Skip
 from ._results import save
@@ -38,7 +40,10 @@ def serve() -> None:
     try:
         send({"type": "hello", "protocol": PROTOCOL, "contenders": offers})
         for line in connection.makefile("rb"):
-            send(_reply(line, cases))
+            send(reply := _reply(line, cases))
+            if reply.get("fatal"):
+                # A library's own clean-up could hang on the ruined context.
+                os._exit(1)
     except ConnectionError:
         pass  # The run has ended in the middle of a request.
 
@@ -69,7 +74,8 @@ def _reply(line: bytes, cases: dict[str, Case]) -> Message:
     except StrayWrite as error:
         return {"type": "failed", "reason": str(error), "stray_write": True}
     except Exception as error:
-        return {"type": "failed", "reason": _describe(error)}
+        reply: Message = {"type": "failed", "reason": _describe(error)}
+        return reply | {"fatal": True} if has_faulted() else reply
 
 
 def _handle(request: Message, cases: dict[str, Case]) -> Message:
@@ -85,7 +91,10 @@ def _handle(request: Message, cases: dict[str, Case]) -> Message:
             files = [save(Path(folder, f"answer_{at}"), tensor) for at, tensor in results]
             return {"type": "answer", "files": [str(file.absolute()) for file in files]}
         case {"type": "sample", "id": case_id, "lead_in": lead_in, "calls": calls}:
-            return {"type": "time", **cases[case_id].sample(lead_in, calls)}
+            return {
+                "type": "time",
+                **cases[case_id].sample(lead_in, calls, request.get("singly", False)),
+            }
         case {"type": "refill", "id": case_id, "folder": folder, "input": name}:
             cases[case_id].refill(Path(folder), name)
         case {"type": "set_up", "id": case_id}:
@@ -94,6 +103,7 @@ def _handle(request: Message, cases: dict[str, Case]) -> Message:
             cases[case_id].spoil(request.get("at"))
         case {"type": "close"}:
             cases.clear()
+            release_device_memory()
         case _:
             raise ValueError(f"unknown request {request}")
     return {"type": "done"}

@@ -1,21 +1,27 @@
 # Run by env.sh, which sets BUILD.
 
-NVRTC := nvidia-cuda-nvrtc==13.0.88
-OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard *.cpp))
+WHEELS := nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96
+OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(filter-out nvrtc.cpp cusparse.cpp,$(wildcard *.cpp)))
 CXXFLAGS := -std=c++17 -O2 -g1 -fPIC -fcf-protection=none -Wall -Wextra -Werror \
 	-DBUILD_FOLDER='"$(BUILD)"' -DSOURCE_FOLDER='"$(CURDIR)"'
 
-all: $(BUILD)/lib/libcuda.so $(BUILD)/nvrtc/nvidia/cu13/lib/libnvrtc.so.13
+all: $(BUILD)/lib/libnvrtc.so $(BUILD)/lib/libcusparse.so $(BUILD)/include
 
-# One library plays both parts. It stays loaded, as its thread never ends.
+# It stays loaded, as its thread never ends.
 $(BUILD)/lib/libcuda.so: $(OBJECTS)
 	mkdir -p $(@D)
 	g++ -shared -pthread -Wl,-z,nodelete,-soname,libcuda.so -o $@ $^ -ldl
-	ln -sf libcuda.so $(@D)/libnvrtc.so
+	ln -sf libcuda.so $@.1
+
+$(BUILD)/lib/libnvrtc.so $(BUILD)/lib/libcusparse.so: $(BUILD)/lib/lib%.so: $(BUILD)/%.o $(BUILD)/lib/libcuda.so
+	rm -f $@
+	g++ -shared -o $@ $< -L$(@D) -lcuda -ldl
 
 $(BUILD)/%.o: %.cpp $(wildcard *.h) Makefile
 	mkdir -p $(@D)
 	g++ $(CXXFLAGS) -c -o $@ $<
 
-$(BUILD)/nvrtc/nvidia/cu13/lib/libnvrtc.so.13:
-	python3 -m pip install --quiet --disable-pip-version-check --target $(BUILD)/nvrtc $(NVRTC)
+# The real NVRTC, and the real headers where a toolkit has them.
+$(BUILD)/include:
+	python3 -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $(BUILD)/nvrtc $(WHEELS)
+	ln -s nvrtc/nvidia/cu13/include $@

@@ -55,7 +55,7 @@ struct Thread {
 // An address through which ThreadSanitizer learns of an ordering. Barriers alternate between two, or
 // a thread that has reached the next barrier would order its accesses for one still leaving this one.
 using Edge = uint64_t;
-Edge block_start, block_end, block_edges[2], warp_edges[MAX_THREADS / WARP][2];
+Edge fence_edge, block_start, block_end, block_edges[2], warp_edges[MAX_THREADS / WARP][2];
 
 Fiber scheduler;
 Thread threads[MAX_THREADS];
@@ -228,6 +228,11 @@ void sync_warp(unsigned mask) {
     release(edge);
     exchange(mask, 0);
     acquire(edge);
+}
+
+void fence() {
+    acquire(fence_edge);
+    release(fence_edge);
 }
 
 bool declare_shared(const volatile void* variable, size_t bytes) {

@@ -37,6 +37,8 @@ Votes sync_block(bool vote);
 const uint64_t* exchange(unsigned mask, uint64_t value);
 // Waits for the lanes of `mask`, and orders their accesses to memory.
 void sync_warp(unsigned mask);
+// Orders what came before it in any thread with what comes after a later one.
+void fence();
 // Poisons a `__shared__` variable when the first thread of a block reaches it.
 bool declare_shared(const volatile void* variable, size_t bytes);
 [[noreturn]] void trap(const char* why);

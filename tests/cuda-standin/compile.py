@@ -1,7 +1,7 @@
 """Compiles CUDA sources with the real NVRTC, and with g++ for the stand-in driver.
 
 compile.py BUILD module FILE NAME [OPTION]...   prints the path of FILE's library, or a log
-compile.py BUILD check HEADER FILE...           compiles each for sm_80 and sm_90, strictly
+compile.py BUILD check FILE...                  compiles each .cu after each .cuh, for sm_80 and sm_90
 """
 
 import ctypes
@@ -14,6 +14,8 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+
+TOOLS = ("compile.py", "device.h", "block.h", "include/cuda_fp16.h")
 
 SANITIZERS = {
     "none": [],
@@ -34,6 +36,14 @@ REWRITES = [
     (
         r'asm\s+volatile\s*\("mov\.u64 %0, %%globaltimer;"\s*:\s*"=l"\((\w+)\)\);',
         r"\1 = standin::nanoseconds();",
+    ),
+    (
+        r'asm\("cvt\.f32\.f16 %0, %1;" : "=f"\((\S+)\) : "h"\((\S+)\)\);',
+        r"\1 = __builtin_bit_cast(standin::Half, \2);",
+    ),
+    (
+        r'asm\("cvt\.rn\.f16\.f32 %0, %1;" : "=h"\((\S+)\) : "f"\((\S+)\)\);',
+        r"\1 = __builtin_bit_cast(unsigned short, standin::Half(\2));",
     ),
 ]
 
@@ -77,7 +87,7 @@ def translate(source: str, name: str, ptx: str) -> str:
 def build_module(build: Path, source: str, name: str, options: list[str]) -> Path:
     """The library for a source, from the cache if it is there."""
     flags = SANITIZERS[os.environ.get("CUDA_STANDIN_SANITIZER", "none")]
-    tools = [(HERE / file).read_text() for file in ("compile.py", "device.h", "block.h")]
+    tools = [(HERE / file).read_text() for file in TOOLS]
     key = hashlib.sha256(repr((source, options, flags, tools)).encode()).hexdigest()[:24]
     library = build / "modules" / f"{key}.so"
     library.parent.mkdir(exist_ok=True)
@@ -90,6 +100,7 @@ def build_module(build: Path, source: str, name: str, options: list[str]) -> Pat
         # -Bsymbolic keeps a kernel named like a function of libc, such as `sync`, its own.
         command = ["g++", "-std=c++17", "-O1", "-g1", "-w", "-fno-strict-aliasing", "-fPIC"]
         command += ["-fno-gnu-unique", "-shared", "-Wl,-Bsymbolic", *flags, f"-I{HERE}"]
+        command += [f"-I{HERE / 'include'}", *(it for it in options if it.startswith("-D"))]
         command += ["-o", str(partial), "-xc++", "-", f"-L{build / 'lib'}", "-lcuda"]
         text = translate(source, name, ptx)
         result = subprocess.run(command, input=text, text=True, capture_output=True, check=False)
@@ -98,10 +109,11 @@ def build_module(build: Path, source: str, name: str, options: list[str]) -> Pat
         return partial.rename(library)
 
 
-def check(build: Path, header: Path, files: list[Path]) -> None:
+def check(build: Path, files: list[Path]) -> None:
     """Fails on a warning, and on a kernel that keeps anything in local memory."""
-    for file in files:
-        source = f'{header.read_text()}#line 1 "{file}"\n{file.read_text()}'
+    headers = "".join(file.read_text() for file in files if file.suffix == ".cuh")
+    for file in (file for file in files if file.suffix == ".cu"):
+        source = f'{headers}#line 1 "{file}"\n{file.read_text()}'
         for architecture in ("sm_80", "sm_90"):
             options = [f"--gpu-architecture={architecture}", "--std=c++17", "-default-device"]
             _, log = run_nvrtc(build, source, file.name, [*options, "--ptxas-options=-v"])
@@ -115,8 +127,8 @@ def main() -> None:
     match sys.argv[1:]:
         case [build, "module", file, name, *options]:
             print(build_module(Path(build), Path(file).read_text(), name, options), end="")
-        case [build, "check", header, *files] if files:
-            check(Path(build), Path(header), [Path(file) for file in files])
+        case [build, "check", *files] if files:
+            check(Path(build), [Path(file) for file in files])
         case _:
             sys.exit(__doc__)
 

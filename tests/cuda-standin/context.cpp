@@ -1,14 +1,19 @@
 // The devices, their contexts, and the names of errors.
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 
 #include "driver.h"
 
 namespace {
 
-// They share one queue and one memory.
+// They share their streams and one memory.
 constexpr int DEVICES = 2;
 char primary_contexts[DEVICES];
 thread_local void* current_context;
@@ -29,12 +34,15 @@ const std::map<int, int> ATTRIBUTES = {
 const std::map<Status, const char*> MESSAGES = {
     {INVALID_VALUE, "invalid argument"},
     {OUT_OF_MEMORY, "out of memory"},
+    {DEVICE_UNAVAILABLE, "the device is busy or unavailable"},
     {NO_DEVICE, "no device"},
     {INVALID_IMAGE, "invalid kernel image"},
     {INVALID_CONTEXT, "no current context"},
+    {INVALID_PTX, "invalid PTX"},
     {INVALID_HANDLE, "invalid handle"},
     {NOT_FOUND, "symbol not found"},
     {NOT_READY, "not ready"},
+    {ILLEGAL_ADDRESS, "an access to freed memory"},
     {LAUNCH_OUT_OF_RESOURCES, "too many resources for a launch"},
     {LAUNCH_FAILED, "a kernel faulted"},
 };
@@ -47,7 +55,14 @@ Status look_up(const Map& map, typename Map::key_type key, Value* value) {
     return SUCCESS;
 }
 
+// In exclusive-process mode, the process that has locked this file has the device.
+const char* exclusive_lock() { return std::getenv("CUDA_STANDIN_EXCLUSIVE"); }
+
 }  // namespace
+
+void standin::log(const std::string& line) {
+    if (const char* path = std::getenv("CUDA_STANDIN_LOG")) std::ofstream(path, std::ios::app) << line + "\n";
+}
 
 bool standin::simulates(const std::string& fault) {
     const char* asked = std::getenv("CUDA_STANDIN_FAULT");
@@ -64,9 +79,12 @@ Status cuInit(unsigned) {
 }
 
 Status cuDriverGetVersion(int* version) {
-    *version = standin::simulates("old-driver") ? 11080 : 13000;
+    *version = standin::simulates("old-driver") ? 11080 : standin::simulates("driver-12.4") ? 12040 : 13000;
     return SUCCESS;
 }
+
+// The real NVRTC asks the driver for its cache this way, and crashes if the function is missing.
+Status cuGetExportTable(void**, void*) { return NOT_SUPPORTED; }
 
 Status cuDeviceGetCount(int* count) {
     *count = DEVICES;
@@ -84,17 +102,29 @@ Status cuDeviceGetName(char* name, int size, int device) {
 }
 
 Status cuDeviceGetAttribute(int* value, int attribute, int) {
+    constexpr int COMPUTE_MODE = 20, EXCLUSIVE_PROCESS = 3;
+    if (attribute == COMPUTE_MODE) return *value = exclusive_lock() ? EXCLUSIVE_PROCESS : 0, SUCCESS;
     return look_up(ATTRIBUTES, attribute, value);
 }
 
 Status cuGetErrorString(Status status, const char** text) { return look_up(MESSAGES, status, text); }
 
 Status cuDevicePrimaryCtxRetain(void** context, int device) {
+    if (exclusive_lock()) {
+        static const int file = open(exclusive_lock(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (flock(file, LOCK_EX | LOCK_NB) != 0) return DEVICE_UNAVAILABLE;
+    }
     *context = &primary_contexts[device];
     return SUCCESS;
 }
 
 Status cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
+
+Status cuCtxResetPersistingL2Cache() {
+    REQUIRE_CONTEXT();
+    standin::log("reset persisting lines");
+    return SUCCESS;
+}
 
 Status cuCtxGetCurrent(void** context) {
     *context = current_context;

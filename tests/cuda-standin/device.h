@@ -35,13 +35,16 @@ VECTORS(double, double)
 template <typename A, typename B> std::common_type_t<A, B> min(A a, B b) { return b < a ? b : a; }
 template <typename A, typename B> std::common_type_t<A, B> max(A a, B b) { return a < b ? b : a; }
 template <typename T> T __ldg(const T* address) { return *address; }
+template <typename T> T __ldcg(const T* address) { return *address; }
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
 inline long long clock64() { return standin::cycles(); }
 inline void __trap() { standin::trap("it called __trap"); }
 
-inline void __threadfence() {}
+inline void __threadfence() { standin::fence(); }
 inline void __threadfence_system() {}
 inline void __syncthreads() { standin::sync_block(false); }
 inline int __syncthreads_count(int vote) { return standin::sync_block(vote).yes; }
@@ -53,6 +56,12 @@ inline int __syncthreads_and(int vote) {
 inline void __syncwarp(unsigned mask = ~0u) { standin::sync_warp(mask); }
 
 namespace standin {
+
+#ifdef __aarch64__
+typedef __fp16 Half;
+#else
+typedef _Float16 Half;
+#endif
 
 inline unsigned lane() {
     return ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % WARP;
@@ -135,6 +144,7 @@ ATOMIC(atomicMin, min(old, value))
 ATOMIC(atomicMax, max(old, value))
 ATOMIC(atomicOr, old | value)
 ATOMIC(atomicAnd, old & value)
+ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 ATOMIC(atomicExch, value)
 #undef ATOMIC
 

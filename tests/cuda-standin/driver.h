@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "block.h"
 
@@ -11,14 +12,18 @@ enum Status {
     SUCCESS = 0,
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
+    DEVICE_UNAVAILABLE = 46,
     NO_DEVICE = 100,
     INVALID_IMAGE = 200,
     INVALID_CONTEXT = 201,
+    INVALID_PTX = 218,
     INVALID_HANDLE = 400,
     NOT_FOUND = 500,
     NOT_READY = 600,
+    ILLEGAL_ADDRESS = 700,
     LAUNCH_OUT_OF_RESOURCES = 701,
     LAUNCH_FAILED = 719,
+    NOT_SUPPORTED = 801,
 };
 
 // Fails a call as the driver does with no current context, or after a fault.
@@ -35,11 +40,29 @@ constexpr unsigned MAX_SHARED_BYTES = 163 << 10;
 bool simulates(const std::string& fault);
 Status context_status();
 
-// All streams are one queue, which a thread of its own works through. Work that fails leaves a fault
-// that lasts until the process ends.
-void enqueue(std::function<Status()> work);
-Status drain();
+// Adds a line to the file that `CUDA_STANDIN_LOG` names, if it names one.
+void log(const std::string& line);
+
+struct Stream;
+
+// The point at which a stream has finished this many tasks.
+struct Mark {
+    Stream* stream;
+    uint64_t count;
+};
+
+void* new_stream(bool is_blocking);
+// Work that fails leaves a fault that lasts until the process ends.
+Mark enqueue(void* stream, std::function<Status()> work, std::vector<Mark> after = {});
+std::vector<Mark> all_work();
+// Makes all further work wait for these marks.
+void gate_all_work(const std::vector<Mark>& marks);
+Status wait_for(const std::vector<Mark>& marks);
+Status drain(void* stream);
 Status sticky_fault();
+
+// Whether the bytes lie in one allocation that no stream has freed yet.
+bool is_allocated(const void* start, size_t bytes);
 
 // Returns why the kernel failed, or null.
 const char* run_grid(const Kernel& kernel, dim3 grid, dim3 block, size_t shared_bytes, void** args);

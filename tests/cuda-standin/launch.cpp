@@ -27,10 +27,20 @@ extern "C" {
 // Loading waits for the device, as on a real driver, so a first launch under a hold times out.
 Status cuModuleLoadData(void** module, const char* image) {
     REQUIRE_CONTEXT();
-    if (const Status status = standin::drain()) return status;
+    if (const Status status = standin::wait_for(standin::all_work())) return status;
+    if (*image != '/') return *image == '\x7f' ? INVALID_IMAGE : INVALID_PTX;
     *module = dlopen(image, RTLD_NOW);
     if (!*module) std::fprintf(stderr, "cuda-standin: %s\n", dlerror());
     return *module ? SUCCESS : INVALID_IMAGE;
+}
+
+Status cuModuleLoadDataEx(void** module, const char* image, unsigned count, const int* options, void** values) {
+    constexpr int ERROR_LOG = 5, ERROR_LOG_SIZE = 6;
+    const Status status = cuModuleLoadData(module, image);
+    if (status == INVALID_PTX && count == 2 && options[0] == ERROR_LOG && options[1] == ERROR_LOG_SIZE) {
+        std::snprintf(static_cast<char*>(values[0]), size_t(values[1]), "line 1: the stand-in reads no PTX");
+    }
+    return status;
 }
 
 Status cuModuleUnload(void*) { return SUCCESS; }
@@ -40,7 +50,7 @@ Status cuModuleGetFunction(Function** function, void* module, const char* name) 
     const void* kernel = dlsym(module, (std::string("standin_") + name).c_str());
     if (!kernel) return NOT_FOUND;
     *function = new Function{name, *static_cast<const standin::Kernel*>(kernel)};
-    return standin::drain();
+    return standin::wait_for(standin::all_work());
 }
 
 Status cuFuncGetParamInfo(Function* function, size_t index, size_t*, size_t* size) {
@@ -67,7 +77,7 @@ Status cuFuncSetAttribute(Function* function, int attribute, unsigned value) {
 
 Status cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                      void*, char** args, void**) {
+                      void* stream, char** args, void**) {
     REQUIRE_CONTEXT();
     const standin::Kernel& kernel = function->kernel;
     const dim3 grid = {grid_x, grid_y, grid_z}, block = {block_x, block_y, block_z};
@@ -82,7 +92,8 @@ Status cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsi
     for (size_t i = 0; i < kernel.parameter_count; ++i) {
         copies.emplace_back(args[i], args[i] + kernel.parameter_sizes[i]);
     }
-    standin::enqueue([=, copies = std::move(copies)]() mutable {
+    standin::log("launch " + function->name);
+    standin::enqueue(stream, [=, copies = std::move(copies)]() mutable {
         if (standin::simulates("fault:" + function->name)) return LAUNCH_FAILED;
         std::vector<void*> pointers;
         for (auto& copy : copies) pointers.push_back(copy.data());

@@ -1,8 +1,10 @@
 // Device memory is host memory of the exact size, so AddressSanitizer sees every overrun.
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -11,30 +13,32 @@
 namespace {
 
 constexpr size_t ALIGNMENT = 256;
+// As on a GPU, even the smallest copy takes this long.
+constexpr uint64_t LEAST_NS = 2000;
 
 std::mutex mutex;
 std::map<char*, size_t> allocations;
-size_t used;
+// The pool keeps what is freed until it is trimmed.
+size_t used, reserved;
 
 size_t capacity() {
     const char* bytes = std::getenv("CUDA_STANDIN_MEMORY");
     return bytes ? std::strtoull(bytes, nullptr, 10) : size_t(4) << 30;
 }
 
-bool is_allocated(char* start, size_t bytes) {
-    const std::lock_guard lock(mutex);
-    auto found = allocations.upper_bound(start);
-    if (found == allocations.begin()) return false;
-    --found;
-    return start + bytes <= found->first + found->second;
-}
-
+// The ranges are checked again when the work runs, as another stream may have freed them by then.
 template <typename Work>
-Status enqueue_if(bool valid, Work work) {
+Status enqueue_on(void* stream, std::vector<const char*> ranges, size_t bytes, Work work) {
     REQUIRE_CONTEXT();
-    if (!valid) return INVALID_VALUE;
-    standin::enqueue([work = std::move(work)] {
+    const auto are_allocated = [=] {
+        return std::all_of(ranges.begin(), ranges.end(), [&](auto it) { return standin::is_allocated(it, bytes); });
+    };
+    if (!are_allocated()) return INVALID_VALUE;
+    standin::enqueue(stream, [=] {
+        if (!are_allocated()) return ILLEGAL_ADDRESS;
+        const uint64_t start = standin::nanoseconds();
         work();
+        while (standin::nanoseconds() - start < LEAST_NS) continue;
         return SUCCESS;
     });
     return SUCCESS;
@@ -42,13 +46,22 @@ Status enqueue_if(bool valid, Work work) {
 
 }  // namespace
 
+bool standin::is_allocated(const void* address, size_t bytes) {
+    char* start = static_cast<char*>(const_cast<void*>(address));
+    const std::lock_guard lock(mutex);
+    auto found = allocations.upper_bound(start);
+    if (found == allocations.begin()) return false;
+    --found;
+    return start + bytes <= found->first + found->second;
+}
+
 extern "C" {
 
 Status cuMemGetInfo_v2(size_t* free, size_t* total) {
     REQUIRE_CONTEXT();
     const std::lock_guard lock(mutex);
     *total = capacity();
-    *free = *total - used;
+    *free = *total - reserved;
     return SUCCESS;
 }
 
@@ -61,44 +74,46 @@ Status cuMemAllocAsync(char** address, size_t bytes, void*) {
     *address = static_cast<char*>(std::memset(start, standin::POISON, bytes));
     allocations[*address] = bytes;
     used += bytes;
+    reserved = std::max(reserved, used);
     return SUCCESS;
 }
 
-Status cuMemFreeAsync(char* address, void*) {
+Status cuMemAlloc_v2(char** address, size_t bytes) { return cuMemAllocAsync(address, bytes, nullptr); }
+
+Status cuMemFreeAsync(char* address, void* stream) {
     {
         const std::lock_guard lock(mutex);
-        const auto allocation = allocations.extract(address);
-        if (!allocation) return INVALID_VALUE;
-        used -= allocation.mapped();
+        if (!allocations.count(address)) return INVALID_VALUE;
+        used -= allocations[address];
     }
-    standin::enqueue([=] {
+    standin::enqueue(stream, [=] {
+        const std::lock_guard lock(mutex);
+        allocations.erase(address);
         std::free(address);
         return SUCCESS;
     });
     return standin::sticky_fault();
 }
 
-Status cuMemsetD8Async(char* to, unsigned char value, size_t bytes, void*) {
-    return enqueue_if(is_allocated(to, bytes), [=] { std::memset(to, value, bytes); });
+Status cuMemsetD8Async(char* to, unsigned char value, size_t bytes, void* stream) {
+    standin::log("set " + std::to_string(bytes) + " bytes");
+    return enqueue_on(stream, {to}, bytes, [=] { std::memset(to, value, bytes); });
 }
 
-Status cuMemcpyDtoDAsync_v2(char* to, char* from, size_t bytes, void*) {
-    const bool valid = is_allocated(to, bytes) && is_allocated(from, bytes);
-    return enqueue_if(valid, [=] { std::memcpy(to, from, bytes); });
+Status cuMemcpyDtoDAsync_v2(char* to, char* from, size_t bytes, void* stream) {
+    return enqueue_on(stream, {to, from}, bytes, [=] { std::memcpy(to, from, bytes); });
 }
 
 // As with pageable memory on a real driver, the source is read before the call returns.
-Status cuMemcpyHtoDAsync_v2(char* to, const char* from, size_t bytes, void*) {
-    auto copy = [to, staged = std::vector(from, from + bytes)] {
-        std::memcpy(to, staged.data(), staged.size());
-    };
-    return enqueue_if(is_allocated(to, bytes), std::move(copy));
+Status cuMemcpyHtoDAsync_v2(char* to, const char* from, size_t bytes, void* stream) {
+    const auto staged = std::make_shared<std::vector<char>>(from, from + bytes);
+    return enqueue_on(stream, {to}, bytes, [=] { std::memcpy(to, staged->data(), bytes); });
 }
 
 // As with pageable memory on a real driver, this waits.
-Status cuMemcpyDtoHAsync_v2(char* to, char* from, size_t bytes, void*) {
-    const Status status = enqueue_if(is_allocated(from, bytes), [=] { std::memcpy(to, from, bytes); });
-    return status ? status : standin::drain();
+Status cuMemcpyDtoHAsync_v2(char* to, char* from, size_t bytes, void* stream) {
+    const Status status = enqueue_on(stream, {from}, bytes, [=] { std::memcpy(to, from, bytes); });
+    return status ? status : standin::drain(stream);
 }
 
 Status cuMemHostAlloc(void** address, size_t bytes, unsigned) {
@@ -118,7 +133,6 @@ Status cuMemFreeHost(void* address) {
     return SUCCESS;
 }
 
-// The pool keeps nothing back.
 Status cuDeviceGetDefaultMemPool(void** pool, int) {
     *pool = &allocations;
     return SUCCESS;
@@ -126,8 +140,16 @@ Status cuDeviceGetDefaultMemPool(void** pool, int) {
 
 Status cuMemPoolSetAttribute(void*, int, void*) { return SUCCESS; }
 
-Status cuMemPoolGetAttribute(void*, int, uint64_t* bytes) {
-    *bytes = 0;
+Status cuMemPoolGetAttribute(void*, int attribute, uint64_t* bytes) {
+    constexpr int RESERVED_NOW = 5;
+    const std::lock_guard lock(mutex);
+    *bytes = attribute == RESERVED_NOW ? reserved : used;
+    return SUCCESS;
+}
+
+Status cuMemPoolTrimTo(void*, size_t kept) {
+    const std::lock_guard lock(mutex);
+    reserved = std::max(used, std::min(reserved, kept));
     return SUCCESS;
 }
 

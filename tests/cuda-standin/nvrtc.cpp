@@ -1,5 +1,6 @@
 // NVRTC's entry points. They hand the source to `compile.py`, which asks the real NVRTC first.
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -20,6 +21,19 @@ struct Program {
 };
 
 namespace {
+
+struct Pretence {
+    int major, minor, architecture;
+};
+
+// A copy of this library poses as another NVRTC if these three numbers are in a file of its name plus `.txt`.
+Pretence pretence() {
+    Pretence numbers = standin::simulates("driver-12.4") ? Pretence{12, 4, 90} : Pretence{13, 0, 90};
+    Dl_info library;
+    dladdr(reinterpret_cast<void*>(pretence), &library);
+    std::ifstream(library.dli_fname + std::string(".txt")) >> numbers.major >> numbers.minor >> numbers.architecture;
+    return numbers;
+}
 
 // Runs a command without the preloaded sanitizer, with all its output going to a file.
 bool run(std::vector<const char*> argv, const std::string& output) {
@@ -55,9 +69,19 @@ NvrtcStatus give(const std::string& text, char* to) {
 extern "C" {
 
 NvrtcStatus nvrtcVersion(int* major, int* minor) {
-    *major = standin::simulates("new-nvrtc") ? 14 : 13;
-    *minor = 0;
-    return standin::simulates("no-nvrtc") ? NVRTC_INTERNAL : NVRTC_SUCCESS;
+    *major = pretence().major;
+    *minor = pretence().minor;
+    return NVRTC_SUCCESS;
+}
+
+NvrtcStatus nvrtcGetNumSupportedArchs(int* count) {
+    *count = 1;
+    return NVRTC_SUCCESS;
+}
+
+NvrtcStatus nvrtcGetSupportedArchs(int* architectures) {
+    *architectures = pretence().architecture;
+    return NVRTC_SUCCESS;
 }
 
 NvrtcStatus nvrtcCreateProgram(Program** program, const char* source, const char* name, int,
@@ -89,6 +113,8 @@ NvrtcStatus nvrtcCompileProgram(Program* program, int count, const char** option
 
 NvrtcStatus nvrtcGetCUBINSize(Program* program, size_t* size) { return give_size(program->image, size); }
 NvrtcStatus nvrtcGetCUBIN(Program* program, char* to) { return give(program->image, to); }
+NvrtcStatus nvrtcGetPTXSize(Program* program, size_t* size) { return give_size(program->image, size); }
+NvrtcStatus nvrtcGetPTX(Program* program, char* to) { return give(program->image, to); }
 NvrtcStatus nvrtcGetProgramLogSize(Program* program, size_t* size) { return give_size(program->log, size); }
 NvrtcStatus nvrtcGetProgramLog(Program* program, char* to) { return give(program->log, to); }
 

@@ -1,111 +1,75 @@
-// Streams and events. Work runs later than the call that queues it, as on a GPU.
+// Streams, events and the clocks.
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
-#include <deque>
 #include <memory>
-#include <mutex>
-#include <thread>
 
 #include "driver.h"
 
-namespace standin {
-namespace {
-
-// A real driver also blocks the caller once about this many launches are waiting.
-constexpr size_t QUEUE_DEPTH = 1024;
-
-std::atomic<Status> fault;
-
-struct Queue {
-    std::mutex mutex;
-    std::condition_variable filled, advanced;
-    std::deque<std::function<Status()>> waiting;
-    uint64_t queued = 0, finished = 0;
-
-    Queue() { std::thread([this] { work(); }).detach(); }
-
-    void work() {
-        std::unique_lock lock(mutex);
-        for (;;) {
-            filled.wait(lock, [&] { return !waiting.empty(); });
-            const auto next = std::move(waiting.front());
-            waiting.pop_front();
-            lock.unlock();
-            if (!fault) fault = next();
-            lock.lock();
-            ++finished;
-            advanced.notify_all();
-        }
-    }
-};
-
-// Never destroyed, as its thread outlives `main`.
-Queue& queue() {
-    static Queue* const queue = new Queue;
-    return *queue;
-}
-
-}  // namespace
-
-void enqueue(std::function<Status()> work) {
-    Queue& q = queue();
-    std::unique_lock lock(q.mutex);
-    q.advanced.wait(lock, [&] { return q.waiting.size() < QUEUE_DEPTH; });
-    q.waiting.push_back(std::move(work));
-    ++q.queued;
-    q.filled.notify_one();
-}
-
-Status drain() {
-    Queue& q = queue();
-    std::unique_lock lock(q.mutex);
-    q.advanced.wait(lock, [&, target = q.queued] { return q.finished >= target; });
-    return fault;
-}
-
-Status sticky_fault() { return fault; }
-
-uint64_t nanoseconds() {
+uint64_t standin::nanoseconds() {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-uint64_t cycles() {
+uint64_t standin::cycles() {
     static_assert(CLOCK_KHZ == 1'000'000, "a cycle takes a nanosecond");
-    return nanoseconds() / (simulates("throttled") ? 2 : 1);
+    // A reading of the clock rate takes two calls.
+    static unsigned calls;
+    const bool is_slow = simulates("throttled") || (simulates("throttled-at-times") && calls++ / 2 % 3 == 0);
+    return nanoseconds() / (is_slow ? 2 : 1);
 }
-
-}  // namespace standin
 
 struct Event {
     bool can_time;
-    // Null until the event is recorded, and 0 until the stream reaches it.
-    std::shared_ptr<std::atomic<uint64_t>> time;
+    // Null until the event is recorded on a stream, and 0 until the stream reaches it.
+    std::shared_ptr<std::atomic<uint64_t>> time = nullptr;
+    std::vector<standin::Mark> marks = {};
 };
 
 extern "C" {
 
-Status cuStreamCreate(void** stream, unsigned) {
+Status cuStreamCreate(void** stream, unsigned flags) {
     REQUIRE_CONTEXT();
-    static char the_stream;
-    *stream = &the_stream;
+    constexpr unsigned NON_BLOCKING = 1;
+    *stream = standin::new_stream(!(flags & NON_BLOCKING));
     return SUCCESS;
 }
 
 Status cuStreamDestroy_v2(void*) { return SUCCESS; }
 
-Status cuStreamSynchronize(void*) {
+Status cuStreamSynchronize(void* stream) {
     REQUIRE_CONTEXT();
-    return standin::drain();
+    return standin::drain(stream);
 }
 
-Status cuCtxSynchronize() { return cuStreamSynchronize(nullptr); }
+Status cuStreamWaitEvent(void* stream, Event* event, unsigned) {
+    REQUIRE_CONTEXT();
+    standin::enqueue(stream, [] { return SUCCESS; }, event->marks);
+    return SUCCESS;
+}
+
+Status cuCtxSynchronize() {
+    REQUIRE_CONTEXT();
+    return standin::wait_for(standin::all_work());
+}
+
+Status cuCtxRecordEvent(void*, Event* event) {
+    REQUIRE_CONTEXT();
+    if (standin::simulates("driver-12.4")) return NOT_SUPPORTED;
+    *event = {event->can_time, nullptr, standin::all_work()};
+    return SUCCESS;
+}
+
+Status cuCtxWaitEvent(void*, Event* event) {
+    REQUIRE_CONTEXT();
+    if (standin::simulates("driver-12.4")) return NOT_SUPPORTED;
+    standin::gate_all_work(event->marks);
+    return SUCCESS;
+}
 
 Status cuEventCreate(Event** event, unsigned flags) {
     REQUIRE_CONTEXT();
     constexpr unsigned DISABLE_TIMING = 2;
-    *event = new Event{!(flags & DISABLE_TIMING), nullptr};
+    *event = new Event{!(flags & DISABLE_TIMING)};
     return SUCCESS;
 }
 
@@ -114,17 +78,17 @@ Status cuEventDestroy_v2(Event* event) {
     return SUCCESS;
 }
 
-Status cuEventRecord(Event* event, void*) {
+Status cuEventRecord(Event* event, void* stream) {
     REQUIRE_CONTEXT();
     event->time = std::make_shared<std::atomic<uint64_t>>(0);
-    standin::enqueue([time = event->time] {
+    event->marks = {standin::enqueue(stream, [time = event->time] {
         *time = standin::nanoseconds();
         return SUCCESS;
-    });
+    })};
     return SUCCESS;
 }
 
-Status cuEventSynchronize(Event*) { return standin::drain(); }
+Status cuEventSynchronize(Event* event) { return standin::wait_for(event->marks); }
 
 Status cuEventElapsedTime(float* ms, Event* start, Event* stop) {
     REQUIRE_CONTEXT();

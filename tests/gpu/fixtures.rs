@@ -45,13 +45,13 @@ static FAULT: CudaKernel = CudaKernel::new("fault", SOURCE);
 static TYPO: CudaKernel =
     CudaKernel::new("typo", "extern \"C\" __global__ void typo() {\n\n    undeclared = 1;\n}");
 
-type Floats = CudaSlice<f32>;
+pub(crate) type Floats = CudaSlice<f32>;
 
 fn block_of(threads: u32) -> LaunchConfig {
     LaunchConfig { grid_dim: (1, 1, 1), block_dim: (threads, 1, 1), shared_mem_bytes: 0 }
 }
 
-fn scale(gpu: &Gpu, x: &Floats, y: &mut Floats, n: u32) -> Result<()> {
+pub(crate) fn scale(gpu: &Gpu, x: &Floats, y: &mut Floats, n: u32) -> Result<()> {
     // SAFETY: the arguments match the kernel's, and callers pass at most the slices' length.
     unsafe { gpu.launch(&SCALE, LaunchConfig::for_num_elems(n), (x, y, n, 3.0_f32)) }
 }
@@ -61,12 +61,12 @@ fn launch_bare(gpu: &Gpu, kernel: &CudaKernel, threads: u32) -> Result<()> {
     unsafe { gpu.launch(kernel, block_of(threads), ()) }
 }
 
-fn tripled(x: &[f32]) -> Vec<f32> {
+pub(crate) fn tripled(x: &[f32]) -> Vec<f32> {
     x.iter().map(|value| 3.0 * value).collect()
 }
 
 configs! {
-    ONE { n in [1000] }
+    pub(crate) ONE { n in [1000] }
 }
 
 #[op_bench(configs = { n in [1000, 4099] }, check = tripled)]
@@ -101,17 +101,6 @@ fn spin(gpu: &Gpu, ns: u64) -> Result<()> {
 #[op_bench(configs = { n in [1 << 26] }, tags = ["calibration"])]
 fn copy(gpu: &Gpu, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result<()> {
     gpu.copy(x, y)
-}
-
-#[op_bench(op = "waits", baseline, configs = ONE, tags = ["odd"], check = tripled)]
-fn queues(gpu: &Gpu, n: u32, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result<()> {
-    scale(gpu, x, y, n)
-}
-
-#[op_bench(op = "waits", configs = ONE, tags = ["odd"])]
-fn syncs(gpu: &Gpu, n: u32, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result<()> {
-    scale(gpu, x, y, n)?;
-    gpu.synchronize()
 }
 
 #[op_bench(

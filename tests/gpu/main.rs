@@ -1,8 +1,10 @@
 //! The harness on a GPU, or on the stand-in driver of `tests/cuda-standin`.
 
 mod fixtures;
+mod sharing;
 #[path = "../support/mod.rs"]
 mod support;
+mod timing;
 
 use opbench::prelude::Gpu;
 use serde_json::Value;
@@ -27,7 +29,7 @@ fn stand_in() -> Option<Gpu> {
 }
 
 #[track_caller]
-fn skip(reason: impl std::fmt::Display) -> Option<Gpu> {
+fn skip<T>(reason: impl std::fmt::Display) -> Option<T> {
     eprintln!("skipped the test at {}: {reason}", std::panic::Location::caller());
     None
 }
@@ -48,8 +50,19 @@ fn has_note(case: &Value, text: &str) -> bool {
     case["notes"].to_string().contains(text)
 }
 
+/// The calls that the stand-in has logged in a run that succeeds.
+fn logged(sandbox: &Sandbox, flags: &str) -> String {
+    let log = sandbox.path("driver.log");
+    sandbox.run_with(&[("CUDA_STANDIN_LOG", log.to_str().unwrap())], flags).exits(0);
+    sandbox.read(log)
+}
+
 fn with_no_card_cases_are_skipped_in_one_line() {
     let hidden = [("CUDA_VISIBLE_DEVICES", "")];
+    if gpu().is_some() {
+        let run = Sandbox::new().run_with(&[("OPBENCH_NVRTC", "nowhere")], QUICK).exits(0);
+        assert_eq!(run.stdout.matches("no NVRTC").count(), 1, "{run}");
+    }
     let run = Sandbox::new().run_with(&hidden, QUICK).exits(0).says("1 ok, 4 skipped");
     assert_eq!(run.stdout.matches("no CUDA").count(), 1, "{run}");
     assert!(run.json["machine"]["gpu"].is_null());
@@ -64,11 +77,12 @@ fn kernels_are_checked_and_timed_hot_and_cold() {
     for cache in ["hot", "cold"] {
         let run = run(&format!("--device cuda --cache {cache} {QUICK}")).exits(0).says(gpu.name());
         assert_eq!((run.cases().len(), &run.json["machine"]["gpu"]), (4, &gpu.name().into()));
+        assert!(run.stdout.contains(run.json["machine"]["nvrtc"].as_str().unwrap()), "{run}");
         for case in run.cases() {
             assert_timed(case);
             assert!(case["check"] == "passed" && case["cache"] == cache, "{case}");
             assert_eq!(has_note(case, "emulated"), gpu.is_emulated(), "{case}");
-            assert!(!has_note(case, "not held"), "{case}");
+            assert!(!has_note(case, "a call at a time"), "{case}");
             let number = |path| case.pointer(path).unwrap().as_f64().unwrap();
             let share = number("/bytes") / number("/time_ns/median") * 1e9 / gpu.peak_bandwidth();
             assert!((number("/limit/share") / share - 1.0).abs() < 1e-9, "{case}");
@@ -83,17 +97,6 @@ fn the_time_is_the_devices() {
         let run = run(&format!("--exact spin/spin/ns=100000 {flags} {QUICK}")).exits(0);
         assert!(run.case("spin")["time_ns"]["min"].as_f64() > Some(98_000.0), "{run}");
     }
-}
-
-fn a_kernel_that_syncs_is_timed_without_the_hold() {
-    let Some(_) = gpu() else { return };
-    let run = run(&format!("--op waits {QUICK}")).exits(0);
-    for (id, is_held) in [("queues", true), ("syncs", false)] {
-        assert_timed(run.case(id));
-        assert_eq!(has_note(run.case(id), "not held"), !is_held, "{run}");
-    }
-    // The hold gives up after half a second, which must reach no sample.
-    assert!(run.case("syncs")["time_ns"]["max"].as_f64() < Some(4e8), "{run}");
 }
 
 fn each_failure_is_its_own_cases_alone() {
@@ -142,13 +145,15 @@ fn a_card_is_picked_by_number() {
 
 fn criterion_times_kernels() {
     let Some(gpu) = gpu() else { return };
-    let run = run(&format!("--criterion --op in_place,waits {QUICK}")).exits(0).says("thrpt:");
+    let run = run(&format!("--criterion --op in_place,waits --set why=syncs {QUICK}"))
+        .exits(0)
+        .says("thrpt:");
     for case in run.cases() {
         assert_timed(case);
         assert_eq!(has_note(case, "emulated"), gpu.is_emulated(), "{case}");
         assert!(case["limit"]["share"].as_f64() > Some(0.0), "{case}");
     }
-    assert!(has_note(run.case("syncs"), "not held"), "{run}");
+    assert!(has_note(run.case("rival"), "it waits"), "{run}");
 }
 
 fn a_profile_launches_nothing_but_the_case() {
@@ -169,7 +174,6 @@ support::tests![
     with_no_card_cases_are_skipped_in_one_line,
     kernels_are_checked_and_timed_hot_and_cold,
     the_time_is_the_devices,
-    a_kernel_that_syncs_is_timed_without_the_hold,
     each_failure_is_its_own_cases_alone,
     kernels_are_audited_and_probed,
     an_input_too_large_for_the_card_fails_its_case,

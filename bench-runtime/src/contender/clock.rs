@@ -1,31 +1,36 @@
-//! How calls are timed and caches flushed, on the host and on the GPU.
+//! How calls are timed and caches flushed, and the clock of the host.
 
 use std::time::Instant;
 
-use opbench_kernels::cuda::{Gpu, Stopwatch};
-
-use crate::base::{Result, gpu};
+use crate::base::Result;
+use crate::ipc::GpuReadings;
 use crate::measure::{clock_overhead, evict_caches};
-use crate::params::Device;
 use crate::registry::{Batch, loop_floor};
 
 pub(super) trait Clock {
-    fn lap(&self) -> LapLimits;
+    /// For calls that take about `call_ns`.
+    fn lap(&self, call_ns: f64) -> LapLimits;
 
     fn flush_caches(&mut self) -> Result<()>;
 
     /// Runs the calls that are prepared, and returns their nanoseconds.
-    fn time(&mut self, batch: &mut dyn Batch) -> Result<f64>;
+    fn time(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64>;
 
     /// How many single calls must be timed before the readings count.
     fn warm_up_calls(&self) -> usize {
         0
     }
 
-    /// Whether the clock has changed its method since it was last asked. Readings until then are void.
-    fn has_changed_method(&mut self) -> bool {
+    /// Whether the sample that has just ended must be taken again. That ends after a few times.
+    fn take_void(&mut self) -> bool {
         false
     }
+
+    fn gpu_readings(&self) -> Option<GpuReadings> {
+        None
+    }
+
+    fn time_calls_singly(&mut self) {}
 
     /// What a reader of this time should know.
     fn notes(&self, median_ns: f64) -> Vec<String>;
@@ -39,19 +44,10 @@ pub(super) struct LapLimits {
     pub(super) calls: u64,
 }
 
-pub(super) fn clock_of(device: Device) -> Result<Box<dyn Clock>> {
-    if device == Device::Cpu {
-        return Ok(Box::new(HostClock));
-    }
-    let gpu = gpu::get()?;
-    let stopwatch = Stopwatch::new(gpu)?;
-    Ok(Box::new(GpuClock { gpu, stopwatch, hold: Hold::NotYet, has_changed: false }))
-}
-
-struct HostClock;
+pub(super) struct HostClock;
 
 impl Clock for HostClock {
-    fn lap(&self) -> LapLimits {
+    fn lap(&self, _: f64) -> LapLimits {
         LapLimits { ns: 20_000.0, calls: u64::MAX }
     }
 
@@ -60,7 +56,7 @@ impl Clock for HostClock {
         Ok(())
     }
 
-    fn time(&mut self, batch: &mut dyn Batch) -> Result<f64> {
+    fn time(&mut self, batch: &mut dyn Batch, _: u64) -> Result<f64> {
         let overhead = clock_overhead();
         let start = Instant::now();
         batch.run()?;
@@ -77,64 +73,5 @@ impl Clock for HostClock {
             format!("includes the timing loop's floor of about {floor:.1} ns")
         };
         Vec::from_iter((median_ns < 1000.0).then_some(note))
-    }
-}
-
-struct GpuClock {
-    gpu: &'static Gpu,
-    stopwatch: Stopwatch,
-    hold: Hold,
-    has_changed: bool,
-}
-
-/// Whether the stream is held while the host queues a lap.
-#[derive(PartialEq)]
-enum Hold {
-    /// The first launch loads its module. That synchronises, so it would wait for the hold.
-    NotYet,
-    On,
-    /// The work has waited for the held stream, as work that synchronises does.
-    GivenUp,
-}
-
-impl Clock for GpuClock {
-    fn lap(&self) -> LapLimits {
-        // More launches behind a held stream could fill the driver's queue.
-        LapLimits { ns: 200_000.0, calls: 128 }
-    }
-
-    fn flush_caches(&mut self) -> Result<()> {
-        self.stopwatch.flush_l2()
-    }
-
-    fn time(&mut self, batch: &mut dyn Batch) -> Result<f64> {
-        let timed = self.stopwatch.time(self.hold == Hold::On, &mut || batch.run())?;
-        if timed.hold_timed_out {
-            self.hold = Hold::GivenUp;
-            self.has_changed = true;
-        } else if self.hold == Hold::NotYet {
-            self.hold = Hold::On;
-        }
-        Ok(timed.elapsed.as_nanos() as f64)
-    }
-
-    /// The second call tries the hold, because one that gives up takes longer than a case's whole budget.
-    fn warm_up_calls(&self) -> usize {
-        2
-    }
-
-    fn has_changed_method(&mut self) -> bool {
-        std::mem::take(&mut self.has_changed)
-    }
-
-    fn notes(&self, _: f64) -> Vec<String> {
-        let emulated = "the device is emulated, so this time says nothing of any GPU";
-        let unheld = "the work synchronises or floods the launch queue, so the stream was not held and launch latency is included";
-        let notes = [
-            self.gpu.is_emulated().then_some(emulated),
-            (self.hold == Hold::GivenUp).then_some(unheld),
-            (self.gpu.is_throttled() == Some(true)).then_some("the GPU's clock was throttled"),
-        ];
-        notes.into_iter().flatten().map(str::to_owned).collect()
     }
 }

@@ -4,14 +4,16 @@ use std::rc::Rc;
 
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
-use super::clock::clock_of;
+use super::clock::{Clock, HostClock};
+use super::gpu_clock::GpuClock;
 use super::inspection::{Call, Undo};
 use super::interface::{Answer, Loaded, Spoil};
 use super::laps::Laps;
 use super::sets::ArgumentSets;
-use super::usage::Usage;
-use crate::base::Attempt;
+use super::usage::{LEAKING_CALLS, Usage};
+use crate::base::{Attempt, Result, gpu};
 use crate::input::{Edit, Sharing, Variation};
+use crate::ipc::GpuReadings;
 use crate::measure::Subject;
 use crate::measure::process::with_lost_ns;
 use crate::params::Device;
@@ -36,7 +38,10 @@ impl<'a> FunctionSubject<'a> {
     ) -> Attempt<Self> {
         let options = &builder.options;
         let sets = ArgumentSets::timed(builder, sharing)?;
-        let clock = clock_of(if options.times { builder.case.device } else { Device::Cpu })?;
+        let clock: Box<dyn Clock> = match builder.case.device {
+            Device::Cuda if options.times => Box::new(GpuClock::new()?),
+            _ => Box::new(HostClock),
+        };
         let laps = Laps::new(clock, if options.times { options.cache } else { Cache::Hot });
         let mut subject =
             Self { sets, laps, blame, lost_ns: 0.0, keeps_next: false, kept: None, undo: None };
@@ -50,6 +55,31 @@ impl<'a> FunctionSubject<'a> {
     pub(crate) fn inputs_identity(&self) -> u64 {
         self.sets.inputs_identity()
     }
+
+    pub(crate) fn gpu_readings(&self) -> Option<GpuReadings> {
+        self.laps.clock.gpu_readings()
+    }
+
+    /// The device memory that each call leaves allocated, if all of several do.
+    fn leak_on_gpu(&self) -> Result<Option<u64>> {
+        let (gpu, mut least) = (gpu::get()?, usize::MAX);
+        for _ in 0..LEAKING_CALLS {
+            self.sets.restore(0..1)?;
+            let before = gpu.used_memory()?;
+            self.sets.with_batch(0..1, &mut |batch| {
+                batch.prepare(0, 1);
+                batch.run()?;
+                // This drops the result.
+                batch.prepare(0, 1);
+                Ok(())
+            })?;
+            least = least.min(gpu.used_memory()?.saturating_sub(before));
+            if least == 0 {
+                return Ok(None);
+            }
+        }
+        Ok(Some(least as u64))
+    }
 }
 
 impl Subject for FunctionSubject<'_> {
@@ -62,12 +92,11 @@ impl Subject for FunctionSubject<'_> {
             if self.sets.builder.case.device == Device::Cpu {
                 self.lost_ns += lost_ns;
             }
-            let timed = timed?;
-            if self.laps.clock.has_changed_method() {
-                self.laps.run(&self.sets, 0, calls, keeps)
-            } else {
-                Ok(timed)
+            let mut timed = timed?;
+            while self.laps.clock.take_void() {
+                timed = self.laps.run(&self.sets, 0, calls, keeps)?;
             }
+            Attempt::Ok(timed)
         })?;
         // Only the answer for the first of the rotating inputs is known.
         self.kept = last.filter(|call| call.set % self.sets.builder.rotate == 0);
@@ -76,6 +105,14 @@ impl Subject for FunctionSubject<'_> {
 
     fn lost_ns(&self) -> f64 {
         self.lost_ns
+    }
+
+    fn waits_for_device(&self) -> bool {
+        self.gpu_readings().is_some_and(|it| it.waits)
+    }
+
+    fn time_calls_singly(&mut self) {
+        self.laps.clock.time_calls_singly();
     }
 
     fn notes(&self, median_ns: f64) -> Vec<String> {
@@ -131,7 +168,8 @@ impl Loaded for FunctionSubject<'_> {
 
     fn usage(&mut self) -> Attempt<Usage> {
         if self.sets.builder.case.device == Device::Cuda {
-            return Ok(Usage::default());
+            let leaked_bytes = self.blame.step(|| self.leak_on_gpu())?;
+            return Ok(Usage { leaked_bytes, ..Usage::default() });
         }
         let of_heap = self.blame.step(|| self.sets.heap_usage(self.laps.call_ns))?;
         Ok(Usage { cores: self.laps.meter.cores(), ..of_heap })

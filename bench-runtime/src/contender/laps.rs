@@ -57,7 +57,7 @@ impl Laps {
     }
 
     fn length(&self, uses_memory: bool) -> u64 {
-        let LapLimits { ns, calls } = self.clock.lap();
+        let LapLimits { ns, calls } = self.clock.lap(self.call_ns);
         match self.cache {
             Cache::Cold => 1,
             Cache::Hot if uses_memory => ((ns / self.call_ns.max(1.0)) as u64).clamp(1, calls),
@@ -104,7 +104,7 @@ impl Laps {
             self.clock.flush_caches()?;
             start = Some(Start::now());
         }
-        let ns = self.clock.time(batch)?;
+        let ns = self.clock.time(batch, calls)?;
         self.meter_since(start, ns);
         self.call_ns = ns / calls as f64;
         self.calls_made += calls as usize;

@@ -2,21 +2,26 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use opbench_kernels::DType;
+use opbench_kernels::cuda::Stopwatch;
 use tempfile::TempDir;
 
 use super::blame::Blame;
 use super::builder::{ArgumentBuilder, DescribedArgument};
 use super::folder::write_arguments;
+use super::gpu_clock::gpu_notes;
 use super::interface::{Answer, Contender, Loaded, Spoil};
 use super::peer_program::PeerProgram;
 use super::usage::{CoreMeter, Usage};
 use crate::base::{Attempt, Context, Result, gpu};
 use crate::input::{Edit, Rewrite, Sharing, Variation};
-use crate::ipc::{Reply, Request, SampleTime};
+use crate::ipc::{GpuReadings, Reply, Request, SampleTime};
 use crate::measure::Subject;
 use crate::params::Device;
 use crate::results::Record;
 use crate::tensor::{Data, Part, read_tensor};
+
+/// The file in a CUDA case's folder that has the kernels of our stopwatch.
+const STOPWATCH_FILE: &str = "stopwatch.cubin";
 
 /// One function of a peer, on the inputs of one of our cases.
 pub(crate) struct PeerContender<'a> {
@@ -43,6 +48,10 @@ impl<'a> PeerContender<'a> {
         self.record.id.clone()
     }
 
+    fn is_on_gpu(&self) -> bool {
+        self.builder.case.device == Device::Cuda
+    }
+
     /// Writes some arguments into a folder, which lasts until it is dropped.
     fn write(
         &self,
@@ -52,7 +61,7 @@ impl<'a> PeerContender<'a> {
         let folder = TempDir::with_prefix("opbench-").context("a folder for the peer's inputs")?;
         let mut record = self.builder.record().renamed(&self.record.contender);
         // A peer opens the card itself.
-        if self.builder.case.device == Device::Cuda && gpu::ordinal() > 0 {
+        if self.is_on_gpu() && gpu::ordinal() > 0 {
             record.device = format!("cuda:{}", gpu::ordinal());
         }
         self.blame.step(|| {
@@ -65,6 +74,11 @@ impl<'a> PeerContender<'a> {
     fn send(&self, variation: Variation<'_>) -> Attempt<TempDir> {
         self.holds_timed_data.set(false);
         let folder = self.write(variation, &|arg| arg.role.is_input() || arg.role.is_out())?;
+        if self.is_on_gpu() {
+            let kernels = Stopwatch::kernels(gpu::get()?)?;
+            std::fs::write(folder.path().join(STOPWATCH_FILE), kernels).context(STOPWATCH_FILE)?;
+            gpu::release_memory();
+        }
         let fill = variation.placement.input_fill();
         let request = Request::Load { id: self.id(), folder: folder.path().into(), fill };
         self.program.wake(|child| child.tell(&request))?;
@@ -132,13 +146,20 @@ impl Contender for PeerContender<'_> {
     fn load(&self, _: Sharing) -> Attempt<Box<dyn Loaded + '_>> {
         self.hold_timed_data()?;
         let folder = TempDir::with_prefix("opbench-").context("a folder for the peer's answers")?;
-        Ok(Box::new(LoadedPeer {
+        let mut loaded = LoadedPeer {
             peer: self,
             folder,
             kept: None,
             edited: None,
             meter: CoreMeter::default(),
-        }))
+            readings: None,
+            is_singly: false,
+        };
+        if self.is_on_gpu() && self.builder.options.times {
+            // Its rivals must know how it can be timed before they are.
+            loaded.sample(0, 1)?;
+        }
+        Ok(Box::new(loaded))
     }
 
     fn blame(&self) -> &Blame {
@@ -152,6 +173,8 @@ struct LoadedPeer<'a> {
     kept: Option<Answer>,
     edited: Option<&'static str>,
     meter: CoreMeter,
+    readings: Option<GpuReadings>,
+    is_singly: bool,
 }
 
 impl LoadedPeer<'_> {
@@ -165,10 +188,30 @@ impl LoadedPeer<'_> {
 impl Subject for LoadedPeer<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         self.peer.hold_timed_data()?;
-        let SampleTime { ns, cpu_ns, .. } =
-            self.peer.program.wake(|child| child.sample(self.peer.id(), lead_in, calls, None))?;
+        let SampleTime { ns, cpu_ns, gpu, .. } = self
+            .peer
+            .program
+            .wake(|child| child.sample(self.peer.id(), lead_in, calls, None, self.is_singly))?;
+        self.readings = gpu;
         cpu_ns.into_iter().for_each(|cpu_ns| self.meter.add(cpu_ns, ns));
         Ok(ns)
+    }
+
+    fn waits_for_device(&self) -> bool {
+        self.readings.is_some_and(|it| it.waits)
+    }
+
+    fn time_calls_singly(&mut self) {
+        self.is_singly = true;
+    }
+
+    fn notes(&self, median_ns: f64) -> Vec<String> {
+        let note =
+            "this peer times the GPU in its own way, so its launch latency may count against it";
+        match self.readings {
+            Some(readings) => gpu_notes(readings, self.is_singly, median_ns),
+            None => Vec::from_iter(self.peer.is_on_gpu().then(|| note.to_owned())),
+        }
     }
 }
 

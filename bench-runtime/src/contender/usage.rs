@@ -7,7 +7,7 @@ use crate::measure::{HeapUse, wall_clock, watching_heap};
 use crate::results::Allocations;
 
 /// A function leaks if each of this many calls in a row leaves more memory allocated.
-const LEAKING_CALLS: usize = 6;
+pub(super) const LEAKING_CALLS: usize = 6;
 /// Where only the process's size can be watched, it must grow in each of this many stretches of calls.
 const LEAKING_STRETCHES: usize = 4;
 const STRETCH_NS: f64 = 2e6;

@@ -20,6 +20,8 @@ pub(crate) struct WorkerSubject<'a> {
     pub(crate) core: Rc<Cell<Option<usize>>>,
     worker: Child,
     id: &'a str,
+    waits_for_device: bool,
+    is_singly: bool,
 }
 
 impl<'a> WorkerSubject<'a> {
@@ -32,6 +34,8 @@ impl<'a> WorkerSubject<'a> {
                 core: Rc::default(),
                 worker,
                 id,
+                waits_for_device: false,
+                is_singly: false,
             }),
             refusal => Err(refusal.into_failure()),
         }
@@ -52,11 +56,25 @@ impl<'a> WorkerSubject<'a> {
 impl Subject for WorkerSubject<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         self.signal_if_it_pauses(Signal::CONT);
-        let SampleTime { ns, core, .. } =
-            self.worker.sample(self.id.to_owned(), lead_in, calls, self.core.get())?;
+        let SampleTime { ns, core, gpu, .. } = self.worker.sample(
+            self.id.to_owned(),
+            lead_in,
+            calls,
+            self.core.get(),
+            self.is_singly,
+        )?;
+        self.waits_for_device = gpu.is_some_and(|it| it.waits);
         // An older build does not tell its core.
         self.core.set(core.or_else(|| self.worker.last_core()));
         self.signal_if_it_pauses(Signal::STOP);
         Ok(ns)
+    }
+
+    fn waits_for_device(&self) -> bool {
+        self.waits_for_device
+    }
+
+    fn time_calls_singly(&mut self) {
+        self.is_singly = true;
     }
 }

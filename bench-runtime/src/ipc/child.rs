@@ -94,8 +94,9 @@ impl Child {
         lead_in: u64,
         calls: u64,
         core: Option<usize>,
+        singly: bool,
     ) -> Attempt<SampleTime> {
-        match self.ask(&Request::Sample { id, lead_in, calls, core })? {
+        match self.ask(&Request::Sample { id, lead_in, calls, core, singly })? {
             Reply::Time(time) if time.ns >= 0.0 => Ok(time),
             other => Err(other.into_failure()),
         }
@@ -106,6 +107,10 @@ impl Child {
         let mut last_step = None;
         loop {
             let error = match self.channel.receive() {
+                Ok(fatal @ Reply::Failed { fatal: true, .. }) => {
+                    self.kill();
+                    return Err(fatal.into_failure());
+                }
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };

@@ -19,8 +19,6 @@ pub(crate) const PROTOCOL: u32 = 1;
 pub(crate) enum Request {
     /// A worker's first request, and any later change of its options.
     Configure { options: Options, progress: Option<PathBuf> },
-    /// Asks for the name of the CUDA card.
-    Gpu {},
     /// Checks and times one group. Only a worker of the same build is asked this.
     /// `crashes` are those of earlier attempts that happened in a probe.
     Run { cases: Vec<CaseRef>, crashes: Vec<Crash> },
@@ -47,13 +45,15 @@ pub(crate) enum Request {
     /// Has a peer call a loaded case once, and write what it produced into `folder`.
     Answer { id: String, folder: PathBuf },
     /// Makes `lead_in` untimed calls, then times `calls` more.
-    /// A worker first moves to `core`, if that is given.
+    /// A worker first moves to `core`, if that is given. `singly` gives each call on a GPU a hold of its own.
     Sample {
         id: String,
         lead_in: u64,
         calls: u64,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         core: Option<usize>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        singly: bool,
     },
     /// Frees every case.
     Close {},
@@ -66,8 +66,6 @@ pub(crate) enum Reply {
     Hello { protocol: u32, contenders: Vec<Offer> },
     /// The request was carried out.
     Done {},
-    /// The name of the CUDA card.
-    Gpu { name: String },
     /// The records of a group.
     Outcome(Outcome),
     /// The records of two cases, and their ratio.
@@ -92,11 +90,13 @@ pub(crate) enum Reply {
     /// The case is skipped.
     Skipped { reason: String },
     /// The case fails.
-    /// `stray_write` says that it wrote outside its outputs.
+    /// `stray_write` says that it wrote outside its outputs, and `fatal` that the program can run no more cases.
     Failed {
         reason: String,
         #[serde(default)]
         stray_write: bool,
+        #[serde(default)]
+        fatal: bool,
     },
 }
 
@@ -110,6 +110,20 @@ pub(crate) struct SampleTime {
     /// Where they ended. A worker may tell it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) core: Option<usize>,
+    /// A program that times a GPU as we do tells this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) gpu: Option<GpuReadings>,
+}
+
+/// What the GPU's clock has seen of a case, in all its laps so far.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct GpuReadings {
+    /// Whether the calls wait for the device, or flood its queue.
+    pub(crate) waits: bool,
+    pub(crate) laps: u64,
+    pub(crate) throttled_laps: u64,
+    pub(crate) laps_on_other_streams: u64,
 }
 
 /// A function that a peer has.
@@ -126,7 +140,7 @@ impl From<Failure> for Reply {
         if cause == Cause::Skip {
             Self::Skipped { reason }
         } else {
-            Self::Failed { reason, stray_write: cause == Cause::StrayWrite }
+            Self::Failed { reason, stray_write: cause == Cause::StrayWrite, fatal: false }
         }
     }
 }
@@ -136,7 +150,7 @@ impl Reply {
     pub(crate) fn into_failure(self) -> Failure {
         match self {
             Self::Skipped { reason } => Cause::Skip.with(reason),
-            Self::Failed { reason, stray_write: true } => Cause::StrayWrite.with(reason),
+            Self::Failed { reason, stray_write: true, .. } => Cause::StrayWrite.with(reason),
             Self::Failed { reason, .. } => Cause::Other.with(reason),
             other => invalid!("unexpected reply: {}", encode(&other).unwrap_or_default()).into(),
         }

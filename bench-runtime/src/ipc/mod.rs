@@ -8,6 +8,6 @@ mod workers;
 
 pub(crate) use channel::Channel;
 pub(crate) use child::Child;
-pub(crate) use messages::{Offer, PROTOCOL, Reply, Request, SampleTime, WORKER_FLAG};
+pub(crate) use messages::{GpuReadings, Offer, PROTOCOL, Reply, Request, SampleTime, WORKER_FLAG};
 pub(crate) use progress::Progress;
 pub(crate) use workers::{start_worker, this_program};

@@ -31,6 +31,14 @@ pub(crate) trait Subject {
         0.0
     }
 
+    /// Whether its calls have been seen to wait for the GPU. Such calls cannot share a hold.
+    fn waits_for_device(&self) -> bool {
+        false
+    }
+
+    /// From now on, gives each call on the GPU a hold of its own.
+    fn time_calls_singly(&mut self) {}
+
     /// What a reader should know of its samples, whose median is `_median_ns`.
     fn notes(&self, _median_ns: f64) -> Vec<String> {
         Vec::new()

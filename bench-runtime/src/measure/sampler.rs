@@ -5,7 +5,7 @@ use super::series::{ABSENT, Series};
 use super::spikes::follow_spikes;
 use super::stats::median;
 use super::stopping::{are_far_apart, are_precise, are_settled, has_unclear_verdict};
-use crate::base::{Attempt, sort_by};
+use crate::base::{Attempt, Failure, sort_by};
 
 const FEWEST_ROUNDS: usize = 3;
 const FEWEST_ROUNDS_IF_BRIEF: usize = 2;
@@ -30,8 +30,35 @@ pub(crate) fn measure(
     budget: Budget,
     now: Now,
 ) -> Vec<Attempt<Series>> {
+    let waiting = share_a_method(subjects);
+    let series = sample_all(subjects, vec![None; subjects.len()], budget, now);
+    if share_a_method(subjects) == waiting {
+        return series;
+    }
+    // One has begun to wait for the GPU on the way, so its samples are of two kinds.
+    sample_all(subjects, series.into_iter().map(Result::err).collect(), budget, now)
+}
+
+/// If any subject waits for the GPU, all are timed as it must be. Returns how many wait.
+fn share_a_method(subjects: &mut [&mut dyn Subject]) -> usize {
+    let waiting = subjects.iter().filter(|subject| subject.waits_for_device()).count();
+    if waiting > 0 {
+        subjects.iter_mut().for_each(|subject| subject.time_calls_singly());
+    }
+    waiting
+}
+
+/// A subject that has a failure keeps it.
+fn sample_all(
+    subjects: &mut [&mut dyn Subject],
+    failures: Vec<Option<Failure>>,
+    budget: Budget,
+    now: Now,
+) -> Vec<Attempt<Series>> {
     let start = now();
-    let paces = subjects.iter_mut().map(|subject| Pace::warmed_up(*subject, budget, now));
+    let paces = subjects.iter_mut().zip(failures).map(|(subject, failure)| {
+        failure.map_or_else(|| Pace::warmed_up(*subject, budget, now), Err)
+    });
     let states = paces.map(|pace| Ok(Sampled { pace: pace?, series: Series::default() })).collect();
     let mut sampler =
         Sampler { active: (0..subjects.len()).collect(), subjects, states, budget, now };

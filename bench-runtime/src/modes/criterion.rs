@@ -66,8 +66,11 @@ pub(super) fn sweep_with_criterion(plan: &Plan, args: &Args, target: &Target) ->
     } else if let Some(name) = &args.save_baseline {
         criterion = criterion.save_baseline(name.clone());
     }
-    for group in &plan.groups {
-        let mut records = time_group(&mut criterion, group, supervisor.run(group), args);
+    // All checks come first: once this process has opened a GPU, that may admit no worker.
+    let checked = Vec::from_iter(plan.groups.iter().map(|group| supervisor.run(group)));
+    drop(supervisor);
+    for (group, records) in plan.groups.iter().zip(checked) {
+        let mut records = time_group(&mut criterion, group, records, args);
         target.add_replays(&mut records, group, args);
         results.cases.extend(records);
     }

@@ -1,4 +1,4 @@
-use crate::base::{Attempt, Result, invalid};
+use crate::base::{Attempt, Result, gpu, invalid};
 use crate::cli::{Args, Target};
 use crate::measure::allocator;
 use crate::params::Device;
@@ -13,6 +13,7 @@ pub(super) fn header(args: &Args, target: &Target, gpu: Option<String>) -> Resul
         target: target.label(),
         machine: Machine {
             allocator: Some(allocator::state().to_owned()),
+            nvrtc: gpu.as_ref().and_then(|_| Some(gpu::card().ok()?.compiler())),
             ..Machine::detect(args.options().threads, gpu)
         },
         shard: args.selection.shard,

@@ -7,7 +7,7 @@ use crate::results::Record;
 /// Rivals whose cores differ by this much did not use the same number of threads.
 const NOTABLE_CORES: f64 = 0.3;
 
-/// Of the nearer roof. A GPU's case, or one from an older file, has only its bandwidth.
+/// Of the nearer roof. A case from an older file has only its bandwidth.
 pub(super) fn share(record: &Record) -> Option<f64> {
     record.roof.as_ref().map(|roof| roof.share).or(record.limit.map(|limit| limit.share))
 }

@@ -22,6 +22,7 @@ pub(crate) fn heading(results: &Results) -> String {
     let run = [
         machine.compiler.split(" (").next().map(str::to_owned),
         Some(machine.profile.clone()),
+        machine.nvrtc.clone(),
         machine.allocator.as_ref().map(|state| format!("{state} allocator")),
         machine.commit.as_ref().map(|commit| format!("commit {commit}")),
         Some(format!("seed {}", results.seed)),

@@ -18,6 +18,9 @@ pub(crate) struct Machine {
     /// The threads that kernels may use.
     pub(crate) threads: usize,
     pub(crate) gpu: Option<String>,
+    /// The version and the path of the NVRTC that compiles for the GPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) nvrtc: Option<String>,
     pub(crate) os: String,
     pub(crate) compiler: String,
     pub(crate) profile: String,
@@ -36,6 +39,7 @@ impl Machine {
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             threads,
             gpu,
+            nvrtc: None,
             os: format!("{OS} {ARCH}"),
             compiler: env!("BUILT_BY").to_owned(),
             profile: env!("BUILT_AS").to_owned(),

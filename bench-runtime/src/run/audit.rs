@@ -224,6 +224,14 @@ impl Subject for Audited<'_> {
         self.subject.lost_ns()
     }
 
+    fn waits_for_device(&self) -> bool {
+        self.subject.waits_for_device()
+    }
+
+    fn time_calls_singly(&mut self) {
+        self.subject.time_calls_singly();
+    }
+
     fn notes(&self, median_ns: f64) -> Vec<String> {
         self.subject.notes(median_ns)
     }

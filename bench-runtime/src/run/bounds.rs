@@ -18,6 +18,8 @@ const BEYOND_PEAK: f64 = 4.0;
 const MATRIX_UNITS: f64 = 16.0;
 /// A card's cache is faster than its memory, by less than this factor.
 const BEYOND_GPU_MEMORY: f64 = 20.0;
+/// Tensor cores, which are not measured, are faster than its other arithmetic by less than this factor.
+const TENSOR_CORES: f64 = 128.0;
 
 /// For the records of one group.
 pub(super) fn add_bounds(records: &mut [Record], roofs: &mut Roofs) {
@@ -25,10 +27,7 @@ pub(super) fn add_bounds(records: &mut [Record], roofs: &mut Roofs) {
         let Some(workload) = record.workload else { continue };
         let excess = match record.device == "cpu" {
             true => bound_on_host(record, workload, roofs),
-            false => record
-                .limit
-                .filter(|it| it.share > BEYOND_GPU_MEMORY && !workload.may_skip_bytes)
-                .map(|_| MOVES),
+            false => bound_on_gpu(record, workload),
         };
         if let Some(excess) = excess {
             (record.impossible, record.limit, record.roof) = (true, None, None);
@@ -48,6 +47,23 @@ pub(super) fn add_bounds(records: &mut [Record], roofs: &mut Roofs) {
 
 const MOVES: &str = "this machine cannot move that many bytes in that time";
 const COMPUTES: &str = "this machine cannot make that many operations in that time";
+
+/// Keeps the roof that the worker has set, or returns what makes the time impossible.
+fn bound_on_gpu(record: &mut Record, workload: Workload) -> Option<&'static str> {
+    let roof = record.roof.take();
+    let peak_gflops = roof.as_ref().and_then(|roof| roof.gflops);
+    if workload.is_at_floor {
+        return Some("no launch on a GPU is that quick");
+    } else if record.limit.is_some_and(|it| it.share > BEYOND_GPU_MEMORY)
+        && !workload.may_skip_bytes
+    {
+        return Some(MOVES);
+    } else if record.gflops().zip(peak_gflops).is_some_and(|(it, peak)| it > TENSOR_CORES * peak) {
+        return Some(COMPUTES);
+    }
+    keep_roof(record, roof?);
+    None
+}
 
 /// Sets the record's roof, or returns what makes its time impossible.
 fn bound_on_host(
@@ -75,17 +91,25 @@ fn bound_on_host(
     {
         return Some(COMPUTES);
     }
+    if let Some(gbps) = keep_roof(record, roof).map(|roof| roof.gbps) {
+        record.set_limit(|| Some(gbps));
+    }
+    None
+}
+
+/// Gives the record this roof, unless it says nothing of the case.
+fn keep_roof(record: &mut Record, roof: Roof) -> Option<&Roof> {
     if record.bytes < Some(LEAST_BYTES_FOR_A_ROOF) && roof.name == roof.level {
         return None;
     }
     if roof.share > MOST_SHARE {
         let why = "it passes the roof, so it has no limit: a call takes fewer `bytes` or `flops` than are counted";
-        record.note(why.to_owned());
-    } else {
-        record.set_limit(|| Some(roof.gbps));
-        record.roof = Some(roof);
+        let or_else = if record.device == "cpu" { "" } else { ", or it uses tensor cores" };
+        record.note(format!("{why}{or_else}"));
+        record.limit = None;
+        return None;
     }
-    None
+    Some(record.roof.insert(roof))
 }
 
 fn roof_above(record: &Record, Workload { working_set, .. }: Workload, roofs: &mut Roofs) -> Roof {
@@ -95,15 +119,26 @@ fn roof_above(record: &Record, Workload { working_set, .. }: Workload, roofs: &m
         Cache::Hot => (Level::holding(working_set, threads), roofs.gbps(working_set, threads)),
     };
     let dtype = float_type(record).filter(|_| record.flops.is_some());
-    let gflops = dtype.map(|dtype| roofs.gflops(dtype, threads));
+    let arithmetic = dtype.map(|dtype| (dtype, roofs.gflops(dtype, threads)));
+    roof_of(record, threads, (level.name(), gbps), arithmetic)
+}
+
+/// From a level's bandwidth and a type's peak arithmetic.
+pub(super) fn roof_of(
+    record: &Record,
+    threads: usize,
+    (level, gbps): (&str, f64),
+    arithmetic: Option<(DType, f64)>,
+) -> Roof {
+    let (dtype, gflops) = arithmetic.unzip();
     let moved = record.gbps().unwrap_or(0.0) / gbps;
     let computed = record.gflops().zip(gflops).map_or(0.0, |(reached, peak)| reached / peak);
-    let name = dtype.filter(|_| computed > moved).map_or(level.name(), |dtype| dtype.name());
+    let name = dtype.filter(|_| computed > moved).map_or(level, |dtype| dtype.name());
     Roof {
         name: name.to_owned(),
         share: moved.max(computed),
         threads,
-        level: level.name().to_owned(),
+        level: level.to_owned(),
         gbps,
         dtype: dtype.map(|dtype| dtype.name().to_owned()),
         gflops,
@@ -117,7 +152,7 @@ fn threads_used(record: &Record) -> usize {
 }
 
 /// The narrowest float among the case's tensors, which has the highest peak. A complex number counts as its parts.
-fn float_type(record: &Record) -> Option<DType> {
+pub(super) fn float_type(record: &Record) -> Option<DType> {
     let has = |name: &str| {
         record.inputs.values().chain(record.outputs.values()).any(|it| it.dtype == name)
     };

@@ -14,6 +14,7 @@ mod bounds;
 mod checks;
 mod dump;
 mod duty;
+mod gpu_roofs;
 mod member;
 mod other_build;
 mod placing;

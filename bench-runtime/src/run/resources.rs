@@ -1,8 +1,9 @@
 //! Recording what a member takes of the machine, and what it leaves behind.
 
+use super::gpu_roofs::gpu_roof;
 use super::member::Member;
 use crate::base::{gpu, readable_size};
-use crate::contender::Usage;
+use crate::contender::{LEAST_LAUNCH_NS, Usage};
 use crate::params::Device;
 use crate::registry::loop_floor;
 use crate::results::{Check, Leftover, Record, Workload};
@@ -18,6 +19,7 @@ pub(super) fn record_usage(members: &mut [Member<'_>], at: usize, usage: Usage) 
     record.workload = Some(workload);
     if contender.arguments().case.device == Device::Cuda {
         record.set_limit(gpu::peak_gbps);
+        record.roof = gpu_roof(record, workload.working_set);
     }
     if let Some(bytes) = usage.leaked_bytes {
         record.leaves.push(Leftover::Memory);
@@ -37,13 +39,16 @@ fn workload(members: &[Member<'_>], at: usize) -> Workload {
     };
     let is_right =
         truth.is_some() && (record.check == Check::Passed || members.iter().any(is_matched));
-    let floor_ns = loop_floor() * (1 + arguments.args.len()) as f64;
+    // On a GPU, a right answer does not show that its work was timed.
+    let floor_ns = match arguments.case.device {
+        Device::Cuda => Some(LEAST_LAUNCH_NS),
+        Device::Cpu => truth.is_none().then(|| loop_floor() * (1 + arguments.args.len()) as f64),
+    };
     Workload {
         working_set: arguments.bytes() * arguments.rotate as u64,
         may_skip_bytes: is_right && arguments.declared.bytes.is_none(),
-        is_at_floor: truth.is_none()
-            && record.bytes >= Some(LEAST_BYTES_ABOVE_FLOOR)
-            && record.time_ns.is_some_and(|time| time.median < floor_ns),
+        is_at_floor: record.bytes >= Some(LEAST_BYTES_ABOVE_FLOOR)
+            && record.time_ns.is_some_and(|time| Some(time.median) < floor_ns),
     }
 }
 

@@ -4,11 +4,12 @@
 //! each time with the code in another placement, and the interval comes from the restarts.
 
 use std::path::Path;
+use std::rc::Rc;
 
-use crate::base::{Attempt, Failure, ensure};
+use crate::base::{Attempt, Failure, ensure, gpu};
 use crate::contender::WorkerSubject;
 use crate::ipc::start_worker;
-use crate::measure::{Cycles, Estimate, Series, measure, wall_clock};
+use crate::measure::{Cycles, Estimate, Series, Subject, measure, wall_clock};
 use crate::plan::Options;
 use crate::program::{CYCLE, Placements};
 use crate::results::{CodePlacement, Comparison, Leftover, Record};
@@ -50,6 +51,8 @@ pub(crate) struct Restarts<'a> {
     ns: f64,
     has_spikes: bool,
     pauses: bool,
+    /// Whether the sides need a card that admits only one of them at a time.
+    take_turns: bool,
 }
 
 impl<'a> Restarts<'a> {
@@ -64,7 +67,8 @@ impl<'a> Restarts<'a> {
         let has_spikes = ns > 0.0;
         let ns = ns.max(BUDGETS * options.budget().ns / PLANNED_RESTARTS / 2.0);
         let pauses = known.iter().any(|record| record.leaves.contains(&Leftover::Thread));
-        Self { ours, theirs, options, ns, has_spikes, pauses }
+        let take_turns = known.iter().any(|record| record.device == "cuda") && gpu::is_exclusive();
+        Self { ours, theirs, options, ns, has_spikes, pauses, take_turns }
     }
 
     /// Our time over theirs. If the code could not be moved, this also returns why.
@@ -149,27 +153,44 @@ impl<'a> Restarts<'a> {
         if !is_ours_first {
             sides.reverse();
         }
-        let start = wall_clock();
-        let [first, second] = sides.map(|(side, placement)| {
-            let program = placement.map_or(Ok(&*side.program.original), |it| side.program.path(it));
-            let subject = program.map_err(Failure::from).and_then(|it| self.open(side, it));
-            subject.map_err(|failure| failure.context(side.name))
-        });
-        let [mut first, mut second] = [first?, second?];
-        second.core = first.core.clone();
+        let series = match self.take_turns {
+            true => {
+                sides.map(|side| self.measure(&[side])).into_iter().collect::<Attempt<Vec<_>>>()?
+            }
+            false => vec![self.measure(&sides)?],
+        };
+        let (identities, series): (Vec<_>, Vec<_>) = series.into_iter().flatten().unzip();
         let is_one_case = self.ours.program.original != self.theirs.program.original
             || self.ours.id == self.theirs.id;
-        let have_same_inputs = first.inputs_identity == second.inputs_identity;
-        ensure!(have_same_inputs || !is_one_case, "the other build has different inputs");
-        // Where the inputs are slow to build, a restart is worth more samples.
-        let ns = self.ns.max(((wall_clock() - start) / 4.0).min(self.options.budget().ns / 8.0));
-        let budget = self.options.brief_budget(ns);
-        let series = measure(&mut [&mut first, &mut second], budget, &wall_clock).into_iter();
-        let series =
-            series.zip(sides).map(|(it, (side, _))| it.map_err(|why| why.context(side.name)));
-        let series: Vec<Series> = series.collect::<Result<_, _>>()?;
+        ensure!(
+            identities[0] == identities[1] || !is_one_case,
+            "the other build has different inputs"
+        );
         let ours = usize::from(!is_ours_first);
         Ok(Estimate::new(&series[ours], &series[1 - ours]))
+    }
+
+    /// Starts these sides in their placements, and samples them together. Each also gives a hash of its inputs.
+    fn measure(&self, sides: &[(Side<'a>, Option<usize>)]) -> Attempt<Vec<(u64, Series)>> {
+        let (start, core) = (wall_clock(), Rc::default());
+        let mut opened = Vec::new();
+        for &(side, placement) in sides {
+            let program = placement.map_or(Ok(&*side.program.original), |it| side.program.path(it));
+            let subject = program.map_err(Failure::from).and_then(|it| self.open(side, it));
+            let mut subject = subject.map_err(|failure| failure.context(side.name))?;
+            subject.core = Rc::clone(&core);
+            opened.push(subject);
+        }
+        // Where the inputs are slow to build, a restart is worth more samples.
+        let ns = self.ns.max(((wall_clock() - start) / 4.0).min(self.options.budget().ns / 8.0));
+        let mut subjects = Vec::from_iter(opened.iter_mut().map(|it| it as &mut dyn Subject));
+        let series = measure(&mut subjects, self.options.brief_budget(ns), &wall_clock);
+        let outcomes = series.into_iter().zip(&opened).zip(sides);
+        outcomes
+            .map(|((series, subject), (side, _))| {
+                Ok((subject.inputs_identity, series.map_err(|why| why.context(side.name))?))
+            })
+            .collect()
     }
 }
 

@@ -24,6 +24,7 @@ enum Setback {
 
 impl Supervisor {
     pub(crate) fn new(options: Options, in_process: bool) -> Self {
+        gpu::select(options.gpu);
         let mut local = in_process.then(Runner::default);
         local.iter_mut().for_each(|runner| runner.configure(options.clone()));
         // Whoever asks for one process is debugging, and may want a panic's backtrace.
@@ -41,21 +42,16 @@ impl Supervisor {
         }
     }
 
-    /// Only the worker opens the card, so that this process holds none of its memory.
     pub(crate) fn gpu_name(&mut self) -> Attempt<String> {
-        if self.local.is_some() {
-            return Ok(gpu::get()?.name().to_owned());
-        }
-        match self.worker()?.ask(&Request::Gpu {})? {
-            Reply::Gpu { name } => Ok(name),
-            other => Err(other.into_failure()),
-        }
+        Ok(gpu::card()?.name.clone())
     }
 
     /// Runs a group. A case whose thread would harm its rivals runs apart from them.
     pub(crate) fn run(&mut self, group: &[Case]) -> Vec<Record> {
         if let Some(runner) = &self.local {
-            return runner.run(group, &[]).into_records();
+            let records = runner.run(group, &[]).into_records();
+            gpu::release_memory();
+            return records;
         }
         // Nothing that earlier groups did can then bear on the times. Peers and a CUDA context take seconds
         // to start, so a worker that has them is kept.
@@ -79,6 +75,10 @@ impl Supervisor {
             cases.push(case.clone());
             let own = self.run_together(cases, &mut Vec::new());
             records.extend(own.into_iter().filter(|record| record.id == case.id));
+        }
+        // The worker would lock out whatever is to use the card next, such as another build.
+        if group.iter().any(|case| case.device == Device::Cuda) && gpu::is_exclusive() {
+            self.worker = None;
         }
         put_in_order(&mut records, group);
         records

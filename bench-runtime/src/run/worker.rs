@@ -65,8 +65,11 @@ fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attem
             }
             Reply::Done {}
         }
-        Request::Gpu {} => Reply::Gpu { name: gpu::get()?.name().to_owned() },
-        Request::Run { cases, crashes } => Reply::Outcome(runner.run(&found(cases)?, &crashes)),
+        Request::Run { cases, crashes } => {
+            let outcome = runner.run(&found(cases)?, &crashes);
+            gpu::release_memory();
+            Reply::Outcome(outcome)
+        }
         Request::Compare { id, folder } => {
             Reply::Compared { change: compare_output(&id, &folder, &runner.options)? }
         }
@@ -95,12 +98,21 @@ fn serve_samples(id: &str, options: &Options, channel: &mut Channel) -> Attempt<
     let mut subject = function.subject()?;
     let mut reply =
         Reply::Opened { inputs: subject.inputs_identity(), code: case.variant.entry_points() };
-    while let Ok(Request::Sample { lead_in, calls, core, .. }) =
+    while let Ok(Request::Sample { lead_in, calls, core, singly, .. }) =
         channel.send(&reply).and_then(|()| channel.receive())
     {
         core.into_iter().for_each(move_to_core);
-        let time = |ns| Reply::Time(SampleTime { ns, cpu_ns: None, core: current_core() });
-        reply = subject.sample(lead_in, calls).map_or_else(Reply::from, time);
+        if singly {
+            subject.time_calls_singly();
+        }
+        reply = subject.sample(lead_in, calls).map_or_else(Reply::from, |ns| {
+            Reply::Time(SampleTime {
+                ns,
+                cpu_ns: None,
+                core: current_core(),
+                gpu: subject.gpu_readings(),
+            })
+        });
     }
     Ok(Reply::Done {})
 }

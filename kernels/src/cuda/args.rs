@@ -12,7 +12,7 @@ pub(super) const MAX_ARGS: usize = 16;
 mod sealed {
     /// An argument as the driver takes it.
     pub enum Raw<'a> {
-        Address(u64),
+        Slice(crate::cuda::loan::Loan<'a>),
         Value(&'a [u8]),
     }
 }
@@ -21,7 +21,7 @@ pub(super) use sealed::Raw;
 impl Raw<'_> {
     pub(super) fn bytes(&self) -> &[u8] {
         match self {
-            Self::Address(address) => bytemuck::bytes_of(address),
+            Self::Slice(loan) => bytemuck::bytes_of(&loan.address),
             Self::Value(bytes) => bytes,
         }
     }
@@ -31,7 +31,7 @@ impl Raw<'_> {
 /// device slice, view or tensor.
 pub trait KernelArg {
     #[doc(hidden)]
-    fn raw(&self, gpu: &Gpu) -> Result<Raw<'_>>;
+    fn raw<'a>(&'a mut self, gpu: &'a Gpu) -> Result<Raw<'a>>;
 }
 
 /// Passes a slice's elements by value, as one struct parameter of the same layout.
@@ -39,48 +39,46 @@ pub trait KernelArg {
 pub struct ByValue<'a, T: NoUninit>(pub &'a [T]);
 
 impl<T: NoUninit> KernelArg for ByValue<'_, T> {
-    fn raw(&self, _: &Gpu) -> Result<Raw<'_>> {
+    fn raw<'a>(&'a mut self, _: &'a Gpu) -> Result<Raw<'a>> {
         Ok(Raw::Value(bytemuck::cast_slice(self.0)))
     }
 }
 
 impl<T: Element> KernelArg for T {
-    fn raw(&self, _: &Gpu) -> Result<Raw<'_>> {
+    fn raw<'a>(&'a mut self, _: &'a Gpu) -> Result<Raw<'a>> {
         Ok(Raw::Value(bytemuck::bytes_of(self)))
     }
 }
 
 macro_rules! pointers {
-    ($($type:ty => |$this:ident| $slice:expr;)+) => {$(
-        impl<T: Element> KernelArg for &$type {
-            fn raw(&self, gpu: &Gpu) -> Result<Raw<'_>> {
-                let $this: &$type = self;
-                gpu.address($slice).map(Raw::Address)
-            }
-        }
-        impl<T: Element> KernelArg for &mut $type {
-            fn raw(&self, gpu: &Gpu) -> Result<Raw<'_>> {
-                let $this: &$type = self;
-                gpu.address($slice).map(Raw::Address)
+    ($($type:ty => |$gpu:ident, $this:ident| $loan:expr;)+) => {$(
+        impl<T: Element> KernelArg for $type {
+            fn raw<'a>(&'a mut self, $gpu: &'a Gpu) -> Result<Raw<'a>> {
+                let $this = self;
+                $loan.map(Raw::Slice)
             }
         }
     )+};
 }
 pointers! {
-    CudaSlice<T> => |slice| slice;
-    CudaView<'_, T> => |view| view;
-    CudaViewMut<'_, T> => |view| view;
-    CudaTensor<T> => |tensor| tensor.data();
+    &CudaSlice<T> => |gpu, slice| gpu.read(*slice);
+    &mut CudaSlice<T> => |gpu, slice| gpu.write(*slice);
+    &CudaView<'_, T> => |gpu, view| gpu.read(*view);
+    &mut CudaView<'_, T> => |gpu, view| gpu.read(*view);
+    &CudaViewMut<'_, T> => |gpu, view| gpu.read(*view);
+    &mut CudaViewMut<'_, T> => |gpu, view| gpu.write(*view);
+    &CudaTensor<T> => |gpu, tensor| gpu.read(tensor.data());
+    &mut CudaTensor<T> => |gpu, tensor| gpu.write(tensor.data_mut());
 }
 
 /// All arguments of a kernel: a tuple of up to 16 [`KernelArg`]s.
 pub trait KernelArgs {
     #[doc(hidden)]
-    fn raw(&self, gpu: &Gpu) -> Result<impl AsRef<[Raw<'_>]>>;
+    fn raw<'a>(&'a mut self, gpu: &'a Gpu) -> Result<impl AsRef<[Raw<'a>]>>;
 }
 
 impl KernelArgs for () {
-    fn raw(&self, _: &Gpu) -> Result<impl AsRef<[Raw<'_>]>> {
+    fn raw<'a>(&'a mut self, _: &'a Gpu) -> Result<impl AsRef<[Raw<'a>]>> {
         Ok([])
     }
 }
@@ -90,7 +88,7 @@ macro_rules! tuples {
     ($first:ident $($rest:ident)*) => {
         impl<$first: KernelArg, $($rest: KernelArg),*> KernelArgs for ($first, $($rest,)*) {
             #[expect(non_snake_case, reason = "each value is named after its type")]
-            fn raw(&self, gpu: &Gpu) -> Result<impl AsRef<[Raw<'_>]>> {
+            fn raw<'a>(&'a mut self, gpu: &'a Gpu) -> Result<impl AsRef<[Raw<'a>]>> {
                 let ($first, $($rest,)*) = self;
                 Ok([$first.raw(gpu)?, $($rest.raw(gpu)?),*])
             }

@@ -1,20 +1,25 @@
 //! What the host code of the built-in kernels shares.
 
-use super::{CudaCoo, CudaCsr, CudaKernel, LaunchConfig};
+use super::loan::address_of;
+use super::{CudaCoo, CudaCsr, CudaKernel, CudaSlice, LaunchConfig};
 use crate::sparse::Index;
 use crate::tensor::check_dense_len;
 use crate::{DType, Element, Error, Result};
 
 /// The block size, as in `common.cuh`.
 pub(crate) const THREADS: usize = 256;
+pub(crate) const WARP: usize = 32;
+/// How many blocks or warps can share the long rows, as in `long_rows.cuh`.
+pub(crate) const MOST_SHARERS: usize = 8192;
 /// The bytes that one instruction moves at most.
 pub(crate) const PACK_BYTES: usize = 16;
 
-/// The text of a `.cu` file beside the caller, after `common.cuh`.
+/// The text of a `.cu` file beside the caller, after `common.cuh` and any other headers of this folder.
 macro_rules! source {
-    ($file:literal) => {
+    ($file:literal $(, $header:literal)*) => {
         concat!(
             include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/cuda/common.cuh")),
+            $(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/cuda/", $header)),)*
             concat!("#line 1 \"", $file, "\"\n"),
             include_str!($file)
         )
@@ -40,10 +45,10 @@ pub(crate) fn narrow(what: &str, count: usize) -> Result<u32> {
     })
 }
 
-/// Whether rows of `len` elements that start at these addresses can be moved in whole packs.
-pub(crate) fn fits_packs<T>(len: usize, addresses: [u64; 2]) -> bool {
+/// Whether rows of `len` elements in these slices can be moved in whole packs.
+pub(crate) fn fits_packs<T>(len: usize, slices: &[&CudaSlice<T>]) -> bool {
     len.is_multiple_of(PACK_BYTES / size_of::<T>())
-        && addresses.iter().all(|address| address.is_multiple_of(PACK_BYTES as u64))
+        && slices.iter().all(|&slice| address_of(slice).is_multiple_of(PACK_BYTES as u64))
 }
 
 /// A sparse kernel for each type of value.
@@ -72,8 +77,31 @@ pub(crate) fn unsupported_types(values: DType, indices: DType) -> Error {
     ))
 }
 
-/// `SparseShape` of `common.cuh`: the rank, then the sizes.
-pub(crate) type SparseShape = [u32; 16];
+/// `SparseShape` of `common.cuh`: the rank, then the sizes. It is for `u32` indices, whose sizes fit that type.
+pub(crate) fn sparse_shape(sizes: &[usize]) -> Result<[u32; 16]> {
+    let (mut shape, rank) = ([0; 16], sizes.len());
+    let slots = shape.get_mut(1..=rank).ok_or_else(|| {
+        Error::Unsupported(format!("{rank} sparse dimensions on a GPU, where the limit is 15"))
+    })?;
+    slots.iter_mut().zip(sizes).for_each(|(slot, &size)| *slot = size as u32);
+    shape[0] = rank as u32;
+    Ok(shape)
+}
+
+/// What a kernel's source calls a type. Those that C++ lacks are in `elementwise.cu`.
+pub(crate) fn c_type(dtype: DType) -> &'static str {
+    match dtype {
+        DType::I8 => "signed char",
+        DType::I16 => "short",
+        DType::I32 => "int",
+        DType::I64 => "long long",
+        DType::F32 => "float",
+        DType::F64 => "double",
+        DType::C64 => "c64",
+        DType::C128 => "c128",
+        other => other.name(),
+    }
+}
 
 impl<T: Element, I: Index> CudaCoo<T, I> {
     /// The number of values in one entry. Checks the values, which `values_mut` lets a caller swap.
@@ -83,15 +111,8 @@ impl<T: Element, I: Index> CudaCoo<T, I> {
         Ok(block)
     }
 
-    /// For `u32` indices, whose sizes fit that type.
-    pub(crate) fn sparse_shape(&self) -> Result<SparseShape> {
-        let (mut shape, rank) = (SparseShape::default(), self.sparse_dim);
-        let sizes = shape.get_mut(1..=rank).ok_or_else(|| {
-            Error::Unsupported(format!("{rank} sparse dimensions on a GPU, where the limit is 15"))
-        })?;
-        sizes.iter_mut().zip(&self.shape).for_each(|(slot, &size)| *slot = size as u32);
-        shape[0] = rank as u32;
-        Ok(shape)
+    pub(crate) fn sparse_shape(&self) -> Result<[u32; 16]> {
+        sparse_shape(&self.shape[..self.sparse_dim])
     }
 }
 

@@ -28,6 +28,49 @@ __device__ inline T group_sum(T value, u32 lanes) {
     return value;
 }
 
+struct Scan {
+    u32 before;
+    u32 total;
+};
+
+// The sums of `value` over the earlier threads and over the block. It is also a barrier.
+__device__ inline Scan block_scan(u32 value) {
+    __shared__ u32 warp_sums[WARPS];
+    const u32 lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+    u32 through = value;
+#pragma unroll
+    for (u32 step = 1; step < WARP; step *= 2) {
+        const u32 earlier = __shfl_up_sync(ALL_LANES, through, step);
+        if (lane >= step) through += earlier;
+    }
+    if (lane == WARP - 1) warp_sums[warp] = through;
+    __syncthreads();
+    Scan scan = {through - value, 0};
+#pragma unroll
+    for (u32 other = 0; other < WARPS; ++other) {
+        if (other < warp) scan.before += warp_sums[other];
+        scan.total += warp_sums[other];
+    }
+    __syncthreads();
+    return scan;
+}
+
+// The first of `low..high` for which `reached` holds, or `high`. It holds for all later ones too.
+template <typename Reached>
+__device__ inline u32 first_where(u32 low, u32 high, Reached reached) {
+    while (low < high) {
+        const u32 middle = low + (high - low) / 2;
+        if (reached(middle)) high = middle;
+        else low = middle + 1;
+    }
+    return low;
+}
+
+// The row of a CSR matrix that holds `entry`.
+__device__ inline u32 row_of(const u32* __restrict__ indptr, u32 rows, u32 entry) {
+    return first_where(0, rows, [&](u32 row) { return indptr[row + 1] > entry; });
+}
+
 // The sizes of a COO tensor's sparse dimensions, as in `builtin.rs`.
 struct SparseShape {
     u32 rank;

@@ -1,61 +1,125 @@
-//! Loading and launching kernels.
+//! Describing kernels, and loading them.
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
+use std::fmt::Display;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUresult};
-use cudarc::driver::{CudaFunction, CudaModule, DriverError, LaunchConfig, result};
-use cudarc::nvrtc::Ptx;
+use cudarc::driver::CudaFunction;
+use cudarc::driver::sys::{CUfunction, CUresult};
 
-use super::args::{KernelArgs, MAX_ARGS, Raw};
-use super::compile::{c_string, compile};
+use super::code::{Code, Form, c_string};
 use super::libraries::driver_function;
 use super::{Gpu, failed};
-use crate::error::ensure;
 use crate::{Error, Result};
 
-/// The shared memory that a block may use without opting in to more.
-const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
-
-/// A kernel in CUDA C++, compiled for the card at its first launch. Keep it in a `static`.
+/// A kernel, which is compiled for the card or loaded at its first launch. Keep it in a `static`.
+///
+/// ```
+/// # use opbench_kernels::cuda::CudaKernel;
+/// static SCALE: CudaKernel = CudaKernel::new(
+///     "scale",
+///     r#"#include <cuda_fp16.h>
+///     extern "C" __global__ void scale(__half* x) { x[threadIdx.x] *= __half(FACTOR); }"#,
+/// )
+/// .options(&["--use_fast_math"]);
+///
+/// let doubling = SCALE.define("FACTOR", 2);
+/// ```
 #[derive(Debug)]
 pub struct CudaKernel {
-    name: &'static str,
-    source: &'static str,
+    pub(super) name: &'static str,
+    code: Code,
     /// Indexed by the device's ordinal.
-    loaded: OnceLock<Box<[OnceLock<Loaded>]>>,
+    loaded: OnceLock<Box<[OnceLock<Arc<Loaded>>]>>,
 }
 
 #[derive(Debug)]
-struct Loaded {
-    function: CudaFunction,
+pub(super) struct Loaded {
+    pub(super) function: CudaFunction,
     /// Drivers before CUDA 12.4 do not tell.
-    parameter_sizes: Option<Vec<usize>>,
-    static_shared_bytes: u32,
+    pub(super) parameter_sizes: Option<Vec<usize>>,
+    pub(super) static_shared_bytes: u32,
 }
 
 impl CudaKernel {
-    /// The `extern "C" __global__` function `name` of `source`, which includes no headers.
+    /// The `extern "C" __global__` function `name` of a source in CUDA C++.
+    ///
+    /// It may include the toolkit's headers, such as `cuda_fp16.h`.
     pub const fn new(name: &'static str, source: &'static str) -> Self {
-        Self { name, source, loaded: OnceLock::new() }
+        Self::of(name, Code::new(Form::Source(source)))
     }
 
-    fn loaded(&self, gpu: &Gpu) -> Result<&Loaded> {
-        let slots = || (0..gpu.0.device_count).map(|_| OnceLock::new()).collect();
+    /// The entry `name` of ready-made PTX, which the driver compiles.
+    pub const fn from_ptx(name: &'static str, ptx: &'static str) -> Self {
+        Self::of(name, Code::new(Form::Ptx(ptx)))
+    }
+
+    /// The kernel `name` of a ready-made cubin or fat binary.
+    pub const fn from_cubin(name: &'static str, cubin: &'static [u8]) -> Self {
+        Self::of(name, Code::new(Form::Cubin(cubin)))
+    }
+
+    const fn of(name: &'static str, code: Code) -> Self {
+        Self { name, code, loaded: OnceLock::new() }
+    }
+
+    /// Gives NVRTC further options, one in each string: `-DTILE=64`, `-Iinclude`, `--std=c++20`.
+    pub const fn options(mut self, options: &'static [&'static str]) -> Self {
+        self.code.options = options;
+        self.loaded_nowhere()
+    }
+
+    /// Compiles for this target, such as `sm_90a`, in place of the card's own.
+    ///
+    /// On a card that cannot run such code, a launch is [`Unsupported`](Error::Unsupported).
+    pub const fn target(mut self, target: &'static str) -> Self {
+        self.code.target = Some(target);
+        self.loaded_nowhere()
+    }
+
+    /// What was loaded before a change of the options does not have them.
+    const fn loaded_nowhere(mut self) -> Self {
+        // A `const fn` cannot drop. Loaded kernels are kept for good anyway.
+        std::mem::forget(std::mem::replace(&mut self.loaded, OnceLock::new()));
+        self
+    }
+
+    /// This kernel with a macro defined in its source, as by `-Dname=value`.
+    ///
+    /// Each set of values is compiled once in a process, so this may be called for every launch.
+    pub fn define(&self, name: &str, value: impl Display) -> Self {
+        let mut code = self.code.clone();
+        code.defines.insert(name.to_owned(), value.to_string());
+        Self::of(self.name, code)
+    }
+
+    pub(super) fn loaded(&self, gpu: &Gpu) -> Result<&Loaded> {
+        let slots = || (0..gpu.0.card.device_count).map(|_| OnceLock::new()).collect();
         let slot = &self.loaded.get_or_init(slots)[gpu.ordinal()];
         if let Some(loaded) = slot.get() {
             return Ok(loaded);
         }
-        let loaded = self.load(gpu)?;
+        type Key = (usize, &'static str, Code);
+        static LOADED: Mutex<BTreeMap<Key, Arc<Loaded>>> = Mutex::new(BTreeMap::new());
+        let mut all = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (gpu.ordinal(), self.name, self.code.clone());
+        let loaded = match all.get(&key) {
+            Some(loaded) => loaded.clone(),
+            None => all.entry(key).or_insert(Arc::new(self.load(gpu)?)).clone(),
+        };
         Ok(slot.get_or_init(|| loaded))
+    }
+
+    /// The machine code of its whole source, for another process to load.
+    pub(super) fn image(&self, gpu: &Gpu) -> Result<Arc<[u8]>> {
+        Ok(self.code.module(gpu, self.name)?.image)
     }
 
     fn load(&self, gpu: &Gpu) -> Result<Loaded> {
         let name = self.name;
         c_string(name, name)?;
-        gpu.bind()?;
-        let function = self.module(gpu)?.load_function(name).map_err(|error| match error.0 {
+        let module = self.code.module(gpu, name)?.loaded;
+        let function = module.load_function(name).map_err(|error| match error.0 {
             CUresult::CUDA_ERROR_NOT_FOUND => Error::Cuda(format!(
                 "the source has no kernel `{name}`: declare it `extern \"C\" __global__`"
             )),
@@ -66,34 +130,6 @@ impl CudaKernel {
             static_shared_bytes: function.shared_size_bytes()?.unsigned_abs(),
             function,
         })
-    }
-
-    /// Kernels with one source share one compilation.
-    fn module(&self, gpu: &Gpu) -> Result<Arc<CudaModule>> {
-        type Modules = BTreeMap<(usize, String), Arc<CudaModule>>;
-        static MODULES: Mutex<Modules> = Mutex::new(BTreeMap::new());
-        let key = (gpu.ordinal(), self.source.to_owned());
-        let mut modules = MODULES.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(module) = modules.get(&key) {
-            return Ok(module.clone());
-        }
-        let cubin = compile(self.name, &key.1, gpu.0.architecture)?;
-        let module = (gpu.context().load_module(Ptx::from_binary(cubin)))
-            .map_err(|error| failed(format_args!("cannot load kernel `{}`", self.name), error))?;
-        Ok(modules.entry(key).or_insert(module).clone())
-    }
-
-    fn check_args(&self, sizes: &[usize], args: &[Raw<'_>]) -> Result<()> {
-        let (name, wanted, given) = (self.name, sizes.len(), args.len());
-        ensure!(wanted == given, "kernel `{name}` takes {wanted} arguments, not {given}");
-        for (position, (&wanted, arg)) in (1..).zip(sizes.iter().zip(args)) {
-            let given = arg.bytes().len();
-            ensure!(
-                wanted == given,
-                "argument {position} of kernel `{name}` must have {wanted} bytes, not {given}"
-            );
-        }
-        Ok(())
     }
 }
 
@@ -110,61 +146,5 @@ fn parameter_sizes(function: &CudaFunction) -> Option<Vec<usize>> {
             CUresult::CUDA_ERROR_INVALID_VALUE => return Some(sizes),
             _ => return None,
         }
-    }
-}
-
-impl Gpu {
-    /// Queues a kernel with a tuple of arguments. A grid of no blocks does nothing.
-    ///
-    /// # Errors
-    /// If the kernel does not compile, with NVRTC's log; if the number or the sizes of the arguments
-    /// are wrong (checked from CUDA 12.4 on); or if the driver refuses the launch.
-    ///
-    /// # Safety
-    /// The arguments have the types of the kernel's parameters. The kernel stays within its slices,
-    /// and writes only to those passed by `&mut`.
-    pub unsafe fn launch(
-        &self,
-        kernel: &CudaKernel,
-        config: LaunchConfig,
-        args: impl KernelArgs,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.launch_raw(kernel, config, args.raw(self)?.as_ref()) }
-    }
-
-    unsafe fn launch_raw(
-        &self,
-        kernel: &CudaKernel,
-        config: LaunchConfig,
-        args: &[Raw<'_>],
-    ) -> Result<()> {
-        let loaded = kernel.loaded(self)?;
-        if let Some(sizes) = &loaded.parameter_sizes {
-            kernel.check_args(sizes, args)?;
-        }
-        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = config;
-        if [grid.0, grid.1, grid.2].contains(&0) {
-            return Ok(());
-        }
-        let refused = |error: DriverError| {
-            let name = kernel.name;
-            let shape = format!("grid {grid:?}, block {block:?} and {shared} shared bytes");
-            failed(format_args!("cannot launch kernel `{name}` with {shape}"), error)
-        };
-        let stream = self.bind()?;
-        if shared.saturating_add(loaded.static_shared_bytes) > DEFAULT_SHARED_BYTES {
-            let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            let most = self.max_shared_bytes() - loaded.static_shared_bytes;
-            loaded.function.set_attribute(limit, most as i32).map_err(refused)?;
-        }
-        let mut pointers = [std::ptr::null_mut::<c_void>(); MAX_ARGS];
-        for (pointer, arg) in pointers.iter_mut().zip(args) {
-            *pointer = arg.bytes().as_ptr().cast_mut().cast();
-        }
-        let function = loaded.function.cu_function();
-        // SAFETY: the driver copies the arguments before it returns; the caller vouches for the rest.
-        unsafe { result::launch_kernel(function, grid, block, shared, stream, &mut pointers) }
-            .map_err(refused)
     }
 }

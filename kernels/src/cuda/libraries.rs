@@ -1,4 +1,4 @@
-//! Finding NVIDIA's libraries, whether cudarc loads them at run time or the program is linked to them.
+//! Finding the driver and cuSPARSE, whether cudarc loads them at run time or the program is linked to them.
 //!
 //! The user's other dependencies decide that, through cudarc's features. cudarc has `is_culib_present` and
 //! `culib` only if it loads the libraries. Each function here imports cudarc's names in an inner scope, so
@@ -31,12 +31,6 @@ pub(super) fn has_driver() -> bool {
     unsafe { is_culib_present() }
 }
 
-pub(super) fn has_nvrtc() -> bool {
-    use cudarc::nvrtc::sys::*;
-    // SAFETY: loading NVRTC has no preconditions.
-    unsafe { is_culib_present() }
-}
-
 /// A driver function that cudarc does not offer, or that would panic there if the driver lacks it.
 ///
 /// # Safety
@@ -47,6 +41,20 @@ pub(super) unsafe fn driver_function<F: Copy>(name: &str) -> Option<F> {
     has_driver().then(|| unsafe { culib().get::<F>(name.as_bytes()).ok().map(|symbol| *symbol) })?
 }
 
+/// Whether cuSPARSE can be called. If the system's loader does not find it, this looks where NVRTC is sought.
+#[cfg(feature = "cusparse")]
+pub(super) fn has_cusparse() -> bool {
+    use cudarc::cusparse::sys::*;
+    // Once it is loaded by its path, cudarc finds it by its name.
+    static ELSEWHERE: OnceLock<Option<Library>> = OnceLock::new();
+    // SAFETY: loading cuSPARSE has no preconditions.
+    unsafe {
+        let load = |folder: std::path::PathBuf| Library::new(folder.join("libcusparse.so.12")).ok();
+        is_culib_present()
+            || ELSEWHERE.get_or_init(|| super::search::library_folders().find_map(load)).is_some()
+    }
+}
+
 /// As [`driver_function`], for cuSPARSE.
 ///
 /// # Safety
@@ -54,8 +62,6 @@ pub(super) unsafe fn driver_function<F: Copy>(name: &str) -> Option<F> {
 #[cfg(feature = "cusparse")]
 pub(super) unsafe fn cusparse_function<F: Copy>(name: &str) -> Option<F> {
     use cudarc::cusparse::sys::*;
-    // SAFETY: the caller's promise. Loading cuSPARSE has no preconditions, and it is never unloaded.
-    unsafe {
-        is_culib_present().then(|| culib().get::<F>(name.as_bytes()).ok().map(|symbol| *symbol))?
-    }
+    // SAFETY: the caller's promise. The library is present, and is never unloaded.
+    has_cusparse().then(|| unsafe { culib().get::<F>(name.as_bytes()).ok().map(|it| *it) })?
 }

@@ -1,7 +1,7 @@
 //! Allocation and copies. These use the raw calls, as cudarc's own do not take every element type.
 
 use cudarc::driver::sys::{self, CUdeviceptr, CUmemPool_attribute as PoolAttribute, CUresult};
-use cudarc::driver::{CudaContext, CudaSlice, DevicePtr, DriverError, result};
+use cudarc::driver::{CudaContext, CudaSlice, DriverError, result};
 
 use super::{Gpu, failed};
 use crate::error::ensure;
@@ -11,7 +11,30 @@ impl Gpu {
     /// The bytes of device memory that can still be allocated.
     pub fn free_memory(&self) -> Result<usize> {
         let (free, _) = self.context().mem_get_info()?;
-        let Some(pool) = pool(self.context())? else { return Ok(free) };
+        let [reserved, used] = self.pooled_memory()?;
+        Ok(free + reserved.saturating_sub(used))
+    }
+
+    /// The bytes of this process's live slices, or 0 on a card with no memory pool.
+    #[doc(hidden)]
+    pub fn used_memory(&self) -> Result<usize> {
+        self.synchronize()?;
+        Ok(self.pooled_memory()?[1])
+    }
+
+    /// Waits for all queued work, and gives the memory of dropped slices back to the card.
+    ///
+    /// Until then it is kept for later slices, and no other process can have it.
+    pub fn release_memory(&self) -> Result<()> {
+        self.synchronize()?;
+        let Some(pool) = pool(self.context())? else { return Ok(()) };
+        // SAFETY: the pool is live, and keeps what is in use.
+        Ok(unsafe { sys::cuMemPoolTrimTo(pool, 0) }.result()?)
+    }
+
+    /// The bytes that the pool has, and those of them that are in use.
+    fn pooled_memory(&self) -> Result<[usize; 2]> {
+        let Some(pool) = pool(self.context())? else { return Ok([0; 2]) };
         let bytes = |attribute| {
             let mut bytes = 0_u64;
             // SAFETY: both attributes are 64-bit counts.
@@ -20,7 +43,7 @@ impl Gpu {
                 .map(|()| bytes as usize)
         };
         let reserved = bytes(PoolAttribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
-        Ok(free + reserved.saturating_sub(bytes(PoolAttribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?))
+        Ok([reserved, bytes(PoolAttribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?])
     }
 
     /// `len` zeros on the device.
@@ -32,10 +55,11 @@ impl Gpu {
 
     /// Queues setting every element to zero.
     pub fn fill_zeros<T: Element>(&self, slice: &mut CudaSlice<T>) -> Result<()> {
-        let address = self.address(slice)?;
-        if !slice.is_empty() {
+        let bytes = slice.num_bytes();
+        let target = self.write(slice)?;
+        if bytes > 0 {
             // SAFETY: the range is the slice, and zero bytes are a valid element.
-            unsafe { result::memset_d8_async(address, 0, slice.num_bytes(), self.bind()?) }?;
+            unsafe { result::memset_d8_async(target.address, 0, bytes, self.bind()?) }?;
         }
         Ok(())
     }
@@ -50,10 +74,10 @@ impl Gpu {
     /// Overwrites a device slice of the same length, and waits until that is done.
     pub fn upload_into<T: Element>(&self, source: &[T], target: &mut CudaSlice<T>) -> Result<()> {
         check_lengths(source.len(), target.len())?;
-        let address = self.address(target)?;
+        let target = self.write(target)?;
         if !source.is_empty() {
             // SAFETY: the lengths are equal, and `source` outlives the wait below.
-            unsafe { result::memcpy_htod_async(address, source, self.bind()?) }?;
+            unsafe { result::memcpy_htod_async(target.address, source, self.bind()?) }?;
         }
         self.synchronize()
     }
@@ -63,12 +87,12 @@ impl Gpu {
     /// # Errors
     /// If that work failed, or a kernel left a `bool` that is neither 0 nor 1.
     pub fn download<T: Element>(&self, source: &CudaSlice<T>) -> Result<Buffer<T>> {
-        let address = self.address(source)?;
+        let loan = self.read(source)?;
         let mut bytes = Buffer::<u8>::zeros(source.num_bytes());
         self.synchronize()?;
         if !source.is_empty() {
             // SAFETY: the sizes are equal, and `bytes` outlives the wait.
-            unsafe { result::memcpy_dtoh_async(&mut bytes, address, self.bind()?) }?;
+            unsafe { result::memcpy_dtoh_async(&mut bytes, loan.address, self.bind()?) }?;
             self.synchronize()?;
         }
         bytes.reinterpret().ok_or_else(|| {
@@ -79,12 +103,29 @@ impl Gpu {
     /// Queues a copy between device slices of the same length.
     pub fn copy<T: Element>(&self, source: &CudaSlice<T>, target: &mut CudaSlice<T>) -> Result<()> {
         check_lengths(source.len(), target.len())?;
-        let (from, to) = (self.address(source)?, self.address(target)?);
-        if !source.is_empty() {
+        let (from, to, bytes) = (self.read(source)?, self.write(target)?, source.num_bytes());
+        if bytes > 0 {
             // SAFETY: the slices are distinct and equally long.
-            unsafe { result::memcpy_dtod_async(to, from, source.num_bytes(), self.bind()?) }?;
+            unsafe { result::memcpy_dtod_async(to.address, from.address, bytes, self.bind()?) }?;
         }
         Ok(())
+    }
+
+    /// Waits for our stream, and reads the first element of a slice that a kernel has counted into.
+    pub(crate) fn read_count(&self, counter: &CudaSlice<u32>) -> Result<usize> {
+        assert!(!counter.is_empty());
+        let (loan, mut count) = (self.read(counter)?, [0_u32]);
+        // SAFETY: the slice has an element, and `count` outlives the wait.
+        unsafe { result::memcpy_dtoh_async(&mut count, loan.address, self.bind()?) }?;
+        self.stream().synchronize().map_err(|error| failed("work on the GPU failed", error))?;
+        Ok(count[0] as usize)
+    }
+
+    /// The first `len` elements of a slice from [`allocate`](Self::allocate). It keeps all its memory.
+    pub(crate) fn truncate<T>(&self, slice: CudaSlice<T>, len: usize) -> CudaSlice<T> {
+        assert!(len <= slice.len());
+        // SAFETY: the allocation starts with these elements, and has no other owner.
+        unsafe { self.stream().upgrade_device_ptr(slice.leak(), len) }
     }
 
     /// A slice with arbitrary contents, which is safe as `download` checks what it reads.
@@ -111,13 +152,6 @@ impl Gpu {
             Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Err(out_of_memory()),
             Err(error) => Err(failed(format_args!("cannot allocate {bytes} bytes"), error)),
         }
-    }
-
-    /// Where a slice of this device starts.
-    pub(crate) fn address<T>(&self, slice: &impl DevicePtr<T>) -> Result<CUdeviceptr> {
-        let (owner, ordinal) = (slice.stream().context().ordinal(), self.ordinal());
-        ensure!(owner == ordinal, "a slice on cuda:{owner} was passed to cuda:{ordinal}");
-        Ok(slice.device_ptr(self.stream()).0)
     }
 
     /// Makes the device current on this thread, as raw calls need, and returns the raw stream.

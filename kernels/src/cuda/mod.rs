@@ -5,25 +5,35 @@
 
 mod args;
 pub(crate) mod builtin;
-mod compile;
+mod card;
+mod code;
 #[cfg(feature = "cusparse")]
 pub mod cusparse;
 mod gpu;
+mod hold;
 mod kernel;
+mod launch;
 mod libraries;
+pub(crate) mod loan;
 mod memory;
+mod nvrtc;
+mod peaks;
+pub(crate) mod scan;
+mod search;
 mod sparse;
 mod stopwatch;
 mod tensor;
 
 pub use args::{ByValue, KernelArg, KernelArgs};
+#[doc(hidden)]
+pub use card::Card;
 pub use cudarc;
 pub use cudarc::driver::{CudaSlice, LaunchConfig};
 pub use gpu::Gpu;
 pub use kernel::CudaKernel;
-pub use sparse::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr};
+pub use sparse::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, CudaSparse};
 #[doc(hidden)]
-pub use stopwatch::{Stopwatch, Timed};
+pub use stopwatch::{OtherStreams, Stopwatch, Timed};
 pub use tensor::CudaTensor;
 
 use cudarc::driver::DriverError;

@@ -4,10 +4,12 @@ __device__ inline u64 nanoseconds() {
     return now;
 }
 
-// In host memory that the device can see.
+// In host memory that the device can see. Peers load these kernels too: see docs/protocol.md.
 struct Flags {
     unsigned released;
     unsigned timed_out;
+    unsigned cycles;
+    unsigned nanoseconds;
 };
 
 // Keeps the stream busy until the host has queued the work behind it.
@@ -23,13 +25,14 @@ extern "C" __global__ void hold(volatile Flags* flags, u64 timeout_ns) {
 }
 
 // Counts one multiprocessor's cycles over a span of real time.
-extern "C" __global__ void count_cycles(u64* cycles_and_ns, u64 span_ns) {
+extern "C" __global__ void count_cycles(volatile Flags* flags) {
+    constexpr u64 SPAN_NS = 4000;
     // The timer may tick only once a microsecond, so start on a tick.
     const u64 before = nanoseconds();
     u64 start, now;
     do start = nanoseconds(); while (start == before);
     const long long first_cycle = clock64();
-    do now = nanoseconds(); while (now - start < span_ns);
-    cycles_and_ns[0] = clock64() - first_cycle;
-    cycles_and_ns[1] = now - start;
+    do now = nanoseconds(); while (now - start < SPAN_NS);
+    flags->cycles = clock64() - first_cycle;
+    flags->nanoseconds = now - start;
 }

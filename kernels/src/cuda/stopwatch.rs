@@ -1,81 +1,129 @@
-//! Timing with events.
+//! Timing with events. `_cuda.py` in the Python package does the same for peers, step by step.
 
-use std::ptr::NonNull;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUevent, CUresult};
-use cudarc::driver::{CudaEvent, CudaSlice, LaunchConfig, result};
+use cudarc::driver::sys::{self, CUcontext, CUdevice_attribute as Attribute, CUevent, CUresult};
+use cudarc::driver::{CudaEvent, CudaSlice};
 
-use super::builtin::source;
+use super::Gpu;
+use super::hold::{self, Hold, MappedFlags};
 use super::libraries::driver_function;
-use super::{CudaKernel, Gpu};
 use crate::{Error, Result};
 
-const HOLD_TIMEOUT: Duration = Duration::from_millis(500);
+const USUAL_PATIENCE: Duration = Duration::from_millis(500);
 /// Below this share of its highest clock, a card counts as throttled.
 const THROTTLED_BELOW: f64 = 0.75;
-const ONE_THREAD: LaunchConfig =
-    LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
-
-const SOURCE: &str = source!("stopwatch.cu");
-static HOLD: CudaKernel = CudaKernel::new("hold", SOURCE);
-static COUNT_CYCLES: CudaKernel = CudaKernel::new("count_cycles", SOURCE);
+/// The events' own cost comes from this many readings of no work.
+const EMPTY_READINGS: usize = 9;
+/// Other streams were at work if waiting for them took this much longer than twice the usual.
+const NOTABLE_TAIL: Duration = Duration::from_micros(1);
+/// The same where only the host's clock can tell.
+const NOTABLE_TAIL_ON_HOST: Duration = Duration::from_micros(50);
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
+type ContextEvent = unsafe extern "C" fn(CUcontext, CUevent) -> CUresult;
 
 /// One reading of a [`Stopwatch`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Timed {
-    /// The time on the device from the start of the work to its end.
+    /// The time on the device from the start of the work to its end, less the events' own cost.
     pub elapsed: Duration,
     /// The work waited for the device, or queued more launches than the driver holds (about a
-    /// thousand), so the hold gave up. Discard this reading, and stop holding.
+    /// thousand), so the hold gave up. From then on, the host's time counted too.
     pub hold_timed_out: bool,
+    /// Whether the card's clock was low as the work ended.
+    pub is_throttled: bool,
+    /// Whether work on other streams ended after that on ours.
+    pub other_streams: OtherStreams,
 }
 
-/// Times work on a [`Gpu`]'s stream between two events.
+/// What a reading has found on the streams that are not the [`Gpu`]'s own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OtherStreams {
+    /// Nothing that outlasted our own.
+    Idle,
+    /// Work that is included in the time.
+    Counted,
+    /// Work that is not, because the driver is older than CUDA 12.5.
+    Missed,
+}
+
+/// Times work on a [`Gpu`], on whichever stream it is queued.
 #[derive(Debug)]
 pub struct Stopwatch {
     gpu: Gpu,
     start: CudaEvent,
     stop: CudaEvent,
     elapsed_time: ElapsedTime,
+    all_streams: Option<AllStreams>,
     flags: MappedFlags,
+    /// What no work reads.
+    empty: Spans,
+    /// With no hold, the tail also has the time that the host needs to queue it.
+    unheld_tail: Duration,
+    highest_gigahertz: f64,
     l2_filler: Option<CudaSlice<u8>>,
 }
 
+/// From the start event to the end of our stream's work, and from there to the end of all streams'.
+#[derive(Debug, Clone, Copy, Default)]
+struct Spans {
+    own: Duration,
+    tail: Duration,
+}
+
 impl Stopwatch {
-    /// Makes the events, and loads the kernel that holds the stream.
+    /// Makes the events, loads the kernel that holds the stream, and measures the events' own cost.
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        let event = || gpu.context().new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT));
         // SAFETY: the type is that of cuda.h. cudarc calls a later version
         // of this function, and panics on drivers before CUDA 12.8.
         let elapsed_time = unsafe { driver_function("cuEventElapsedTime") }
             .ok_or_else(|| Error::Cuda("the CUDA driver lacks cuEventElapsedTime".into()))?;
+        let highest_khz = gpu.context().attribute(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?;
         let mut stopwatch = Self {
             gpu: gpu.clone(),
-            start: event()?,
-            stop: event()?,
+            start: timing_event(gpu)?,
+            stop: timing_event(gpu)?,
             elapsed_time,
+            all_streams: AllStreams::new(gpu)?,
             flags: MappedFlags::new(gpu)?,
+            empty: Spans::default(),
+            unheld_tail: Duration::ZERO,
+            highest_gigahertz: f64::from(highest_khz) / 1e6,
             l2_filler: None,
         };
-        stopwatch.time(true, &mut || Ok(()))?;
+        // Loading a kernel waits for the device, so it cannot happen under a hold.
+        stopwatch.flags.count_cycles()?;
+        stopwatch.empty = stopwatch.read_nothing(Some(USUAL_PATIENCE))?;
+        stopwatch.unheld_tail = stopwatch.read_nothing(None)?.tail;
         Ok(stopwatch)
+    }
+
+    fn read_nothing(&self, patience: Option<Duration>) -> Result<Spans> {
+        let readings = (0..EMPTY_READINGS).map(|_| self.read(patience, &mut || Ok(())));
+        let readings = readings.collect::<Result<Vec<_>>>()?;
+        // Noise only adds, and too much must never be taken off a reading.
+        let own = readings.iter().map(|it| it.own).min().unwrap_or_default();
+        let mut tails = Vec::from_iter(readings.iter().map(|it| it.tail));
+        Ok(Spans { own, tail: *tails.select_nth_unstable(EMPTY_READINGS / 2).1 })
+    }
+
+    /// The machine code of the stopwatch's kernels, with which a peer can time alike.
+    pub fn kernels(gpu: &Gpu) -> Result<Arc<[u8]>> {
+        hold::image(gpu)
     }
 
     /// Evicts everything from the L2 cache, and waits until that is done.
     pub fn flush_l2(&mut self) -> Result<()> {
         let filler = match &mut self.l2_filler {
             Some(filler) => filler,
-            none => {
-                let l2 =
-                    self.gpu.context().attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
-                none.insert(self.gpu.allocate(l2.unsigned_abs() as usize)?)
-            }
+            none => none.insert(self.gpu.allocate(self.gpu.l2_bytes())?),
         };
+        self.gpu.bind()?;
+        // Lines that a kernel has marked as persisting would survive the flush.
+        // SAFETY: the call has no preconditions. It fails on a card that has no such lines.
+        let _ = unsafe { sys::cuCtxResetPersistingL2Cache() };
         self.gpu.fill_zeros(filler)?;
         self.gpu.synchronize()
     }
@@ -86,115 +134,112 @@ impl Stopwatch {
     /// latency out of the time. Run the work once without it first: loading a kernel waits for the
     /// device, and a hold that is waited for times out after half a second.
     pub fn time(&mut self, hold: bool, work: &mut dyn FnMut() -> Result<()>) -> Result<Timed> {
-        let held = hold.then(|| Hold::new(&self.gpu, &self.flags)).transpose()?;
-        self.start.record(self.gpu.stream())?;
-        work()?;
-        self.stop.record(self.gpu.stream())?;
-        drop(held);
-        self.gpu.synchronize()?;
-        let mut ms = 0.0;
-        // SAFETY: both events are live, and have happened.
-        unsafe { (self.elapsed_time)(&mut ms, self.start.cu_event(), self.stop.cu_event()) }
-            .result()?;
+        self.time_with(hold.then_some(USUAL_PATIENCE), work)
+    }
+
+    /// As [`time`](Self::time), with a hold that times out after `patience`.
+    pub fn time_with(
+        &mut self,
+        patience: Option<Duration>,
+        work: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Timed> {
+        let Spans { own, tail } = self.read(patience, work)?;
+        let hold_timed_out = patience.is_some() && self.flags.has_timed_out();
+        let was_held = patience.is_some() && !hold_timed_out;
+        let lag =
+            tail.saturating_sub(2 * if was_held { self.empty.tail } else { self.unheld_tail });
+        let (other_streams, tail) = match self.all_streams {
+            Some(_) if lag > NOTABLE_TAIL => {
+                (OtherStreams::Counted, tail.saturating_sub(self.empty.tail))
+            }
+            None if lag > NOTABLE_TAIL_ON_HOST => (OtherStreams::Missed, Duration::ZERO),
+            _ => (OtherStreams::Idle, Duration::ZERO),
+        };
         Ok(Timed {
-            elapsed: Duration::from_secs_f64(f64::from(ms.max(0.0)) / 1e3),
-            hold_timed_out: hold && self.flags.get().timed_out.load(SeqCst) != 0,
+            elapsed: (own + tail).saturating_sub(self.empty.own),
+            hold_timed_out,
+            is_throttled: self.flags.gigahertz() < THROTTLED_BELOW * self.highest_gigahertz,
+            other_streams,
         })
     }
-}
 
-/// Blocks the stream until it is dropped, so an error or a panic releases it too.
-struct Hold<'a> {
-    gpu: &'a Gpu,
-    flags: &'a Flags,
-}
+    fn read(
+        &self,
+        patience: Option<Duration>,
+        work: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Spans> {
+        let Self { gpu, flags, all_streams, .. } = self;
+        gpu.synchronize()?;
+        let hold = patience.map(|patience| Hold::new(gpu, flags, patience)).transpose()?;
+        all_streams.iter().try_for_each(|all| all.wait_for_ours(gpu))?;
+        self.start.record(gpu.stream())?;
+        work()?;
+        self.stop.record(gpu.stream())?;
+        all_streams.iter().try_for_each(|all| all.record_their_end(gpu))?;
+        flags.count_cycles()?;
+        drop(hold);
+        // A fault is sticky, so the second wait reports it.
+        let _ = gpu.stream().synchronize();
+        let own_end = Instant::now();
+        gpu.synchronize()?;
+        let tail = match all_streams {
+            Some(all) => self.between(&self.stop, &all.end)?,
+            None => own_end.elapsed(),
+        };
+        Ok(Spans { own: self.between(&self.start, &self.stop)?, tail })
+    }
 
-impl<'a> Hold<'a> {
-    fn new(gpu: &'a Gpu, mapped: &'a MappedFlags) -> Result<Self> {
-        let flags = mapped.get();
-        flags.released.store(0, SeqCst);
-        flags.timed_out.store(0, SeqCst);
-        // SAFETY: the arguments match, and `drop` waits for the kernel while the flags still live.
-        unsafe { gpu.launch(&HOLD, ONE_THREAD, (mapped.device, HOLD_TIMEOUT.as_nanos() as u64)) }?;
-        Ok(Self { gpu, flags })
+    fn between(&self, first: &CudaEvent, second: &CudaEvent) -> Result<Duration> {
+        let mut ms = 0.0;
+        // SAFETY: both events are live, and have happened.
+        unsafe { (self.elapsed_time)(&mut ms, first.cu_event(), second.cu_event()) }.result()?;
+        Ok(Duration::from_secs_f64(f64::from(ms.max(0.0)) / 1e3))
     }
 }
 
-impl Drop for Hold<'_> {
-    fn drop(&mut self) {
-        self.flags.released.store(1, SeqCst);
-        // The kernel must see the release before the flags are reset or freed. A fault is sticky, so
-        // the next call reports it.
-        let _ = self.gpu.synchronize();
-    }
+fn timing_event(gpu: &Gpu) -> Result<CudaEvent> {
+    Ok(gpu.context().new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT))?)
 }
 
-/// As in `stopwatch.cu`.
-#[repr(C)]
-#[derive(Default)]
-struct Flags {
-    released: AtomicU32,
-    timed_out: AtomicU32,
-}
-
-/// [`Flags`] in pinned host memory that the device can address.
+/// Orders every stream of the context with ours. That came with CUDA 12.5.
 #[derive(Debug)]
-struct MappedFlags {
-    gpu: Gpu,
-    host: NonNull<Flags>,
-    device: u64,
+struct AllStreams {
+    wait: ContextEvent,
+    record: ContextEvent,
+    ours_is_free: CudaEvent,
+    all_are_done: CudaEvent,
+    end: CudaEvent,
 }
 
-// SAFETY: it owns the flags, which are atomic.
-unsafe impl Send for MappedFlags {}
-
-impl MappedFlags {
-    fn new(gpu: &Gpu) -> Result<Self> {
-        gpu.bind()?;
-        // SAFETY: the allocation is aligned to a page, and is initialised before it is shared.
-        unsafe {
-            let host = result::malloc_host(size_of::<Flags>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)?;
-            let host = NonNull::new(host.cast::<Flags>()).expect("the allocation succeeded");
-            host.write(Flags::default());
-            let mut flags = Self { gpu: gpu.clone(), host, device: 0 };
-            sys::cuMemHostGetDevicePointer_v2(&mut flags.device, host.as_ptr().cast(), 0)
-                .result()?;
-            Ok(flags)
-        }
+impl AllStreams {
+    fn new(gpu: &Gpu) -> Result<Option<Self>> {
+        // SAFETY: the types are those of cuda.h.
+        let functions =
+            unsafe { driver_function("cuCtxWaitEvent").zip(driver_function("cuCtxRecordEvent")) };
+        let Some((wait, record)) = functions.filter(|_| gpu.0.card.driver >= (12, 5)) else {
+            return Ok(None);
+        };
+        let event = || gpu.context().new_event(None);
+        Ok(Some(Self {
+            wait,
+            record,
+            ours_is_free: event()?,
+            all_are_done: event()?,
+            end: timing_event(gpu)?,
+        }))
     }
 
-    fn get(&self) -> &Flags {
-        // SAFETY: the flags are initialised, and live as long as `self`.
-        unsafe { self.host.as_ref() }
-    }
-}
-
-impl Drop for MappedFlags {
-    fn drop(&mut self) {
-        if self.gpu.bind().is_ok() {
-            // SAFETY: every hold has ended, so nothing uses the flags.
-            let _ = unsafe { result::free_host(self.host.as_ptr().cast()) };
-        }
-    }
-}
-
-impl Gpu {
-    /// The multiprocessors' clock as a share of its highest rate, measured now over 200 µs.
-    ///
-    /// An idle card lowers its clock too, so ask straight after the work in question.
-    #[doc(hidden)]
-    pub fn clock_ratio(&self) -> Result<f64> {
-        let highest_khz = self.context().attribute(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?;
-        let mut reading = self.allocate::<u64>(2)?;
-        // SAFETY: the arguments match, and the kernel writes two elements.
-        unsafe { self.launch(&COUNT_CYCLES, ONE_THREAD, (&mut reading, 200_000_u64)) }?;
-        let reading = self.download(&reading)?;
-        Ok(reading[0] as f64 / reading[1] as f64 * 1e6 / f64::from(highest_khz))
+    /// Extends a hold to every stream.
+    fn wait_for_ours(&self, gpu: &Gpu) -> Result<()> {
+        self.ours_is_free.record(gpu.stream())?;
+        // SAFETY: the context and the event are live.
+        Ok(unsafe { (self.wait)(gpu.context().cu_ctx(), self.ours_is_free.cu_event()) }.result()?)
     }
 
-    /// Whether [`clock_ratio`](Self::clock_ratio) is below 0.75, or `None` if it cannot be measured.
-    #[doc(hidden)]
-    pub fn is_throttled(&self) -> Option<bool> {
-        self.clock_ratio().ok().filter(|ratio| ratio.is_finite()).map(|r| r < THROTTLED_BELOW)
+    fn record_their_end(&self, gpu: &Gpu) -> Result<()> {
+        // SAFETY: the context and the event are live.
+        unsafe { (self.record)(gpu.context().cu_ctx(), self.all_are_done.cu_event()) }.result()?;
+        gpu.stream().wait(&self.all_are_done)?;
+        Ok(self.end.record(gpu.stream())?)
     }
 }

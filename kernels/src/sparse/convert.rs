@@ -10,7 +10,7 @@ use super::{Bcoo, Bcsr, Coo, Csr, Entries, Layout};
 use crate::allocation::zeros;
 use crate::arithmetic::add_to;
 use crate::error::ensure;
-use crate::{Buffer, Element, Error, Result, element_count};
+use crate::{Buffer, Element, Result, element_count};
 
 impl<T: Element, I: Index> Coo<T, I> {
     /// The blocks of `dense` that are not all zero, as a coalesced tensor.
@@ -97,12 +97,6 @@ impl<T: Element, I: Index> Coo<T, I> {
             values[slot * block..][..block].copy_from_slice(&self.values[entry * block..][..block]);
         });
         Bcoo::new(&self.shape, layout, nse, indices, values)
-    }
-
-    pub(crate) fn matrix_shape(&self) -> Result<[usize; 2]> {
-        self.shape[..].try_into().map_err(|_| {
-            Error::Invalid(format!("CSR needs a matrix, but the shape is {:?}", self.shape))
-        })
     }
 
     /// Splits blocks into smaller ones, or gathers entries into larger blocks.

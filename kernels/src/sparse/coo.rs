@@ -1,6 +1,6 @@
 use super::index::{self, Index};
 use crate::error::ensure;
-use crate::{Buffer, Element, Host, Memory, Result, element_count};
+use crate::{Buffer, Element, Error, Host, Memory, Result, element_count};
 
 /// A tensor in coordinate format, as in PyTorch.
 ///
@@ -99,6 +99,12 @@ impl<T: Element, I: Index, M: Memory> Coo<T, I, M> {
     /// The values, for writing.
     pub fn values_mut(&mut self) -> &mut M::Elements<T> {
         M::elements_mut(&mut self.values)
+    }
+
+    pub(crate) fn matrix_shape(&self) -> Result<[usize; 2]> {
+        self.shape[..].try_into().map_err(|_| {
+            Error::Invalid(format!("CSR needs a matrix, but the shape is {:?}", self.shape))
+        })
     }
 
     /// The number of values in one entry.

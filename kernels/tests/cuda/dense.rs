@@ -125,3 +125,51 @@ fn histogram_with_more_bins_than_shared_memory_holds() {
         Ok(())
     });
 }
+
+#[test]
+fn batched_histograms_match_the_reference() {
+    with_gpu(|gpu| {
+        let (mut random, many) = (Random::new(), gpu.max_shared_bytes() as usize + 1);
+        for (rows, n, bins) in
+            [(0, 5, 3), (3, 0, 2), (21, 67, 200), (3, 1025, 7), (2, 40_001, 1500), (2, 99, many)]
+        {
+            let x = random.values::<i32>(rows * n, -2, bins as i64 + 2);
+            let expected = (0..rows).flat_map(|row| histogram::reference(&x[row * n..][..n], bins));
+            let (expected, x) =
+                (Vec::from_iter(expected), CudaTensor::new(&[rows, 1, n], gpu.upload(&x)?)?);
+            for count in [histogram::cuda::batched, histogram::cuda::batched_by_atomics] {
+                let mut counts =
+                    CudaTensor::new(&[rows, 1, bins], gpu.upload(&vec![77; rows * bins])?)?;
+                count(gpu, &x, &mut counts)?;
+                assert_same(&gpu.download(counts.data())?, &expected, (rows, n, bins));
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn histc_puts_the_values_at_the_edges_where_the_reference_does() {
+    fn check<T: histogram::Float>(gpu: &Gpu, min: f64, max: f64, bins: usize) -> Result<()> {
+        let edges = (0..=bins).map(|bin| min + (max - min) * bin as f64 / bins as f64);
+        let near = |edge: f64| [0.0, 1e-16, -1e-16, 1e-7, -1e-7, 1e-3].map(|by| edge * (1.0 + by));
+        let x = edges.flat_map(near).chain([f64::NAN, f64::INFINITY, min - 1.0, max + 1.0]);
+        let (x, [min, max]) =
+            (Vec::from_iter(x.map(f64::cast::<T>)), [min, max].map(f64::cast::<T>));
+        let expected = histogram::histc_reference(&x, min, max, bins)?;
+        for count in [Gpu::histc, histogram::cuda::histc_by_atomics] {
+            let mut counts = gpu.upload(&vec![77; bins])?;
+            count(gpu, &gpu.upload(&x)?, min, max, &mut counts)?;
+            assert_same(&gpu.download(&counts)?, &expected, (T::DTYPE, bins));
+        }
+        Ok(())
+    }
+    with_gpu(|gpu| {
+        for (min, max, bins) in [(0.0, 4.0, 16), (-0.3, 0.7, 10), (0.1, 1e6, 3001)] {
+            check::<f32>(gpu, min, max, bins).and(check::<f64>(gpu, min, max, bins))?;
+        }
+        check::<f64>(gpu, 0.0, 1e-310, 7)?;
+        assert_fails(gpu.histc(&gpu.zeros(1)?, 1.0_f32, 1.0, &mut gpu.zeros(1)?), "min < max");
+        Ok(())
+    });
+}

@@ -8,9 +8,9 @@ use opbench_kernels::cuda::{Gpu, Stopwatch};
 use crate::launch::triple;
 use crate::{assert_fails, test_name, with_gpu};
 
-/// Runs the calling test again in a child process, where the stand-in has this fault.
-fn with_fault(fault: &str, test: impl FnOnce() -> Result<()>) {
-    const VARIABLE: &str = "CUDA_STANDIN_FAULT";
+/// Runs the calling test again in a child process on the stand-in. `set_up` gives that its environment.
+pub(crate) fn in_child(set_up: impl FnOnce(&mut Command), test: impl FnOnce() -> Result<()>) {
+    const VARIABLE: &str = "TEST_RUNS_IN_CHILD";
     if std::env::var_os(VARIABLE).is_some() {
         return test().unwrap();
     }
@@ -20,11 +20,16 @@ fn with_fault(fault: &str, test: impl FnOnce() -> Result<()>) {
             return Ok(());
         }
         let mut child = Command::new(std::env::current_exe().unwrap());
-        let output = child.args(["--exact", &test_name()]).env(VARIABLE, fault).output().unwrap();
+        set_up(child.args(["--exact", &test_name()]).env(VARIABLE, "1"));
+        let output = child.output().unwrap();
         let text = String::from_utf8_lossy(&output.stdout);
         assert!(output.status.success() && text.contains("1 passed"), "{output:?}");
         Ok(())
     });
+}
+
+fn with_fault(fault: &str, test: impl FnOnce() -> Result<()>) {
+    in_child(|child| _ = child.env("CUDA_STANDIN_FAULT", fault), test);
 }
 
 fn assert_unavailable(fault: &str, expected: &str) {
@@ -54,16 +59,6 @@ fn an_old_driver_is_named() {
 }
 
 #[test]
-fn a_missing_nvrtc_is_named() {
-    assert_unavailable("no-nvrtc", "no NVRTC (libnvrtc): install");
-}
-
-#[test]
-fn an_nvrtc_newer_than_the_driver_is_named() {
-    assert_unavailable("new-nvrtc", "NVRTC 14.0 does not suit this CUDA 13 driver");
-}
-
-#[test]
 fn a_refused_launch_does_no_harm() {
     with_fault("launch:triple", || {
         let gpu = Gpu::new(0)?;
@@ -83,7 +78,6 @@ fn a_fault_gives_no_time_and_lasts() {
         assert_fails(stopwatch.time(true, &mut || triple(&gpu, &x, &mut y)), "LAUNCH_FAILED");
         assert_fails(gpu.synchronize(), "LAUNCH_FAILED");
         assert_fails(gpu.download(&y), "LAUNCH_FAILED");
-        assert_eq!(gpu.is_throttled(), None);
         Ok(())
     });
 }
@@ -92,7 +86,9 @@ fn a_fault_gives_no_time_and_lasts() {
 fn assert_throttled(fault: &str, expected: bool) {
     with_fault(fault, || {
         let gpu = Gpu::new(0)?;
-        assert!((0..9).filter(|_| gpu.is_throttled() == Some(expected)).count() > 4);
+        let mut stopwatch = Stopwatch::new(&gpu)?;
+        let mut is_throttled = || stopwatch.time(true, &mut || Ok(())).unwrap().is_throttled;
+        assert!((0..9).filter(|_| is_throttled() == expected).count() > 4);
         Ok(())
     });
 }

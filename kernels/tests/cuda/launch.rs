@@ -1,5 +1,6 @@
-use opbench_kernels::Result;
-use opbench_kernels::cuda::{CudaKernel, CudaSlice, Gpu, LaunchConfig};
+use opbench_kernels::cuda::cudarc::nvrtc::compile_ptx;
+use opbench_kernels::cuda::{CudaKernel, CudaSlice, Gpu, LaunchConfig, Stopwatch};
+use opbench_kernels::{Error, Result, f16};
 
 use crate::{assert_fails, assert_same, with_gpu};
 
@@ -80,6 +81,86 @@ fn an_invalid_bool_never_reaches_the_host() {
         // SAFETY: each thread writes one of the 4 bytes.
         unsafe { gpu.launch(&FILL, one_block(4), (&mut flags,)) }?;
         assert_fails(gpu.download(&flags), "no valid bool");
+        Ok(())
+    });
+}
+
+static HALVES: CudaKernel = CudaKernel::new(
+    "halves",
+    r#"#include <cuda_fp16.h>
+    extern "C" __global__ void halves(__half* x) { x[threadIdx.x] = __float2half(FIRST + STEP * threadIdx.x); }"#,
+)
+.options(&["-DFIRST=0.5f", "--std=c++20"]);
+
+fn halves(gpu: &Gpu, kernel: &CudaKernel) -> Result<Vec<f32>> {
+    let mut x = gpu.zeros::<f16>(2)?;
+    // SAFETY: each thread writes one of the 2 elements.
+    unsafe { gpu.launch(kernel, one_block(2), (&mut x,)) }?;
+    Ok(gpu.download(&x)?.iter().map(|value| value.to_f32()).collect())
+}
+
+#[test]
+fn a_source_takes_headers_options_and_macros() {
+    with_gpu(|gpu| {
+        for step in [1, 2, 1] {
+            assert_eq!(halves(gpu, &HALVES.define("STEP", step))?, [0.5, 0.5 + step as f32]);
+        }
+        assert_eq!(halves(gpu, &HALVES.define("STEP", 1).define("STEP", 2))?, [0.5, 2.5]);
+        assert_fails(halves(gpu, &HALVES), "identifier \"STEP\" is undefined");
+        assert_fails(halves(gpu, &HALVES.define("STEP", 1).options(&["--nonsense"])), "--nonsense");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_target_is_compiled_for_or_skipped() {
+    const SOURCE: &str = r#"extern "C" __global__ void fence() {
+        #if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
+        #error this needs sm_90a
+        #endif
+    }"#;
+    with_gpu(|gpu| {
+        // SAFETY: the kernel takes no arguments, and touches no memory.
+        let launch = |kernel: CudaKernel| unsafe { gpu.launch(&kernel, one_block(1), ()) };
+        assert_fails(launch(CudaKernel::new("fence", SOURCE)), "this needs sm_90a");
+        let outcome = launch(CudaKernel::new("fence", SOURCE).target("sm_90a"));
+        let is_hopper = gpu.stream().context().compute_capability()? == (9, 0);
+        assert!(
+            if is_hopper { outcome.is_ok() } else { matches!(outcome, Err(Error::Unsupported(_))) },
+            "{outcome:?}"
+        );
+        assert_fails(
+            launch(CudaKernel::new("fence", SOURCE).target("sm_50")),
+            "unsupported: kernel `fence` is for sm_50",
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn ready_made_code_runs() {
+    with_gpu(|gpu| {
+        let cubin =
+            CudaKernel::from_cubin("count_cycles", Stopwatch::kernels(gpu)?.to_vec().leak());
+        let mut flags = gpu.zeros::<u32>(4)?;
+        // SAFETY: the kernel writes the last two of four words.
+        unsafe { gpu.launch(&cubin, one_block(1), (&mut flags,)) }?;
+        assert!(gpu.download(&flags)?[3] >= 4000);
+
+        let launch = |kernel: CudaKernel| {
+            let mut bytes = gpu.zeros::<u8>(3)?;
+            // SAFETY: each thread writes one of the 3 bytes.
+            unsafe { gpu.launch(&kernel, one_block(3), (&mut bytes,)) }?;
+            gpu.download(&bytes)
+        };
+        assert_fails(launch(CudaKernel::from_ptx("fill", ".version 8.0 nonsense")), "line 1");
+        assert_fails(launch(cubin.define("A", 1)), "takes no options or macros");
+        // cudarc looks for NVRTC in fewer places than we do, and panics if it finds none.
+        let Ok(ptx) = std::panic::catch_unwind(|| compile_ptx(SOURCE).unwrap().to_src()) else {
+            crate::say_skipped("cudarc cannot make the PTX");
+            return Ok(());
+        };
+        assert_eq!(*launch(CudaKernel::from_ptx("fill", ptx.leak()))?, [2; 3]);
         Ok(())
     });
 }

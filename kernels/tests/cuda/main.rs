@@ -1,11 +1,17 @@
 //! The CUDA back end, on a GPU or on the stand-in driver of `tests/cuda-standin`.
 
+#[cfg(feature = "cusparse")]
+mod cusparse;
 mod dense;
+mod elementwise;
 mod faults;
 mod launch;
 mod memory;
+mod merging;
+mod nvrtc;
 mod sparse;
 mod stopwatch;
+mod streams;
 
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};

@@ -76,3 +76,18 @@ fn any_thread_can_use_a_gpu() {
         std::thread::spawn(move || round_trip::<f32>(&gpu)).join().unwrap()
     });
 }
+
+#[test]
+fn freed_memory_is_kept_until_it_is_released() {
+    with_gpu(|gpu| {
+        let (bytes, others_can_have) =
+            (256 << 20, || gpu.stream().context().mem_get_info().unwrap().0);
+        gpu.release_memory()?;
+        drop(gpu.zeros::<u8>(bytes)?);
+        gpu.synchronize()?;
+        let while_kept = others_can_have();
+        gpu.release_memory()?;
+        assert!(others_can_have() >= while_kept + bytes / 2);
+        Ok(())
+    });
+}

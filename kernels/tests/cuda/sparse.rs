@@ -1,11 +1,16 @@
-use opbench_kernels::cuda::{CudaCoo, CudaCsr, Gpu};
+use opbench_kernels::cuda::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, CudaSparse, CudaTensor, Gpu};
+use opbench_kernels::ops::dot_general::{self, Dims};
 use opbench_kernels::ops::{coalesce, sddmm, spmm, spmv, to_dense};
-use opbench_kernels::sparse::{Coo, Csr};
-use opbench_kernels::{Backend, Element, Error, Result};
+use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Layout, SparseTensor};
+use opbench_kernels::{Backend, Element, Error, Result, Tensor};
 
 use crate::{Random, assert_fails, assert_same, with_gpu};
 
-fn random_coo<T: Element>(shape: &[usize], sparse_dim: usize, nnz: usize) -> Result<Coo<T>> {
+pub(crate) fn random_coo<T: Element>(
+    shape: &[usize],
+    sparse_dim: usize,
+    nnz: usize,
+) -> Result<Coo<T>> {
     let mut random = Random::new();
     let (sparse, dense) = shape.split_at(sparse_dim);
     let indices =
@@ -18,8 +23,53 @@ fn random_coo<T: Element>(shape: &[usize], sparse_dim: usize, nnz: usize) -> Res
     )
 }
 
+/// Some of its entries are padding, and some are duplicates.
+pub(crate) fn random_bcoo<T: Element>(
+    random: &mut Random,
+    shape: &[usize],
+    layout: Layout,
+    nse: usize,
+) -> Result<Bcoo<T>> {
+    let [batch, sparse, dense] = layout.split(shape)?;
+    let entries = batch.iter().product::<usize>() * nse;
+    let sizes = sparse.iter().cycle().take(entries * sparse.len());
+    let indices = Vec::from_iter(sizes.map(|&size| random.below(size + 1) as u32));
+    Bcoo::new(
+        shape,
+        layout,
+        nse,
+        indices,
+        random.values(entries * dense.iter().product::<usize>(), -4, 5),
+    )
+}
+
+/// It has both kinds of padding.
+pub(crate) fn random_bcsr<T: Element>(
+    random: &mut Random,
+    shape: &[usize],
+    layout: Layout,
+    nse: usize,
+) -> Result<Bcsr<T>> {
+    let [batch, sparse, dense] = layout.split(shape)?;
+    let (batches, mut indptr) = (batch.iter().product::<usize>(), Vec::new());
+    for _ in 0..batches {
+        let mut ends = random.values::<u32>(sparse[0], 0, nse as i64 + 1);
+        ends.sort_unstable();
+        indptr.extend([0].into_iter().chain(ends));
+    }
+    let indices = random.values::<u32>(batches * nse, 0, sparse[1] as i64 + 1);
+    Bcsr::new(
+        shape,
+        layout,
+        nse,
+        indptr,
+        indices,
+        random.values(batches * nse * dense.iter().product::<usize>(), -4, 5),
+    )
+}
+
 /// Shapes, with their `sparse_dim` and `nnz`.
-const COO_CASES: &[(&[usize], usize, usize)] = &[
+pub(crate) const COO_CASES: &[(&[usize], usize, usize)] = &[
     (&[5, 7], 2, 0),
     (&[5, 7], 2, 1),
     (&[1], 1, 300),
@@ -83,12 +133,21 @@ fn to_dense_matches_the_reference() {
 }
 
 /// Matrices with empty, short and very long rows, unsorted and with duplicates.
-fn matrices<T: Element>() -> Result<Vec<Csr<T>>> {
+pub(crate) fn matrices<T: Element>() -> Result<Vec<Csr<T>>> {
     let mut random = Random::new();
     let mut skewed = random.values::<usize>(300, 0, 4);
     (skewed[1], skewed[2], skewed[299]) = (1100, 513, 600);
-    let row_lengths =
-        [vec![], vec![0; 3], vec![1], random.values(70, 0, 40), vec![200, 2100, 0, 130], skewed];
+    let mut many_empty = vec![0; 5000];
+    (many_empty[0], many_empty[3000], many_empty[3001]) = (1024, 90, 3100);
+    let row_lengths = [
+        vec![],
+        vec![0; 3],
+        vec![1],
+        many_empty,
+        random.values(70, 0, 40),
+        vec![200, 2100, 0, 130],
+        skewed,
+    ];
     let build = |lengths: Vec<usize>| {
         let ends = lengths.iter().scan(0, |end, &length| {
             *end += length as u32;
@@ -163,39 +222,93 @@ fn wrong_lengths_and_types_are_refused() {
     });
 }
 
-#[cfg(feature = "cusparse")]
 #[test]
-fn cusparse_matches_the_references() {
-    use opbench_kernels::cuda::cusparse::Plan;
-
+fn a_row_that_holds_most_of_a_matrix_gives_the_same_sums_every_time() {
     with_gpu(|gpu| {
-        let (mut random, n) = (Random::new(), 8);
-        let coo = coalesce::reference(&random_coo::<f32>(&[30, 40], 2, 200)?);
-        let csr = coo.to_csr()?;
-        let [x, b, v] = [30 * n, 40 * n, 40].map(|len| random.values(len, -4, 5));
-        let (a, entries) = (CudaCsr::upload(gpu, &csr)?, CudaCoo::upload(gpu, &coo)?);
-        let on_gpu = (gpu.upload(&x)?, gpu.upload(&b)?, gpu.upload(&v)?);
-        let cases = [
-            ("spmv", spmv::reference(&csr, &v)?),
-            ("spmm", spmm::reference(&csr, &b, n)?),
-            ("sddmm", sddmm::reference(&csr, &x, &b, n)?),
-            ("to_dense", to_dense::reference(&coo)?),
-        ];
-        for (op, expected) in cases {
-            let mut out = gpu.upload(&vec![f32::NAN; expected.len()])?;
-            let plan = match op {
-                "spmv" => Plan::spmv(gpu, &a, &on_gpu.2, &mut out),
-                "spmm" => Plan::spmm(gpu, &a, &on_gpu.1, n, &mut out),
-                "sddmm" => Plan::sddmm(gpu, &a, &on_gpu.0, &on_gpu.1, n, &mut out),
-                _ => Plan::to_dense(gpu, &entries, &mut out),
+        let (mut random, long) = (Random::new(), 40_000);
+        let values = Vec::from_iter((1..=long + 9).map(|i| 1.0 / i as f32));
+        let a = Csr::new(
+            [5, 50],
+            [0, 4, 4, long + 4, long + 4, long + 9],
+            random.values(values.len(), 0, 50),
+            values,
+        )?;
+        let on_gpu = CudaCsr::upload(gpu, &a)?;
+        for n in [1, 12] {
+            let (b, mut c) = (random.values(50 * n, 1, 5), gpu.zeros(5 * n)?);
+            let mut product = || {
+                let b = gpu.upload(&b)?;
+                gpu.fill_zeros(&mut c)?;
+                if n == 1 {
+                    gpu.spmv(&on_gpu, &b, &mut c)
+                } else {
+                    gpu.spmm(&on_gpu, &b, n, &mut c)
+                }?;
+                gpu.download(&c)
             };
-            match plan.and_then(|mut plan| plan.run().and_then(|()| plan.run())) {
-                Err(Error::Unsupported(why)) if why.starts_with("no cuSPARSE") => {
-                    crate::say_skipped(format_args!("{op}: {why}"));
-                }
-                ran => assert_same(&ran.and_then(|()| gpu.download(&out))?, &expected, op),
+            let first = product()?;
+            assert_same(&product()?, &first, n);
+            for (actual, expected) in first.iter().zip(spmm::reference(&a, &b, n)?) {
+                assert!((actual - expected).abs() <= 1e-5 * expected, "{actual} for {expected}");
             }
         }
         Ok(())
+    });
+}
+
+fn check_dot_general<T: Element>(
+    gpu: &Gpu,
+    on_gpu: &impl CudaSparse<T>,
+    a: &impl SparseTensor<T>,
+    dims: &Dims,
+    b_shape: &[usize],
+) -> Result<()> {
+    let b = Tensor::new(b_shape, Random::new().values(b_shape.iter().product(), -4, 5))?;
+    let expected = dot_general::reference(a, b.view(), dims)?;
+    let mut out =
+        CudaTensor::new(expected.shape(), gpu.upload(&vec![T::ONE; expected.storage().len()])?)?;
+    dot_general::cuda::dot_general(gpu, on_gpu, &CudaTensor::upload(gpu, &b)?, dims, &mut out)?;
+    assert_same(out.download(gpu)?.storage(), expected.storage(), (dims, b_shape));
+    Ok(())
+}
+
+#[test]
+fn dot_general_matches_the_reference_in_every_format_and_layout() {
+    let dims = |contracting: [&[usize]; 2], batch: [&[usize]; 2]| Dims {
+        contracting: contracting.map(<[_]>::to_vec),
+        batch: batch.map(<[_]>::to_vec),
+    };
+    let products: [(Dims, &[usize]); 5] = [
+        (dims([&[2], &[1]], [&[0], &[0]]), &[3, 6, 37]),
+        (dims([&[2], &[0]], [&[], &[]]), &[6]),
+        (dims([&[0, 2], &[3, 0]], [&[1], &[2]]), &[6, 2, 5, 3, 3]),
+        (dims([&[], &[]], [&[], &[]]), &[2]),
+        (dims([&[1], &[0]], [&[], &[]]), &[5, 0]),
+    ];
+    with_gpu(|gpu| {
+        let (mut random, shape) = (Random::new(), [3, 5, 6]);
+        for (dims, b) in &products {
+            for (n_batch, n_sparse, nse) in
+                [(0, 3, 5000), (1, 2, 9), (0, 2, 7), (1, 1, 3), (2, 0, 2), (1, 2, 0)]
+            {
+                let layout = Layout::new(n_batch, n_sparse, 3 - n_batch - n_sparse);
+                let a = random_bcoo::<f32>(&mut random, &shape, layout, nse)?;
+                check_dot_general(gpu, &CudaBcoo::upload(gpu, &a)?, &a, dims, b)?;
+                if n_sparse == 2 {
+                    let a = random_bcsr::<f64>(&mut random, &shape, layout, nse)?;
+                    check_dot_general(gpu, &CudaBcsr::upload(gpu, &a)?, &a, dims, b)?;
+                }
+            }
+            let a = random_coo::<f32>(&shape, 2, 20)?;
+            check_dot_general(gpu, &CudaCoo::upload(gpu, &a)?, &a, dims, b)?;
+        }
+        let a = random_coo::<f32>(&[9, 6], 2, 20)?.to_csr()?;
+        check_dot_general(
+            gpu,
+            &CudaCsr::upload(gpu, &a)?,
+            &a,
+            &dims([&[0], &[1]], [&[], &[]]),
+            &[4, 9],
+        )
     });
 }

@@ -16,7 +16,7 @@ static SPIN: CudaKernel = CudaKernel::new(
     }"#,
 );
 
-fn spin(gpu: &Gpu, time: Duration) -> Result<()> {
+pub(crate) fn spin(gpu: &Gpu, time: Duration) -> Result<()> {
     // SAFETY: the argument matches, and the kernel touches no memory.
     unsafe { gpu.launch(&SPIN, one_block(1), (time.as_nanos() as u64,)) }
 }

@@ -72,8 +72,13 @@ if threads() > 1:
 
 @op("histogram")
 def histogram(x: Tensor, bins: int) -> Call:
-    require(x.ndim == 1, "one dimension")
-    return partial(torch.bincount, x, None, bins)
+    if x.ndim == 1:
+        return partial(torch.bincount, x, None, bins)
+    # bincount has no batches.
+    require(x.is_cuda, "one dimension")
+    index, ones = x.long(), x.new_ones((), dtype=torch.int32).expand(x.shape)
+    counts = ones.new_empty(*x.shape[:-1], bins)
+    return lambda: counts.zero_().scatter_add_(-1, index, ones)
 
 
 @peer("histogram", device="cuda", setup=to_cuda)

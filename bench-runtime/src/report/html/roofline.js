@@ -10,7 +10,8 @@ function logScale([low, high]) {
 
 // One for each level, type and number of threads among the cases. Of their readings, the highest counts.
 function roofsOf(cases) {
-  const name = ({ level, dtype, threads }) => `${level}, ${dtype}, ${threads} ${threads === 1 ? "thread" : "threads"}`;
+  const where = (threads) => (threads === 0 ? "GPU" : `${threads} ${threads === 1 ? "thread" : "threads"}`);
+  const name = ({ level, dtype, threads }) => `${level}, ${dtype}, ${where(threads)}`;
   const highest = (roofs, field) => extent(roofs.map((roof) => roof[field]))[1];
   const groups = Map.groupBy(cases.map((c) => c.roof), name);
   return [...groups].map(([name, roofs]) => ({ name, gbps: highest(roofs, "gbps"), gflops: highest(roofs, "gflops") }));

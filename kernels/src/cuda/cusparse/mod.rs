@@ -1,5 +1,6 @@
-//! cuSPARSE as a rival of the sparse kernels. Its calls have never run: the tests have no GPU.
+//! cuSPARSE as a rival of the sparse kernels.
 
+mod merging;
 mod session;
 
 use std::ffi::c_void;
@@ -13,8 +14,9 @@ use cudarc::cusparse::sys::cusparseOrder_t::{
 use self::session::{Session, check, refused};
 use super::builtin::{SparseKernel, source, threads};
 use super::libraries::cusparse_function;
-use super::{CudaCoo, CudaCsr, CudaSlice, Gpu};
-use crate::sparse::Index;
+use super::{CudaCoo, CudaCsr, CudaSlice, CudaTensor, Gpu};
+use crate::ops::dot_general::Dims;
+use crate::sparse::{Index, SparseTensor};
 use crate::tensor::check_dense_len;
 use crate::{Element, Result, ops};
 
@@ -37,20 +39,21 @@ type Preprocess = unsafe extern "C" fn(
 /// One cuSPARSE operation on fixed arguments, with its descriptors, buffer and preprocessing done.
 ///
 /// Each constructor takes the arguments of the op of its name. It returns
-/// [`Unsupported`](crate::Error::Unsupported) if the library is absent, or the matrix is empty or not
-/// coalesced.
-pub struct Plan<'a> {
+/// [`Unsupported`](crate::Error::Unsupported) if the library is absent, or a matrix is empty or not
+/// coalesced where it must be.
+pub struct Plan<'a, R = ()> {
     session: Session,
-    call: Box<dyn FnMut() -> Result<()> + 'a>,
+    call: Box<dyn FnMut() -> Result<R> + 'a>,
+}
+
+impl<R> Plan<'_, R> {
+    /// Queues the operation.
+    pub fn run(&mut self) -> Result<R> {
+        self.session.run(&mut self.call)
+    }
 }
 
 impl<'a> Plan<'a> {
-    /// Queues the operation.
-    pub fn run(&mut self) -> Result<()> {
-        self.session.gpu.bind()?;
-        (self.call)()
-    }
-
     /// Plans [`ops::spmv::cuda::spmv`].
     pub fn spmv<T: Element, I: Index>(
         gpu: &Gpu,
@@ -60,7 +63,9 @@ impl<'a> Plan<'a> {
     ) -> Result<Self> {
         ops::spmv::cuda::check(a, x, y)?;
         let mut session = Session::new::<T, I>(gpu)?;
-        let (a, x, y) = (session.csr(a, a.values())?, session.vector(x)?, session.vector(y)?);
+        let (values, x, y) = (session.read(a.values())?, session.read(x)?, session.write(y)?);
+        let (x, y) = (session.vector(x, a.cols())?, session.vector(y, a.rows())?);
+        let a = session.csr(a, values)?;
         let Session { handle, data_type, one_and_zero: [one, zero], .. } = session;
         let algorithm = sys::cusparseSpMVAlg_t::CUSPARSE_SPMV_ALG_DEFAULT;
         macro_rules! call {
@@ -86,11 +91,42 @@ impl<'a> Plan<'a> {
         n: usize,
         c: &'a mut CudaSlice<T>,
     ) -> Result<Self> {
+        Self::product(gpu, a, b, n, c)
+    }
+
+    /// Plans [`ops::dot_general::cuda::dot_general`] as a product with one block-diagonal matrix. That is made
+    /// here, from `a` on the host. The dimensions of `b` must be in the order batch, contracting, free.
+    pub fn dot_general<T: Element>(
+        gpu: &Gpu,
+        a: &impl SparseTensor<T>,
+        b: &'a CudaTensor<T>,
+        dims: &Dims,
+        out: &'a mut CudaTensor<T>,
+    ) -> Result<Self> {
+        let (matrix, n) = ops::dot_general::cuda::as_matrix_product(a, b, dims, out)?;
+        let matrix = CudaCsr::upload(gpu, &matrix)?;
+        let Self { session, mut call } = Self::product(gpu, &matrix, b.data(), n, out.data_mut())?;
+        let call = move || {
+            let _kept_alive = &matrix;
+            call()
+        };
+        Ok(Self { session, call: Box::new(call) })
+    }
+
+    /// The caller keeps `a` alive for as long as the plan.
+    fn product<T: Element, I: Index>(
+        gpu: &Gpu,
+        a: &CudaCsr<T, I>,
+        b: &'a CudaSlice<T>,
+        n: usize,
+        c: &'a mut CudaSlice<T>,
+    ) -> Result<Self> {
         ops::spmm::cuda::check(a, b, n, c)?;
         let mut session = Session::new::<T, I>(gpu)?;
+        let (values, b, c) = (session.read(a.values())?, session.read(b)?, session.write(c)?);
         let b = session.matrix(b, [a.cols(), n], ROW_MAJOR)?;
         let c = session.matrix(c, [a.rows(), n], ROW_MAJOR)?;
-        let a = session.csr(a, a.values())?;
+        let a = session.csr(a, values)?;
         let Session { handle, data_type, one_and_zero: [one, zero], .. } = session;
         // The one meant for row-major matrices.
         let algorithm = sys::cusparseSpMMAlg_t::CUSPARSE_SPMM_CSR_ALG2;
@@ -118,9 +154,12 @@ impl<'a> Plan<'a> {
     ) -> Result<Self> {
         let (_, nnz) = ops::sddmm::cuda::check(a, x, y, k, out)?;
         let mut session = Session::new::<T, I>(gpu)?;
+        let (x, y) = (session.read(x)?, session.read(y)?);
+        // cuSPARSE may multiply the old values by 0, so it does not get `out`, which may hold NaN.
+        let products = session.zeros(out.num_bytes())?;
         let x = session.matrix(x, [a.rows(), k], ROW_MAJOR)?;
         let y = session.matrix(y, [k, a.cols()], COLUMN_MAJOR)?;
-        let c = session.csr(a, out)?;
+        let c = session.csr(a, products)?;
         let Session { handle, data_type, one_and_zero: [one, zero], .. } = session;
         let algorithm = sys::cusparseSDDMMAlg_t::CUSPARSE_SDDMM_ALG_DEFAULT;
         macro_rules! call {
@@ -136,8 +175,8 @@ impl<'a> Plan<'a> {
         let (gpu, scale, config) = (gpu.clone(), SCALE.of::<T, I>()?, threads(a.nnz())?);
         let call = move || {
             check(call!(cusparseSDDMM, buffer))?;
-            // SAFETY: the arguments match, and both slices have `nnz` elements.
-            unsafe { gpu.launch(scale, config, (a.values(), &mut *out, nnz)) }
+            // SAFETY: the arguments match, and all three arrays have `nnz` elements.
+            unsafe { gpu.launch(scale, config, (a.values(), products as u64, &mut *out, nnz)) }
         };
         Ok(Self { session, call: Box::new(call) })
     }
@@ -154,6 +193,7 @@ impl<'a> Plan<'a> {
             return Err(refused("tensors other than matrices"));
         };
         let mut session = Session::new::<T, I>(gpu)?;
+        let out = session.write(out)?;
         let (x, out) = (session.coo(x)?, session.matrix(out, [rows, cols], ROW_MAJOR)?);
         let handle = session.handle;
         let algorithm = sys::cusparseSparseToDenseAlg_t::CUSPARSE_SPARSETODENSE_ALG_DEFAULT;

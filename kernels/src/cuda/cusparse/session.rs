@@ -2,17 +2,21 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use cudarc::cusparse::sys::{self, cudaDataType, cusparseOrder_t, cusparseStatus_t as Status};
+use cudarc::driver::CudaStream;
 
 use crate::cuda::builtin::{narrow, unsupported_types};
 use crate::cuda::libraries::cusparse_function;
+use crate::cuda::loan::Loan;
 use crate::cuda::{CudaCoo, CudaCsr, CudaSlice, Gpu};
 use crate::sparse::Index;
 use crate::{DType, Element, Error, Result};
 
 const INDEX: sys::cusparseIndexType_t = sys::cusparseIndexType_t::CUSPARSE_INDEX_32I;
-const BASE: sys::cusparseIndexBase_t = sys::cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO;
+pub(super) const BASE: sys::cusparseIndexBase_t =
+    sys::cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO;
 
 pub(super) fn check(status: Status) -> Result<()> {
     match status {
@@ -26,6 +30,10 @@ pub(super) fn refused(what: &str) -> Error {
     Error::Unsupported(format!("cuSPARSE does not take {what}"))
 }
 
+pub(super) fn pointer<T>(loan: &Loan<'_>) -> *mut T {
+    loan.address as *mut T
+}
+
 pub(super) struct Session {
     pub(super) gpu: Gpu,
     pub(super) handle: sys::cusparseHandle_t,
@@ -35,7 +43,10 @@ pub(super) struct Session {
     sparse: Vec<sys::cusparseSpMatDescr_t>,
     vectors: Vec<sys::cusparseDnVecDescr_t>,
     matrices: Vec<sys::cusparseDnMatDescr_t>,
+    general: Vec<sys::cusparseMatDescr_t>,
     buffers: Vec<CudaSlice<u8>>,
+    /// The streams that the operation's slices belong to.
+    streams: Vec<Arc<CudaStream>>,
 }
 
 impl Session {
@@ -51,39 +62,63 @@ impl Session {
         // SAFETY: the function is not called. It came with CUDA 12.
         let is_present =
             unsafe { cusparse_function::<*const ()>("cusparseCreateConstCsr") }.is_some();
-        // The real library cannot work on the stand-in driver.
-        if gpu.is_emulated() || !is_present {
+        if !is_present {
             return Err(Error::Unsupported(
-                "no cuSPARSE 12 (libcusparse): install the CUDA toolkit, and put its lib folder on \
-                 LD_LIBRARY_PATH"
+                "no cuSPARSE 12 (libcusparse): install the CUDA toolkit or `pip install nvidia-cusparse`"
                     .into(),
             ));
         }
         let (stream, mut handle) = (gpu.bind()?, null_mut());
         // SAFETY: the library is present, and the device is current.
         check(unsafe { sys::cusparseCreate(&mut handle) })?;
-        let (sparse, vectors, matrices, buffers) = Default::default();
+        let (sparse, vectors, matrices, general, buffers, streams) = Default::default();
         let gpu = gpu.clone();
-        let session =
-            Self { gpu, handle, data_type, one_and_zero, sparse, vectors, matrices, buffers };
+        let session = Self {
+            gpu,
+            handle,
+            data_type,
+            one_and_zero,
+            sparse,
+            vectors,
+            matrices,
+            general,
+            buffers,
+            streams,
+        };
         // SAFETY: the handle is live, and the runtime's stream type is the driver's.
         check(unsafe { sys::cusparseSetStream(handle, stream.cast()) })?;
         Ok(session)
     }
 
-    fn pointer<T>(&self, slice: &CudaSlice<T>) -> Result<*mut c_void> {
-        self.gpu.address(slice).map(|address| address as *mut c_void)
+    /// Where a slice starts that the plan borrows. Its stream is joined to ours for each [`run`](Self::run).
+    pub(super) fn read<T>(&mut self, slice: &CudaSlice<T>) -> Result<*mut c_void> {
+        self.streams.push(slice.stream().clone());
+        self.gpu.read(slice).map(|loan| pointer(&loan))
+    }
+
+    /// As [`read`](Self::read), for an output.
+    pub(super) fn write<T>(&mut self, slice: &mut CudaSlice<T>) -> Result<*mut c_void> {
+        self.streams.push(slice.stream().clone());
+        self.gpu.write(slice).map(|loan| pointer(&loan))
+    }
+
+    /// Queues work on the borrowed slices.
+    pub(super) fn run<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let detours = self.streams.iter().map(|stream| self.gpu.detour(stream));
+        let _detours = detours.collect::<Result<Vec<_>>>()?;
+        self.gpu.bind()?;
+        work()
     }
 
     /// The pattern of `a` with the given values.
     pub(super) fn csr<T: Element, I: Index>(
         &mut self,
         a: &CudaCsr<T, I>,
-        values: &CudaSlice<T>,
+        values: *mut c_void,
     ) -> Result<sys::cusparseSpMatDescr_t> {
         let [rows, cols, nnz] = sparse_sizes(a.shape(), a.nnz(), a.is_coalesced())?;
-        let (indptr, indices) = (self.pointer(a.indptr())?, self.pointer(a.indices())?);
-        let (values, kind, mut made) = (self.pointer(values)?, self.data_type, null_mut());
+        let (indptr, indices) = (self.read(a.indptr())?, self.read(a.indices())?);
+        let (kind, mut made) = (self.data_type, null_mut());
         // SAFETY: this only records the pointers.
         check(unsafe {
             sys::cusparseCreateCsr(
@@ -100,9 +135,9 @@ impl Session {
         x: &CudaCoo<T, I>,
     ) -> Result<sys::cusparseSpMatDescr_t> {
         let [rows, cols, nnz] = sparse_sizes([x.shape[0], x.shape[1]], x.nnz, x.coalesced)?;
-        let in_row = self.pointer(x.indices())?;
+        let in_row = self.read(x.indices())?;
         let in_col = in_row.wrapping_byte_add(x.nnz * size_of::<I>());
-        let (values, kind, mut made) = (self.pointer(x.values())?, self.data_type, null_mut());
+        let (values, kind, mut made) = (self.read(x.values())?, self.data_type, null_mut());
         // SAFETY: this only records the pointers.
         check(unsafe {
             sys::cusparseCreateCoo(
@@ -113,8 +148,12 @@ impl Session {
         Ok(made)
     }
 
-    pub(super) fn vector<T>(&mut self, values: &CudaSlice<T>) -> Result<sys::cusparseDnVecDescr_t> {
-        let (len, values, mut made) = (size(values.len())?, self.pointer(values)?, null_mut());
+    pub(super) fn vector(
+        &mut self,
+        values: *mut c_void,
+        len: usize,
+    ) -> Result<sys::cusparseDnVecDescr_t> {
+        let (len, mut made) = (size(len)?, null_mut());
         // SAFETY: this only records the pointer.
         check(unsafe { sys::cusparseCreateDnVec(&mut made, len, values, self.data_type) })?;
         self.vectors.push(made);
@@ -122,13 +161,13 @@ impl Session {
     }
 
     /// A matrix with no gaps.
-    pub(super) fn matrix<T>(
+    pub(super) fn matrix(
         &mut self,
-        values: &CudaSlice<T>,
+        values: *mut c_void,
         [rows, cols]: [usize; 2],
         order: cusparseOrder_t,
     ) -> Result<sys::cusparseDnMatDescr_t> {
-        let (rows, cols, values) = (size(rows)?, size(cols)?, self.pointer(values)?);
+        let (rows, cols) = (size(rows)?, size(cols)?);
         let pitch = if order == cusparseOrder_t::CUSPARSE_ORDER_ROW { cols } else { rows };
         let (kind, mut made) = (self.data_type, null_mut());
         // SAFETY: this only records the pointer.
@@ -139,12 +178,26 @@ impl Session {
         Ok(made)
     }
 
+    /// The descriptor that older functions take: a general matrix, with indices from 0.
+    pub(super) fn general(&mut self) -> Result<sys::cusparseMatDescr_t> {
+        let mut made = null_mut();
+        // SAFETY: this only writes the descriptor.
+        check(unsafe { sys::cusparseCreateMatDescr(&mut made) })?;
+        self.general.push(made);
+        Ok(made)
+    }
+
     /// A work buffer of the size that `ask` writes.
     pub(super) fn buffer(&mut self, ask: impl FnOnce(&mut usize) -> Status) -> Result<*mut c_void> {
         let mut bytes = 0;
         check(ask(&mut bytes))?;
-        let buffer = self.gpu.allocate(bytes)?;
-        let pointer = self.pointer(&buffer);
+        self.zeros(bytes)
+    }
+
+    /// Memory that lasts as long as the session.
+    pub(super) fn zeros(&mut self, bytes: usize) -> Result<*mut c_void> {
+        let mut buffer = self.gpu.zeros(bytes)?;
+        let pointer = self.write(&mut buffer);
         self.buffers.push(buffer);
         pointer
     }
@@ -158,12 +211,17 @@ impl Drop for Session {
             self.sparse.iter().for_each(|&made| _ = sys::cusparseDestroySpMat(made));
             self.vectors.iter().for_each(|&made| _ = sys::cusparseDestroyDnVec(made));
             self.matrices.iter().for_each(|&made| _ = sys::cusparseDestroyDnMat(made));
+            self.general.iter().for_each(|&made| _ = sys::cusparseDestroyMatDescr(made));
             sys::cusparseDestroy(self.handle);
         }
     }
 }
 
-fn sparse_sizes([rows, cols]: [usize; 2], nnz: usize, coalesced: bool) -> Result<[i64; 3]> {
+pub(super) fn sparse_sizes(
+    [rows, cols]: [usize; 2],
+    nnz: usize,
+    coalesced: bool,
+) -> Result<[i64; 3]> {
     if !coalesced {
         return Err(refused("unsorted or duplicate entries"));
     }
@@ -171,6 +229,6 @@ fn sparse_sizes([rows, cols]: [usize; 2], nnz: usize, coalesced: bool) -> Result
 }
 
 /// cuSPARSE reads the indices as signed.
-fn size(size: usize) -> Result<i64> {
+pub(super) fn size(size: usize) -> Result<i64> {
     if size == 0 { Err(refused("empty arrays")) } else { narrow("elements", size).map(i64::from) }
 }

@@ -28,18 +28,6 @@ __device__ inline void with_unit(u64 bits, Copy copy) {
     else copy(u8());
 }
 
-// The last of `count` inputs for which `reached` holds. It holds for the first.
-template <typename Reached>
-__device__ inline u32 last_input(u32 count, Reached reached) {
-    u32 low = 0, high = count;
-    while (high - low > 1) {
-        const u32 middle = (low + high) / 2;
-        if (reached(middle)) low = middle;
-        else high = middle;
-    }
-    return low;
-}
-
 template <typename Unit>
 __device__ inline void copy_tile(const u8* from, u8* to, u32 bytes) {
     // All loads of a batch are in flight before its first store. With `__restrict__`, the assembler
@@ -65,7 +53,7 @@ __device__ inline void copy_tile(const u8* from, u8* to, u32 bytes) {
 __device__ inline void by_tiles(const Input* inputs, u32 count, u8* out, u64 pitch) {
     // One spare tile for each input makes its first tile follow from its start.
     auto first_tile = [&](u32 i) { return inputs[i].start / TILE_BYTES + i; };
-    const u32 i = last_input(count, [&](u32 i) { return first_tile(i) <= blockIdx.x; });
+    const u32 i = first_where(1, count, [&](u32 i) { return first_tile(i) > blockIdx.x; }) - 1;
     const u64 width = inputs[i + 1].start - inputs[i].start;
     const u64 offset = (blockIdx.x - first_tile(i)) * TILE_BYTES;
     if (offset >= width) return;
@@ -85,7 +73,7 @@ __device__ inline void by_columns(const Input* inputs, u32 count, u8* out, u64 p
     const u64 row_step = (rows + ROWS_PER_THREAD - 1) / ROWS_PER_THREAD;
     if (row >= row_step) return;
     const u64 column = u64(thread % columns) * sizeof(Unit);
-    const u32 i = last_input(count, [&](u32 i) { return inputs[i].start <= column; });
+    const u32 i = first_where(1, count, [&](u32 i) { return inputs[i].start > column; }) - 1;
     const u64 width = inputs[i + 1].start - inputs[i].start;
     const u8* from = inputs[i].source + row * width + (column - inputs[i].start);
     u8* to = out + row * pitch + column;

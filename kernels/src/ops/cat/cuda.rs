@@ -4,6 +4,7 @@ use cudarc::driver::result::memcpy_dtod_async;
 
 use super::{check_output, wrap_dim};
 use crate::cuda::builtin::{PACK_BYTES, blocks, narrow, source, threads};
+use crate::cuda::loan::Loan;
 use crate::cuda::{ByValue, CudaKernel, CudaTensor, Gpu, LaunchConfig};
 use crate::{Element, Result};
 
@@ -27,7 +28,7 @@ pub fn cat<T: Element>(
     dim: isize,
     out: &mut CudaTensor<T>,
 ) -> Result<()> {
-    let (parts, mut target) = lay_out(gpu, inputs, dim, out)?;
+    let Layout { parts, mut target, _loans } = lay_out(gpu, inputs, dim, out)?;
     for parts in parts.chunks(LARGE.most_inputs()) {
         match parts.len() {
             count if count <= SMALL.most_inputs() => SMALL.launch(gpu, parts, target),
@@ -46,7 +47,7 @@ pub fn by_copies<T: Element>(
     dim: isize,
     out: &mut CudaTensor<T>,
 ) -> Result<()> {
-    let (parts, mut target) = lay_out(gpu, inputs, dim, out)?;
+    let Layout { parts, mut target, _loans } = lay_out(gpu, inputs, dim, out)?;
     let stream = gpu.bind()?;
     for part in parts {
         if target.rows == 1 {
@@ -80,27 +81,40 @@ struct Target {
     rows: u64,
 }
 
-/// Checks the shapes. The parts' widths add up to the target's pitch.
-fn lay_out<T: Element>(
-    gpu: &Gpu,
-    inputs: &[CudaTensor<T>],
+/// The parts' widths add up to the target's pitch.
+#[derive(Default)]
+struct Layout<'a> {
+    parts: Vec<Part>,
+    target: Target,
+    /// The addresses can be used while these live.
+    _loans: Vec<Loan<'a>>,
+}
+
+/// Checks the shapes.
+fn lay_out<'a, T: Element>(
+    gpu: &'a Gpu,
+    inputs: &'a [CudaTensor<T>],
     dim: isize,
-    out: &CudaTensor<T>,
-) -> Result<(Vec<Part>, Target)> {
+    out: &'a mut CudaTensor<T>,
+) -> Result<Layout<'a>> {
     check_output(&Vec::from_iter(inputs.iter().map(CudaTensor::shape)), dim, out.shape())?;
-    inputs.iter().chain([out]).try_for_each(CudaTensor::check_len)?;
+    inputs.iter().chain([&*out]).try_for_each(CudaTensor::check_len)?;
     if out.data().is_empty() {
         return Ok(Default::default());
     }
     let axis = wrap_dim(dim, out.shape().len()).expect("`check_output` checks `dim`");
     let rows = out.shape()[..axis].iter().product::<usize>() as u64;
-    let part = |tensor: &CudaTensor<T>| {
-        let width = tensor.data().num_bytes() as u64 / rows;
-        gpu.address(tensor.data()).map(|source| Part { source, width })
-    };
-    let parts = inputs.iter().filter(|input| !input.data().is_empty()).map(part);
-    let whole = part(out)?;
-    Ok((parts.collect::<Result<_>>()?, Target { address: whole.source, pitch: whole.width, rows }))
+    let width = |tensor: &CudaTensor<T>| tensor.data().num_bytes() as u64 / rows;
+    let (mut parts, mut loans) = (Vec::new(), Vec::new());
+    for input in inputs.iter().filter(|input| !input.data().is_empty()) {
+        let loan = gpu.read(input.data())?;
+        parts.push(Part { source: loan.address, width: width(input) });
+        loans.push(loan);
+    }
+    let (pitch, out) = (width(out), gpu.write(out.data_mut())?);
+    let target = Target { address: out.address, pitch, rows };
+    loans.push(out);
+    Ok(Layout { parts, target, _loans: loans })
 }
 
 /// The widest access, in bytes, to which every row of the parts and of the target is aligned.

@@ -11,33 +11,6 @@ static_assert(DIGITS == THREADS, "each thread looks after one digit");
 
 __device__ inline u32 digit_of(u64 key, u32 shift) { return u32(key >> shift) % DIGITS; }
 
-struct Scan {
-    u32 before;
-    u32 total;
-};
-
-// The sums of `value` over the earlier threads and over the block. It is also a barrier.
-__device__ inline Scan block_scan(u32 value) {
-    __shared__ u32 warp_sums[WARPS];
-    const u32 lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-    u32 through = value;
-#pragma unroll
-    for (u32 step = 1; step < WARP; step *= 2) {
-        const u32 earlier = __shfl_up_sync(ALL_LANES, through, step);
-        if (lane >= step) through += earlier;
-    }
-    if (lane == WARP - 1) warp_sums[warp] = through;
-    __syncthreads();
-    Scan scan = {through - value, 0};
-#pragma unroll
-    for (u32 other = 0; other < WARPS; ++other) {
-        if (other < warp) scan.before += warp_sums[other];
-        scan.total += warp_sums[other];
-    }
-    __syncthreads();
-    return scan;
-}
-
 KERNEL make_keys(const __grid_constant__ SparseShape shape, const u32* indices, u32 nnz, u64* keys,
                  u32* order) {
     const u64 entry = global_thread();
@@ -64,19 +37,6 @@ KERNEL count_digits(const u64* __restrict__ keys, u32 nnz, u32 shift, u32* __res
     }
     __syncthreads();
     counts[threadIdx.x * gridDim.x + blockIdx.x] = own[threadIdx.x];
-}
-
-// Each block replaces one row of `counts` with the sums before each count, and notes its total.
-KERNEL scan_rows(u32* counts, u32 len, u32* totals) {
-    u32* row = counts + blockIdx.x * len;
-    u32 carried = 0;
-    for (u32 first = 0; first < len; first += THREADS) {
-        const u32 at = first + threadIdx.x;
-        const Scan scan = block_scan(at < len ? row[at] : 0);
-        if (at < len) row[at] = carried + scan.before;
-        carried += scan.total;
-    }
-    if (threadIdx.x == 0) totals[blockIdx.x] = carried;
 }
 
 // The lanes of the warp that hold the same digit.

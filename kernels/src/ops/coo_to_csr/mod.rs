@@ -1,6 +1,7 @@
 //! Building a coalesced CSR matrix from entries in any order.
 
 pub(crate) mod cpu;
+pub mod cuda;
 #[cfg(test)]
 mod tests;
 

@@ -5,6 +5,7 @@
 //! nothing is conjugated, and padding gets a zero gradient.
 
 mod cpu;
+pub mod cuda;
 mod plan;
 mod reference;
 #[cfg(test)]

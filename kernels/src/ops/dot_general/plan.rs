@@ -22,7 +22,8 @@ pub(super) struct Plan {
     pub(super) strides: [Vec<usize>; 2],
     /// The number of columns of `b` as a matrix.
     pub(super) n: usize,
-    b_order: Vec<usize>,
+    /// The dimensions of `b`, in the order of its matrix.
+    pub(super) b_order: Vec<usize>,
 }
 
 impl Plan {

@@ -3,6 +3,7 @@
 //! Inputs and outputs may have any strides, and need not share a memory order.
 
 mod cpu;
+pub mod cuda;
 mod reference;
 #[cfg(test)]
 mod tests;

@@ -1,17 +1,6 @@
 // Each thread owns one entry, so the rows' lengths do not matter. A group of `lanes` threads works
 // through its entries together, which reads the rows of `x` and `y` in whole pieces.
 
-// The row that holds `entry`.
-__device__ inline u32 row_of(const u32* __restrict__ indptr, u32 rows, u32 entry) {
-    u32 low = 0, high = rows;
-    while (high - low > 1) {
-        const u32 middle = (low + high) / 2;
-        if (indptr[middle] <= entry) low = middle;
-        else high = middle;
-    }
-    return low;
-}
-
 // The sum over every `step`-th pack from `first` to `end`, with the loads of two in flight.
 template <typename T, u32 N>
 __device__ inline T strided_dot(const Pack<T, N>* __restrict__ x, const Pack<T, N>* __restrict__ y,

@@ -6,6 +6,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod cpu;
+pub mod cuda;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,7 @@ use super::coalesce::plain_sum;
 use crate::error::ensure;
 use crate::simd::Simd;
 use crate::sparse::{Coo, Csr, Index};
-use crate::{Element, Result};
+use crate::{Element, Memory, Result};
 
 /// `a + b` for CSR matrices.
 pub fn csr<T: Element, I: Index>(a: &Csr<T, I>, b: &Csr<T, I>) -> Result<Csr<T, I>> {
@@ -43,7 +44,7 @@ fn check_shapes(a: &[usize], b: &[usize]) -> Result<()> {
     Ok(())
 }
 
-fn check_coo<T: Element, I: Index>(a: &Coo<T, I>, b: &Coo<T, I>) -> Result<()> {
+fn check_coo<T: Element, I: Index, M: Memory>(a: &Coo<T, I, M>, b: &Coo<T, I, M>) -> Result<()> {
     check_shapes(&a.shape, &b.shape)?;
     let (a, b) = (a.sparse_dim, b.sparse_dim);
     ensure!(a == b, "a has sparse_dim {a}, but b has sparse_dim {b}");

@@ -5,6 +5,7 @@
 //! one their sum. A dense dimension, or a mix of layouts, is [`Error::Unsupported`].
 
 mod cpu;
+pub mod cuda;
 #[cfg(test)]
 mod tests;
 
@@ -17,17 +18,17 @@ use crate::{Element, Error, Result, Tensor};
 
 /// Concatenates BCOO tensors.
 pub fn bcoo<T: Element, I: Index>(inputs: &[Bcoo<T, I>], dim: isize) -> Result<Bcoo<T, I>> {
-    cpu::bcoo(inputs, &Plan::new::<T, I, _>(inputs, dim, |x| (x.layout, x.nse))?)
+    cpu::bcoo(inputs, &Plan::new::<I, _>(inputs, dim, |x| (&x.shape, x.layout, x.nse))?)
 }
 
 /// Concatenates BCSR tensors.
 pub fn bcsr<T: Element, I: Index>(inputs: &[Bcsr<T, I>], dim: isize) -> Result<Bcsr<T, I>> {
-    cpu::bcsr(inputs, &Plan::new::<T, I, _>(inputs, dim, |x| (x.layout, x.nse))?)
+    cpu::bcsr(inputs, &Plan::new::<I, _>(inputs, dim, |x| (&x.shape, x.layout, x.nse))?)
 }
 
 /// The concatenation of the inputs' dense forms, along any dimension.
 pub fn reference<T: Element>(inputs: &[impl SparseTensor<T>], dim: isize) -> Result<Tensor<T>> {
-    let (shape, dim) = joined_shape(inputs, dim)?;
+    let (shape, dim) = joined_shape(&Vec::from_iter(inputs.iter().map(SparseTensor::shape)), dim)?;
     let mut out = Tensor::new(&shape, zeros(&[&shape])?)?;
     let mut start = 0;
     for x in inputs {
@@ -48,14 +49,15 @@ struct Plan {
 }
 
 impl Plan {
-    fn new<T: Element, I: Index, X: SparseTensor<T>>(
+    /// `form` gives an input's shape, layout and `nse`.
+    fn new<I: Index, X>(
         inputs: &[X],
         dim: isize,
-        layout_and_nse: impl Fn(&X) -> (Layout, usize),
+        form: impl Fn(&X) -> (&[usize], Layout, usize),
     ) -> Result<Self> {
-        let (shape, dim) = joined_shape(inputs, dim)?;
-        let (layout, mut nse) = (layout_and_nse(&inputs[0]).0, 0_usize);
-        for (input, (other, count)) in inputs.iter().map(layout_and_nse).enumerate() {
+        let (shape, dim) = joined_shape(&Vec::from_iter(inputs.iter().map(|x| form(x).0)), dim)?;
+        let (layout, mut nse) = (form(&inputs[0]).1, 0_usize);
+        for (input, (_, other, count)) in inputs.iter().map(form).enumerate() {
             if other != layout {
                 let cause = format!("input {input} has layout {other}, but input 0 has {layout}");
                 return Err(Error::Unsupported(cause));
@@ -73,17 +75,14 @@ impl Plan {
 }
 
 /// The result's shape, and `dim` counted from the start.
-fn joined_shape<T: Element>(
-    inputs: &[impl SparseTensor<T>],
-    dim: isize,
-) -> Result<(Vec<usize>, usize)> {
+fn joined_shape(inputs: &[&[usize]], dim: isize) -> Result<(Vec<usize>, usize)> {
     ensure!(!inputs.is_empty(), "there are no inputs to concatenate");
-    let first = inputs[0].shape();
+    let first = inputs[0];
     let rank = first.len() as isize;
     ensure!((-rank..rank).contains(&dim), "input 0 has shape {first:?}, and so no dimension {dim}");
     let dim = dim.rem_euclid(rank) as usize;
     let mut shape = first.to_vec();
-    for (input, other) in inputs.iter().map(SparseTensor::shape).enumerate().skip(1) {
+    for (input, other) in inputs.iter().enumerate().skip(1) {
         ensure!(
             other.len() == first.len()
                 && (0..first.len()).all(|at| at == dim || other[at] == first[at]),

@@ -1,0 +1,39 @@
+// Kernels that do nothing but load, or nothing but multiply and add. The stores keep the work from being
+// optimised away, and never happen.
+
+// As in `peaks.rs`.
+constexpr u32 CHAINS = 16;
+
+// Each pass reads all `packs`, and starts elsewhere so that the loads cannot be hoisted.
+KERNEL read_again(const uint4* x, u32 packs, u32 passes, u32* sink) {
+    const u32 stride = gridDim.x * THREADS;
+    u32 bits = 0;
+    for (u32 pass = 0; pass < passes; ++pass) {
+#pragma unroll 4
+        for (u32 at = (global_thread() + pass * THREADS) % stride; at < packs; at += stride) {
+            // This load passes the L1 cache by.
+            const uint4 pack = __ldcg(x + at);
+            bits |= pack.x | pack.y | pack.z | pack.w;
+        }
+    }
+    if (bits != 0) *sink = bits;
+}
+
+template <typename T>
+__device__ inline void multiply_add(T factor, u32 passes, u32* sink) {
+    T chains[CHAINS];
+#pragma unroll
+    for (u32 i = 0; i < CHAINS; ++i) chains[i] = threadIdx.x + i;
+#pragma unroll 16
+    for (u32 pass = 0; pass < passes; ++pass) {
+#pragma unroll
+        for (u32 i = 0; i < CHAINS; ++i) chains[i] = chains[i] * factor + factor;
+    }
+    T sum = 0;
+#pragma unroll
+    for (u32 i = 0; i < CHAINS; ++i) sum += chains[i];
+    if (sum < 0) *sink = 1;
+}
+
+KERNEL multiply_add_f32(double factor, u32 passes, u32* sink) { multiply_add(float(factor), passes, sink); }
+KERNEL multiply_add_f64(double factor, u32 passes, u32* sink) { multiply_add(factor, passes, sink); }
