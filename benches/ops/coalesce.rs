@@ -4,6 +4,8 @@
 
 use faer::sparse::CreationError;
 use opbench::Result;
+use opbench::kernels::cuda::CudaCoo;
+use opbench::kernels::cuda::cusparse::Plan;
 use opbench::kernels::ops::coalesce::{coalesce, reference};
 use opbench::prelude::*;
 use opbench::presets::SPARSE_UNARY;
@@ -34,9 +36,9 @@ fn faer(
 #[op_bench(configs = SMALL * CPU, tags = ["short"])]
 #[op_bench(configs = LARGE * CPU, tags = ["long"])]
 #[op_bench(configs = IRREGULAR * CPU, tags = ["irregular"])]
-#[op_bench(configs = SMALL * CUDA, tags = ["short"], check = reference::<f32, u32>)]
-#[op_bench(configs = LARGE * CUDA, tags = ["long"], check = reference::<f32, u32>)]
-#[op_bench(configs = IRREGULAR * CUDA, tags = ["irregular"], check = reference::<f32, u32>)]
+#[op_bench(configs = SMALL * CUDA, tags = ["short"])]
+#[op_bench(configs = LARGE * CUDA, tags = ["long"])]
+#[op_bench(configs = IRREGULAR * CUDA, tags = ["irregular"])]
 fn opbench<B: Backend>(
     backend: &B,
     #[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x: &B::Coo<f32>,
@@ -90,4 +92,16 @@ fn fuzzed(
     x: &Coo<f32>,
 ) -> Coo<f32> {
     coalesce(x)
+}
+
+#[op_bench(op = "coalesce", baseline, check = reference::<f32, u32>)]
+#[op_bench(configs = SMALL * CUDA, tags = ["short"])]
+#[op_bench(configs = LARGE * CUDA, tags = ["long"])]
+#[op_bench(configs = IRREGULAR * CUDA, tags = ["irregular"])]
+fn cusparse<'a>(
+    gpu: &'a Gpu,
+    #[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x: &'a CudaCoo<f32>,
+) -> Result<impl FnMut() -> Result<CudaCoo<f32>>> {
+    let mut plan = Plan::coalesce(gpu, x)?;
+    Ok(move || plan.run())
 }

@@ -2,12 +2,14 @@
 
 use faer::sparse::{CreationError, SparseRowMat, Triplet};
 use opbench::Result;
-use opbench::kernels::ops::coo_to_csr::{coo_to_csr, reference};
+use opbench::kernels::cuda::cusparse::Plan;
+use opbench::kernels::cuda::{CudaCoo, CudaCsr};
+use opbench::kernels::ops::coo_to_csr::{coo_to_csr, cuda, reference};
 use opbench::prelude::*;
 use sprs::TriMatIter;
 
 use crate::libraries::{FaerCsr, SprsCsr};
-use crate::sizes::{FILES, IRREGULAR, LARGE, SMALL};
+use crate::sizes::{CUDA, FILES, IRREGULAR, LARGE, SMALL};
 
 #[op_bench(op = "coo_to_csr", baseline, check = reference::<f32, u32>)]
 #[op_bench(configs = SMALL, tags = ["short"])]
@@ -59,4 +61,27 @@ fn faer_file(#[file(matrix)] x: &Coo<f32>) -> impl FnMut() -> Result<FaerCsr, Cr
 #[op_bench(op = "coo_to_csr", name = "opbench", configs = FILES, tags = ["convert"])]
 fn file(#[file(matrix)] x: &Coo<f32>) -> Result<Csr<f32>> {
     coo_to_csr(x)
+}
+
+#[op_bench(op = "coo_to_csr", baseline, check = reference::<f32, u32>)]
+#[op_bench(configs = SMALL * CUDA, tags = ["short"])]
+#[op_bench(configs = LARGE * CUDA, tags = ["long"])]
+#[op_bench(configs = IRREGULAR * CUDA, tags = ["irregular"])]
+fn cusparse<'a>(
+    gpu: &'a Gpu,
+    #[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x: &'a CudaCoo<f32>,
+) -> Result<impl FnMut() -> Result<CudaCsr<f32>>> {
+    let mut plan = Plan::coo_to_csr(gpu, x)?;
+    Ok(move || plan.run())
+}
+
+#[op_bench(op = "coo_to_csr", name = "opbench")]
+#[op_bench(configs = SMALL * CUDA, tags = ["short"])]
+#[op_bench(configs = LARGE * CUDA, tags = ["long"])]
+#[op_bench(configs = IRREGULAR * CUDA, tags = ["irregular"])]
+fn on_gpu(
+    gpu: &Gpu,
+    #[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x: &CudaCoo<f32>,
+) -> Result<CudaCsr<f32>> {
+    cuda::coo_to_csr(gpu, x)
 }

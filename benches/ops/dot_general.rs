@@ -1,12 +1,17 @@
 //! A batch of sparse matrices, in every layout, times a batch of dense ones.
 //!
-//! The baseline multiplies the dense form, which it gets in set-up.
+//! The baseline multiplies the dense form, which it gets in set-up. On a GPU it is cuSPARSE, which gets one
+//! block-diagonal matrix.
 
 use opbench::Result;
+use opbench::kernels::cuda::cusparse::Plan;
+use opbench::kernels::cuda::{CudaBcoo, CudaBcsr, CudaTensor};
 use opbench::kernels::ndarray::linalg::general_mat_mul;
 use opbench::kernels::ndarray::{Array3, LinalgScalar};
-use opbench::kernels::ops::dot_general::{Dims, dot_general};
+use opbench::kernels::ops::dot_general::{Dims, cuda, dot_general};
 use opbench::prelude::*;
+
+use crate::sizes::CUDA;
 
 configs! {
     pub(crate) SIZE { shape in [(8, 256, 256)], density in [0.02], n in [32] }
@@ -72,4 +77,52 @@ fn bcsr(
 ) -> impl FnMut() -> Result<Tensor<f32>> {
     let dims = batched_product();
     move || dot_general(a, b.view(), &dims)
+}
+
+#[op_bench(
+    op = "dot_general", name = "cusparse", baseline, configs = SIZE * BCOO * CUDA,
+    tags = ["layouts"], check = expected,
+)]
+fn cusparse_bcoo<'a>(
+    gpu: &'a Gpu,
+    #[sparse(shape, density = density, layout = layout)] a: &CudaBcoo<f32>,
+    #[dense(shape[0], shape[2], n)] b: &'a CudaTensor<f32>,
+    #[out(shape[0], shape[1], n)] c: &'a mut CudaTensor<f32>,
+) -> Result<impl FnMut() -> Result<()> + use<'a>> {
+    let mut plan = Plan::dot_general(gpu, &a.download(gpu)?, b, &batched_product(), c)?;
+    Ok(move || plan.run())
+}
+
+#[op_bench(op = "dot_general", name = "opbench", configs = SIZE * BCOO * CUDA, tags = ["layouts"])]
+fn bcoo_on_gpu(
+    gpu: &Gpu,
+    #[sparse(shape, density = density, layout = layout)] a: &CudaBcoo<f32>,
+    #[dense(shape[0], shape[2], n)] b: &CudaTensor<f32>,
+    #[out(shape[0], shape[1], n)] c: &mut CudaTensor<f32>,
+) -> Result<()> {
+    cuda::dot_general(gpu, a, b, &batched_product(), c)
+}
+
+#[op_bench(
+    op = "dot_general", name = "cusparse", baseline, configs = SIZE * BCSR * CUDA,
+    tags = ["layouts"], check = expected,
+)]
+fn cusparse_bcsr<'a>(
+    gpu: &'a Gpu,
+    #[sparse(shape, density = density, layout = layout)] a: &CudaBcsr<f32>,
+    #[dense(shape[0], shape[2], n)] b: &'a CudaTensor<f32>,
+    #[out(shape[0], shape[1], n)] c: &'a mut CudaTensor<f32>,
+) -> Result<impl FnMut() -> Result<()> + use<'a>> {
+    let mut plan = Plan::dot_general(gpu, &a.download(gpu)?, b, &batched_product(), c)?;
+    Ok(move || plan.run())
+}
+
+#[op_bench(op = "dot_general", name = "opbench", configs = SIZE * BCSR * CUDA, tags = ["layouts"])]
+fn bcsr_on_gpu(
+    gpu: &Gpu,
+    #[sparse(shape, density = density, layout = layout)] a: &CudaBcsr<f32>,
+    #[dense(shape[0], shape[2], n)] b: &CudaTensor<f32>,
+    #[out(shape[0], shape[1], n)] c: &mut CudaTensor<f32>,
+) -> Result<()> {
+    cuda::dot_general(gpu, a, b, &batched_product(), c)
 }

@@ -1,6 +1,7 @@
 //! Counting values into bins. The short rows are those of MegaBlocks' benchmark.
 
 use opbench::Result;
+use opbench::kernels::cuda::CudaTensor;
 use opbench::kernels::ops::histogram::{self, Bin};
 use opbench::prelude::*;
 
@@ -130,4 +131,50 @@ fn histc(
     #[out(bins)] counts: &mut [u32],
 ) -> Result<()> {
     histogram::histc(x, min, max, counts)
+}
+
+#[op_bench(
+    op = "histogram", name = "atomics", baseline, configs = BATCHES * CUDA, tags = ["batched"],
+    check = expected_batched(x, n, bins),
+)]
+fn atomics_batched(
+    gpu: &Gpu,
+    #[dense(batch, n, values = 0..bins)] x: &CudaTensor<i32>,
+    #[out(batch, bins)] counts: &mut CudaTensor<u32>,
+) -> Result<()> {
+    histogram::cuda::batched_by_atomics(gpu, x, counts)
+}
+
+#[op_bench(op = "histogram", name = "opbench", configs = BATCHES * CUDA, tags = ["batched"])]
+fn batched_on_gpu(
+    gpu: &Gpu,
+    #[dense(batch, n, values = 0..bins)] x: &CudaTensor<i32>,
+    #[out(batch, bins)] counts: &mut CudaTensor<u32>,
+) -> Result<()> {
+    histogram::cuda::batched(gpu, x, counts)
+}
+
+#[op_bench(
+    op = "histc", name = "atomics", baseline, configs = FLOATS * CUDA, tags = ["histc"],
+    check = expected_histc(x, bins, min, max),
+)]
+fn atomics_histc(
+    gpu: &Gpu,
+    #[dense(n, values = normal(2, 1))] x: &CudaSlice<f32>,
+    min: f32,
+    max: f32,
+    #[out(bins)] counts: &mut CudaSlice<u32>,
+) -> Result<()> {
+    histogram::cuda::histc_by_atomics(gpu, x, min, max, counts)
+}
+
+#[op_bench(op = "histc", name = "opbench", configs = FLOATS * CUDA, tags = ["histc"])]
+fn histc_on_gpu(
+    gpu: &Gpu,
+    #[dense(n, values = normal(2, 1))] x: &CudaSlice<f32>,
+    min: f32,
+    max: f32,
+    #[out(bins)] counts: &mut CudaSlice<u32>,
+) -> Result<()> {
+    histogram::cuda::histc(gpu, x, min, max, counts)
 }

@@ -2,13 +2,15 @@
 
 use faer::sparse::FaerError;
 use opbench::Result;
+use opbench::kernels::cuda::CudaCsr;
+use opbench::kernels::cuda::cusparse::Plan;
 use opbench::kernels::ops::sparse_add::{self, coo_reference, csr_reference};
 use opbench::prelude::*;
 use opbench::presets::SPARSE_BINARY;
 
 use crate::coalesce::sort_and_add;
 use crate::libraries::{FaerCsr, SprsCsr, faer_view, sprs_view};
-use crate::sizes::{IRREGULAR, LARGE, SMALL};
+use crate::sizes::{CUDA, IRREGULAR, LARGE, SMALL};
 
 #[op_bench(op = "sparse_add", baseline, check = csr_reference::<f32, u32>)]
 #[op_bench(configs = SMALL, tags = ["short"])]
@@ -67,4 +69,29 @@ fn fuzzed(
     b: &Coo<f32>,
 ) -> Result<Coo<f32>> {
     sparse_add::coo(a, b)
+}
+
+#[op_bench(op = "sparse_add", baseline, check = csr_reference::<f32, u32>)]
+#[op_bench(configs = SMALL * CUDA, tags = ["short"])]
+#[op_bench(configs = LARGE * CUDA, tags = ["long"])]
+#[op_bench(configs = IRREGULAR * CUDA, tags = ["irregular"])]
+fn cusparse<'a>(
+    gpu: &'a Gpu,
+    #[sparse(rows, cols, nnz = nnz, pattern = pattern)] a: &'a CudaCsr<f32>,
+    #[sparse(rows, cols, nnz = nnz, pattern = pattern)] b: &'a CudaCsr<f32>,
+) -> Result<impl FnMut() -> Result<CudaCsr<f32>>> {
+    let mut plan = Plan::sparse_add(gpu, a, b)?;
+    Ok(move || plan.run())
+}
+
+#[op_bench(op = "sparse_add", name = "opbench")]
+#[op_bench(configs = SMALL * CUDA, tags = ["short"])]
+#[op_bench(configs = LARGE * CUDA, tags = ["long"])]
+#[op_bench(configs = IRREGULAR * CUDA, tags = ["irregular"])]
+fn on_gpu(
+    gpu: &Gpu,
+    #[sparse(rows, cols, nnz = nnz, pattern = pattern)] a: &CudaCsr<f32>,
+    #[sparse(rows, cols, nnz = nnz, pattern = pattern)] b: &CudaCsr<f32>,
+) -> Result<CudaCsr<f32>> {
+    sparse_add::cuda::csr(gpu, a, b)
 }

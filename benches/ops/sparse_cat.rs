@@ -3,9 +3,13 @@
 //! The baseline joins the dense forms, which it gets in set-up.
 
 use opbench::Result;
+use opbench::kernels::cuda::{CudaBcoo, CudaBcsr, CudaTensor};
 use opbench::kernels::ndarray::{ArrayD, Axis, ShapeError, concatenate};
+use opbench::kernels::ops::cat;
 use opbench::kernels::ops::sparse_cat::{self, reference};
 use opbench::prelude::*;
+
+use crate::sizes::CUDA;
 
 configs! {
     SIZE { shape in [(8, 256, 256)], count in [4], density in [0.02], dim in [0, 1] }
@@ -59,4 +63,61 @@ fn bcsr(
     dim: isize,
 ) -> Result<Bcsr<f32>> {
     sparse_cat::bcsr(inputs, dim)
+}
+
+#[op_bench(
+    op = "sparse_cat", name = "dense", baseline, configs = SIZE * BCOO * CUDA, tags = ["layouts"],
+    check = |inputs: &[Bcoo<f32>], dim: isize| reference(inputs, dim),
+)]
+fn dense_bcoo_on_gpu(
+    gpu: &Gpu,
+    #[sparse(shape, count = count, density = density, layout = layout)] inputs: &[CudaBcoo<f32>],
+    dim: isize,
+) -> Result<impl FnMut() -> Result<CudaTensor<f32>>> {
+    dense_on_gpu(gpu, inputs.iter().map(|x| x.download(gpu)?.to_dense()), dim)
+}
+
+#[op_bench(op = "sparse_cat", name = "opbench", configs = SIZE * BCOO * CUDA, tags = ["layouts"])]
+fn bcoo_on_gpu(
+    gpu: &Gpu,
+    #[sparse(shape, count = count, density = density, layout = layout)] inputs: &[CudaBcoo<f32>],
+    dim: isize,
+) -> Result<CudaBcoo<f32>> {
+    sparse_cat::cuda::bcoo(gpu, inputs, dim)
+}
+
+#[op_bench(
+    op = "sparse_cat", name = "dense", baseline, configs = SIZE * BCSR * CUDA, tags = ["layouts"],
+    check = |inputs: &[Bcsr<f32>], dim: isize| reference(inputs, dim),
+)]
+fn dense_bcsr_on_gpu(
+    gpu: &Gpu,
+    #[sparse(shape, count = count, density = density, layout = layout)] inputs: &[CudaBcsr<f32>],
+    dim: isize,
+) -> Result<impl FnMut() -> Result<CudaTensor<f32>>> {
+    dense_on_gpu(gpu, inputs.iter().map(|x| x.download(gpu)?.to_dense()), dim)
+}
+
+#[op_bench(op = "sparse_cat", name = "opbench", configs = SIZE * BCSR * CUDA, tags = ["layouts"])]
+fn bcsr_on_gpu(
+    gpu: &Gpu,
+    #[sparse(shape, count = count, density = density, layout = layout)] inputs: &[CudaBcsr<f32>],
+    dim: isize,
+) -> Result<CudaBcsr<f32>> {
+    sparse_cat::cuda::bcsr(gpu, inputs, dim)
+}
+
+fn dense_on_gpu(
+    gpu: &Gpu,
+    inputs: impl Iterator<Item = Result<Tensor<f32>>>,
+    dim: isize,
+) -> Result<impl FnMut() -> Result<CudaTensor<f32>>> {
+    let inputs = inputs.map(|x| CudaTensor::upload(gpu, &x?)).collect::<Result<Vec<_>>>()?;
+    let shape = cat::output_shape(&Vec::from_iter(inputs.iter().map(CudaTensor::shape)), dim)?;
+    Ok(move || {
+        // SAFETY: any bits are an `f32`, and the join overwrites them all.
+        let data = unsafe { gpu.stream().alloc(shape.iter().product()) }?;
+        let mut out = CudaTensor::new(&shape, data)?;
+        gpu.cat(&inputs, dim, &mut out).map(|()| out)
+    })
 }
