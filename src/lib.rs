@@ -96,7 +96,7 @@ pub use opbench_macros::fuzzed_params;
 /// An argument with no attribute is the parameter of that name. `#[dense]`, `#[sparse]`, `#[file]` and
 /// `#[input]` describe inputs, and `#[out]` an output. Functions that share an `op` are rivals.
 ///
-/// The keys are `configs`, `tags`, `types`, `op`, `name`, `baseline`, `check`, `rtol`, `atol`, `norm_rtol`,
+/// The keys are `configs`, `tags`, `types`, `tune`, `op`, `name`, `baseline`, `check`, `rtol`, `atol`, `norm_rtol`,
 /// `compare`, `exempt`, `flops`, `bytes`, `samples`, `rotate` and `backward_of`. The package's `docs/dsl.md`
 /// is the full reference.
 ///

@@ -73,8 +73,7 @@ impl List {
                 let path = input
                     .call(Path::parse_mod_style)
                     .map_err(|error| syn::Error::new(error.span(), expected))?;
-                factors.push(quote_spanned!(path.span()=> #path.configs()));
-                self.named.push(path);
+                factors.push(self.name(path));
             }
             if input.parse::<Option<Token![*]>>()?.is_none() {
                 return Ok(quote!(__opbench::Configs::product(&[#(#factors),*])));
@@ -82,7 +81,13 @@ impl List {
         }
     }
 
-    fn table(&mut self, axis: &Axis) -> Result<TokenStream> {
+    /// Takes in a list that is declared elsewhere.
+    pub(crate) fn name(&mut self, path: Path) -> TokenStream {
+        self.named.push(path.clone());
+        quote_spanned!(path.span()=> #path.configs())
+    }
+
+    pub(crate) fn table(&mut self, axis: &Axis) -> Result<TokenStream> {
         let mut names = Names::default();
         let mut columns: Vec<Vec<Example>> = axis.names.iter().map(|_| Vec::new()).collect();
         let mut note = |at: usize, value: &Lowered, source: &Expr| {
@@ -200,10 +205,10 @@ fn short_form(
 }
 
 /// `name in values`, or `(a, b) in rows`.
-struct Axis {
-    names: Vec<Ident>,
+pub(crate) struct Axis {
+    pub(crate) names: Vec<Ident>,
     has_rows: bool,
-    values: Expr,
+    pub(crate) values: Expr,
 }
 
 impl Parse for Axis {
@@ -225,7 +230,7 @@ impl Parse for Axis {
 }
 
 impl Axis {
-    fn cells<'e>(&self, row: &'e Expr) -> Result<Vec<&'e Expr>> {
+    pub(crate) fn cells<'e>(&self, row: &'e Expr) -> Result<Vec<&'e Expr>> {
         let cells = match peeled(row) {
             Expr::Tuple(tuple) if self.has_rows => tuple.elems.iter().collect(),
             other => vec![other],

@@ -54,6 +54,8 @@ pub(crate) struct Names {
     pub(crate) inputs: Vec<String>,
     /// Families of parameters, each with the member that its bare name means here.
     pub(crate) members: Vec<(String, String)>,
+    /// Const parameters, whose names are not in lower case.
+    constants: Vec<String>,
     pub(crate) uses: Vec<Use>,
     mentions: usize,
 }
@@ -99,6 +101,10 @@ fn int(value: i128) -> Lowered {
 }
 
 impl Names {
+    pub(crate) fn with_constants(constants: Vec<String>) -> Self {
+        Self { constants, ..Self::default() }
+    }
+
     /// Lowers an expression that must be of one of these kinds, or a list of such.
     pub(crate) fn lower_as(&mut self, expr: &Expr, accepts: Kinds, what: &str) -> Result<Lowered> {
         let first_use = self.uses.len();
@@ -208,7 +214,9 @@ impl Names {
             };
         }
         let name = as_ident(path).map(|ident| ident.unraw().to_string());
-        let Some(name) = name.filter(|name| name.starts_with(char::is_lowercase)) else {
+        let is_param =
+            |it: &String| it.starts_with(char::is_lowercase) || self.constants.contains(it);
+        let Some(name) = name.filter(is_param) else {
             return verbatim(path);
         };
         self.mentions += 1;

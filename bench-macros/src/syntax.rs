@@ -1,5 +1,7 @@
 //! Recognising the forms of a Rust expression.
 
+use proc_macro2::TokenTree;
+use quote::ToTokens;
 use syn::{BinOp, Expr, Ident, Lit, UnOp};
 
 /// Without parentheses, and the invisible groups of `macro_rules`.
@@ -44,4 +46,13 @@ pub(crate) fn as_number(expr: &Expr) -> Option<f64> {
         }
         _ => None,
     }
+}
+
+/// Whether any identifier among the tokens passes the test.
+pub(crate) fn has_name(tokens: &dyn ToTokens, test: &dyn Fn(&Ident) -> bool) -> bool {
+    tokens.to_token_stream().into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => test(&ident),
+        TokenTree::Group(group) => has_name(&group.stream(), test),
+        _ => false,
+    })
 }

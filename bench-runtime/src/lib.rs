@@ -79,12 +79,12 @@ pub mod __private {
     pub use crate::modes::main;
     pub use crate::params::{
         Axis, Binary, Column, Configs, Constraint, Device, Distribution, Expr, FuzzedParam, Fuzzer,
-        Unary, Value, kind, values_of,
+        Tuning, Unary, Value, kind, values_of,
     };
     pub use crate::registry::{
         Argument, Bound, CallableKind, FallibleKind, Function, NamedReference, OnceKind, OtherKind,
-        PlainKind, Readable, Role, SlotSets, Unreadable, ValueKind, Variant, as_set_up, plain,
-        returned_by, type_of, with_set_up,
+        PlainKind, Readable, Role, SlotSets, Unreadable, ValueKind, Variant, as_set_up,
+        has_variant, plain, returned_by, type_of, with_set_up,
     };
     pub use crate::results::Weakness;
     pub use crate::tensor::Values;

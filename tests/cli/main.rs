@@ -17,6 +17,7 @@ mod reports;
 mod selection;
 mod survival;
 mod times;
+mod tuning;
 
 use std::process::ExitCode;
 

@@ -66,8 +66,9 @@ pub(super) fn bind(signature: &Signature) -> TokenStream {
             }
         }
     };
+    let constants = signature.declared_constants();
     quote! {
-        fn __opbench_bind(#slot_sets: __opbench::SlotSets<'_>) -> __opbench::Bound<'_> {
+        fn __opbench_bind<#constants>(#slot_sets: __opbench::SlotSets<'_>) -> __opbench::Bound<'_> {
             use __opbench::{FallibleKind as _, OtherKind as _, PlainKind as _, Readable as _, Unreadable as _};
             #body
         }

@@ -3,6 +3,8 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
+use syn::Ident;
+use syn::ext::IdentExt;
 
 use super::options::Options;
 use super::signature::{Role, Signature};
@@ -20,7 +22,7 @@ pub(super) fn checks(signature: &Signature, all: &[Options]) -> TokenStream {
     shared.extend(signature.uses.iter().cloned());
     let mut names: Vec<&str> = Vec::new();
     let mut output = TokenStream::new();
-    for first in shared.iter().chain(all.iter().flat_map(|options| &options.names.uses)) {
+    for first in shared.iter().chain(all.iter().flat_map(Options::uses)) {
         let name = &first.name[..];
         if names.contains(&name) || (name == "dtype" && signature.element.is_some()) {
             continue;
@@ -30,7 +32,7 @@ pub(super) fn checks(signature: &Signature, all: &[Options]) -> TokenStream {
             Vec::from_iter(
                 shared
                     .iter()
-                    .chain(&options.names.uses)
+                    .chain(options.uses())
                     .filter(|used| used.name == name)
                     .map(|used| used.accepts),
             )
@@ -41,7 +43,24 @@ pub(super) fn checks(signature: &Signature, all: &[Options]) -> TokenStream {
         let mask = all.iter().flat_map(uses_of).fold(kind::ANY, |mask, accepts| mask & accepts);
         output.extend(check_param(signature, first, mask, &affected));
     }
+    output.extend(check_axes_are_new(all));
     output
+}
+
+/// One assertion for each tuned axis, that it is no parameter of the configs.
+fn check_axes_are_new(all: &[Options]) -> TokenStream {
+    let axes = all.iter().enumerate().flat_map(|(at, options)| {
+        options.tuning.terms.iter().flat_map(|term| &term.names).map(move |axis| (at, axis))
+    });
+    let axes = Vec::from_iter(axes);
+    let check = |(index, (_, axis)): (usize, &(usize, &Ident))| {
+        let name = axis.unraw().to_string();
+        let lists = axes.iter().filter(|(_, it)| it == axis).map(|(at, _)| configs_name(*at));
+        let message = format!("`{name}` is a parameter of the configs, so it cannot be tuned");
+        let is_first = axes[..index].iter().all(|(_, it)| it != axis);
+        is_first.then(|| assertion(axis.span(), quote!(#(!#lists.has(#name))&&*), &message))
+    };
+    axes.iter().enumerate().filter_map(check).collect()
 }
 
 fn check_param(
@@ -53,7 +72,13 @@ fn check_param(
     let name = &used.name;
     let argument =
         signature.args.iter().find(|arg| arg.name == *name && matches!(arg.role, Role::Param));
-    let lists = affected.iter().map(|(at, _)| configs_name(*at));
+    let lists = affected.iter().map(|(at, options)| {
+        let (configs, axes) = (configs_name(*at), options.tuning.axes());
+        match options.tuning.terms.is_empty() {
+            true => quote!(#configs),
+            false => quote!({ const __OPBENCH_BOTH: __opbench::Configs = __opbench::Configs::product(&[#configs, #axes]); __OPBENCH_BOTH }),
+        }
+    });
     let hint =
         if argument.is_some() { "; a tensor needs an attribute such as #[dense(n)]" } else { "" };
     let mut output = assertion(
@@ -68,11 +93,8 @@ fn check_param(
     };
     let place =
         if argument.is_some() { "its argument's type" } else { "the place where it is used" };
-    for example in affected
-        .iter()
-        .flat_map(|(_, options)| &options.configs.examples)
-        .filter(|example| example.name == *name)
-    {
+    let lists = || affected.iter().flat_map(|(_, it)| [&it.configs, &it.tuning.list]);
+    for example in lists().flat_map(|list| &list.examples).filter(|it| it.name == *name) {
         let (kinds, found) = (example.kinds, example.kinds.describe());
         let message = format!("this value of `{name}` is {found}, which does not suit {place}");
         output.extend(assertion(
@@ -81,7 +103,7 @@ fn check_param(
             &message,
         ));
     }
-    let named = Vec::from_iter(affected.iter().flat_map(|(_, options)| &options.configs.named));
+    let named = Vec::from_iter(lists().flat_map(|list| &list.named));
     if !named.is_empty() {
         let message = format!("the configs give `{name}` a value that does not suit {place}");
         output.extend(assertion(

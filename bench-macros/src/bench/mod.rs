@@ -3,11 +3,14 @@
 
 mod call;
 mod checks;
+mod constants;
 mod input;
 mod keys;
 mod options;
 mod register;
 mod signature;
+mod tuning;
+mod variants;
 
 use proc_macro2::TokenStream;
 use quote::quote;

@@ -9,9 +9,10 @@ use syn::{Expr, Ident, LitBool, LitStr, Result, Token, Type, bracketed, token};
 
 use super::keys::Keys;
 use super::signature::Signature;
+use super::tuning::Tuning;
 use crate::configs::List;
 use crate::error::bail;
-use crate::expr::{Lowered, Names};
+use crate::expr::{Lowered, Names, Use};
 use crate::kind;
 use crate::names::variant_for;
 use crate::syntax::{as_ident, as_number, peeled};
@@ -20,6 +21,7 @@ const KEYS: &[&str] = &[
     "configs",
     "tags",
     "types",
+    "tune",
     "op",
     "name",
     "baseline",
@@ -56,6 +58,7 @@ pub(super) struct Options {
     pub(super) configs: List,
     pub(super) tags: Vec<String>,
     pub(super) types: Vec<Type>,
+    pub(super) tuning: Tuning,
     pub(super) samples: Option<Expr>,
     pub(super) rotate: Option<Lowered>,
     pub(super) flops: Option<Lowered>,
@@ -94,12 +97,29 @@ impl Options {
         if let Some(element) = signature.element.as_ref().filter(|_| options.types.is_empty()) {
             bail!(element, "say what `{element}` stands for, as in `types = [f32, f64]`");
         }
+        options.tuning.check_complete(signature)?;
+        options.check_nothing_shared_is_tuned(signature)?;
         if options.forward.is_some() && !options.tags.iter().any(|tag| tag == "backward") {
             options.tags.push("backward".into());
         } else if options.tags.is_empty() {
             options.tags.push("short".into());
         }
         Ok(options)
+    }
+
+    /// The parameters that its keys mention.
+    pub(super) fn uses(&self) -> impl Iterator<Item = &Use> {
+        self.names.uses.iter().chain(&self.tuning.uses)
+    }
+
+    fn check_nothing_shared_is_tuned(&self, signature: &Signature) -> Result<()> {
+        let axes = || self.tuning.terms.iter().flat_map(|term| &term.names);
+        let mut uses = signature.uses.iter().chain(&self.names.uses);
+        let Some(used) = uses.find(|used| axes().any(|axis| axis.unraw() == used.name)) else {
+            return Ok(());
+        };
+        let message = format!("`{}` is tuned, so what the variants share cannot use it", used.name);
+        Err(syn::Error::new(used.span, message))
     }
 
     fn set_all(&mut self, input: ParseStream<'_>, signature: &Signature) -> Result<()> {
@@ -131,6 +151,7 @@ impl Options {
             "op" => self.op = label(&input.parse()?)?,
             "name" => self.name = label(&input.parse()?)?,
             "configs" => self.configs = input.parse()?,
+            "tune" => self.tuning = Tuning::parse(input, signature)?,
             "samples" => {
                 self.samples =
                     Some(number(input, |count| count >= 1.0, "there must be at least one sample")?)

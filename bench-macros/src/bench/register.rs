@@ -7,7 +7,7 @@ use syn::spanned::Spanned;
 
 use super::options::Options;
 use super::signature::{Role, Signature};
-use super::{call, checks};
+use super::{checks, variants};
 use crate::names::{configs_name, private_module};
 
 pub(super) fn register(signature: &Signature, all: &[Options]) -> TokenStream {
@@ -34,7 +34,7 @@ pub(super) fn register(signature: &Signature, all: &[Options]) -> TokenStream {
     let private = private_module();
     // `inventory::submit!` names systems that older compilers do not know, hence `unexpected_cfgs`.
     quote! {
-        #[allow(deprecated, unexpected_cfgs, unused_imports, unused_qualifications, non_camel_case_types, clippy::all, clippy::pedantic)]
+        #[allow(deprecated, unexpected_cfgs, unused_imports, unused_qualifications, unused_braces, unused_parens, non_upper_case_globals, non_camel_case_types, clippy::all, clippy::pedantic)]
         const _: () = {
             use #private as __opbench;
             #(const #names: __opbench::Configs = #lists;)*
@@ -43,24 +43,12 @@ pub(super) fn register(signature: &Signature, all: &[Options]) -> TokenStream {
     }
 }
 
-/// What all attributes share at one element type: the arguments, and the loop for each back end.
+/// What all attributes share at one element type: the arguments, and the loops.
 fn shared(signature: &Signature, ty: Option<&Type>) -> TokenStream {
     let alias = signature.element.as_ref().map(|element| quote!(type #element = #ty;));
     let dtype =
         optional(ty.map(|ty| quote_spanned!(ty.span()=> <#ty as __opbench::Element>::DTYPE)));
-    let backends = match &signature.backend {
-        Some(backend) => {
-            vec![quote!(type #backend = __opbench::Host;), quote!(type #backend = __opbench::Gpu;)]
-        }
-        None => vec![TokenStream::new()],
-    };
-    let forms = signature
-        .args
-        .iter()
-        .map(|arg| &arg.ty)
-        .map(|ty| quote_spanned!(ty.span()=> <#ty as __opbench::Arg>::FORM));
-    let bind = call::bind(signature);
-    let variant = quote!(#bind __opbench::Variant { forms: &[#(#forms),*], bind: __opbench_bind });
+    let makers = variants::makers(signature);
     let args = signature.args.iter().map(|arg| {
         let role = match &arg.role {
             Role::Param => quote!(Param),
@@ -75,7 +63,7 @@ fn shared(signature: &Signature, ty: Option<&Type>) -> TokenStream {
         #alias
         const __OPBENCH_DTYPE: ::core::option::Option<__opbench::DType> = #dtype;
         const __OPBENCH_ARGS: &[__opbench::Argument] = &[#(#args),*];
-        const __OPBENCH_VARIANTS: &[__opbench::Variant] = &[#({ #backends #variant }),*];
+        #makers
     }
 }
 
@@ -92,6 +80,7 @@ fn function(
     let (samples, forward) =
         (optional(options.samples.as_ref()), optional(options.forward.as_ref()));
     let configs = configs_name(attribute);
+    let (tuning, variants) = (&options.tuning.terms, variants::list(signature, &options.tuning));
     let location = quote_spanned!(signature.name.span()=> (::core::file!(), ::core::line!(), ::core::column!()));
     quote! {
         __opbench::inventory::submit! {
@@ -114,7 +103,8 @@ fn function(
                 flops: #flops,
                 bytes: #bytes,
                 args: __OPBENCH_ARGS,
-                variants: __OPBENCH_VARIANTS,
+                tuning: { const __OPBENCH_TUNING: &[__opbench::Tuning] = &[#(#tuning),*]; __OPBENCH_TUNING },
+                variants: { const __OPBENCH_VARIANTS: &[::core::option::Option<__opbench::Variant>] = #variants; __OPBENCH_VARIANTS },
             }
         }
     }

@@ -3,16 +3,18 @@
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{FnArg, GenericParam, Ident, Pat, PatType, Result, Type, WherePredicate};
+use syn::{ConstParam, FnArg, GenericParam, Ident, Pat, PatType, Result, Type, WherePredicate};
 
 use super::input;
 use crate::error::bail;
 use crate::expr::{Names, Use};
+use crate::syntax::has_name;
 
 pub(super) struct Signature {
     pub(super) name: Ident,
-    /// The type parameters, in order.
+    /// The type and const parameters, in order.
     pub(super) generics: Vec<Ident>,
+    pub(super) constants: Vec<ConstParam>,
     pub(super) element: Option<Ident>,
     pub(super) backend: Option<Ident>,
     pub(super) args: Vec<Argument>,
@@ -63,6 +65,7 @@ impl Signature {
         let mut parsed = Self {
             name: signature.ident.clone(),
             generics: Vec::new(),
+            constants: Vec::new(),
             element: None,
             backend: None,
             args: Vec::new(),
@@ -82,15 +85,26 @@ impl Signature {
         Ok(Self { uses: names.uses, ..parsed })
     }
 
+    pub(super) fn is_constant(&self, name: &Ident) -> bool {
+        self.constants.iter().any(|constant| constant.ident == *name)
+    }
+
+    /// The const parameters, as another function would declare them.
+    pub(super) fn declared_constants(&self) -> TokenStream {
+        let declared = |ConstParam { ident, ty, .. }: &ConstParam| quote!(const #ident: #ty,);
+        self.constants.iter().map(declared).collect()
+    }
+
     fn add_generics(&mut self, generics: &syn::Generics) -> Result<()> {
         for param in &generics.params {
             let param = match param {
                 GenericParam::Lifetime(_) => continue,
                 GenericParam::Type(param) => param,
-                GenericParam::Const(_) => bail!(
-                    param,
-                    "a benchmark cannot have a const parameter; take an argument, and match on it"
-                ),
+                GenericParam::Const(param) => {
+                    self.generics.push(param.ident.clone());
+                    self.constants.push(param.clone());
+                    continue;
+                }
             };
             let clauses =
                 generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(
@@ -227,14 +241,6 @@ fn returns(signature: &syn::Signature) -> Result<Returns> {
 
 fn mentions(tokens: &dyn ToTokens, word: &str) -> bool {
     has_name(tokens, &|name| name == word)
-}
-
-fn has_name(tokens: &dyn ToTokens, test: &dyn Fn(&Ident) -> bool) -> bool {
-    tokens.to_token_stream().into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => test(&ident),
-        TokenTree::Group(group) => has_name(&group.stream(), test),
-        _ => false,
-    })
 }
 
 fn ungrouped(ty: &Type) -> &Type {

@@ -18,6 +18,7 @@ pub(crate) struct Args {
     pub(super) threads: Option<usize>,
     pub(crate) max_time: Option<f64>,
     pub(super) threshold: Option<f64>,
+    pub(super) finalists: Option<usize>,
     pub(super) cache: Option<Cache>,
     pub(super) peer: Vec<String>,
     pub(crate) reference: Option<String>,
@@ -38,6 +39,7 @@ pub(super) struct Files {
     pub(super) csv: Option<PathBuf>,
     pub(super) markdown: Option<PathBuf>,
     pub(super) html: Option<PathBuf>,
+    pub(super) dispatch: Option<PathBuf>,
     pub(super) bencher: Option<PathBuf>,
     pub(super) github_benchmark: Option<PathBuf>,
     pub(super) dump: Option<PathBuf>,
@@ -97,6 +99,7 @@ impl Args {
             peers: self.peer.clone(),
             probes_fully: self.check || self.strict,
             reference: self.reference.clone(),
+            finalists: self.finalists.unwrap_or(default.finalists),
             ..default
         }
     }

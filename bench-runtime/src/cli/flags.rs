@@ -68,6 +68,8 @@ const MEASURING: &[Flag] = flags! { |args, value|
     "--threshold PERCENT" "The least difference that counts [default: 1; 2 between builds]" =>
         args.threshold = Some(value.fraction()?);
     "--cache hot|cold" "The state of the caches at each call [default: hot]" => args.cache = Some(value.cache()?);
+    "--finalists N|all" "How many of a tuned function's many variants are measured in full [default: 4]" =>
+        args.finalists = Some(value.count_or_all()?);
     "--peer COMMAND" "Add the contenders that this program serves" => args.peer.push(value.text()?);
     "--reference NAME" "Check the others against this contender, such as a peer's" => args.reference = Some(value.text()?);
 };
@@ -92,6 +94,7 @@ const OUTPUT: &[Flag] = flags! { |args, value|
     "--csv FILE" "A table with a column for each parameter" => args.files.csv = Some(value.path()?);
     "--markdown FILE" "A summary for a pull request" => args.files.markdown = Some(value.path()?);
     "--html FILE" "One self-contained page with charts" => args.files.html = Some(value.path()?);
+    "--dispatch FILE" "The best variants of tuned functions, as JSON" => args.files.dispatch = Some(value.path()?);
     "--bencher FILE" "Bencher's metric format" => args.files.bencher = Some(value.path()?);
     "--github-benchmark FILE" "github-action-benchmark's custom format" =>
         args.files.github_benchmark = Some(value.path()?);

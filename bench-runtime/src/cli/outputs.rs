@@ -36,10 +36,11 @@ impl Outputs {
             Ok(ours)
         };
         let mut journal_paths = Vec::from_iter(files.json.as_deref().map(&mut claim).transpose()?);
-        let reports: [(_, Render); 5] = [
+        let reports: [(_, Render); 6] = [
             (&files.csv, report::csv),
             (&files.markdown, report::markdown),
             (&files.html, report::html),
+            (&files.dispatch, report::dispatch_table),
             (&files.bencher, report::bencher),
             (&files.github_benchmark, report::github_action),
         ];
@@ -72,6 +73,12 @@ impl Outputs {
             self.journals.push(Journal::create(&path, header)?);
         }
         self.journals.iter_mut().try_for_each(|journal| journal.append(records))
+    }
+
+    /// As [`Self::append`], in place of all cases so far.
+    pub(crate) fn rewrite(&mut self, header: &Results, records: &[Record]) -> Result<()> {
+        self.journal_paths.extend(self.journals.drain(..).map(Journal::into_path));
+        self.append(&Results { cases: records.to_vec(), ..header.clone() }, &[])
     }
 
     /// Writes all that is not written yet. If one file fails, the others are still written.

@@ -36,6 +36,14 @@ impl FlagValue<'_> {
         number.ok_or_else(|| invalid!("expected a whole number from {least} to {most}"))
     }
 
+    pub(super) fn count_or_all(self) -> Result<usize> {
+        const ALL: usize = u32::MAX as usize;
+        let count = if self.text()? == "all" { Some(ALL) } else { self.text()?.parse().ok() };
+        count
+            .filter(|&it| it > 0)
+            .ok_or_else(|| invalid!("expected a whole number above 0, or all"))
+    }
+
     pub(super) fn seconds(self) -> Result<f64> {
         let seconds = self.text()?.parse().unwrap_or(f64::NAN);
         ensure!(seconds > 0.0 && seconds < 1e9, "expected a number of seconds above 0");

@@ -9,7 +9,7 @@ use opbench_kernels::DType;
 use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
 use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size};
 use crate::input::{BuildLog, Description, Form, Passing, Placement, Sharing, Source, Variation};
-use crate::params::{Expr, KnownInput, Scope};
+use crate::params::{Config, Expr, KnownInput, Scope};
 use crate::plan::{Case, Options};
 use crate::registry::Role;
 use crate::results::{Record, TensorInfo};
@@ -17,6 +17,8 @@ use crate::tensor::Part;
 
 pub(crate) struct ArgumentBuilder {
     pub(crate) case: Case,
+    /// The config with the values of any tuned axes, for a type of the user's to read.
+    params: Config,
     pub(crate) args: Vec<DescribedArgument>,
     /// How many sets of inputs the calls cycle through.
     pub(crate) rotate: usize,
@@ -69,6 +71,7 @@ impl ArgumentBuilder {
         ensure!((1..=1 << 20).contains(&rotate), "`rotate` must be 1 to 2^20, not {rotate}");
         let mut builder = Self {
             case: case.clone(),
+            params: case.params(),
             args: Vec::new(),
             rotate,
             infos: OnceCell::new(),
@@ -81,7 +84,7 @@ impl ArgumentBuilder {
         };
         let mut known = Vec::new();
         for (arg, form) in function.args.iter().zip(case.variant.forms) {
-            let description = arg.describe(&Scope { config: &case.config, inputs: &known })?;
+            let description = case.describe(arg, &known)?;
             known.extend(description.known_as(arg.name));
             let tensors = builder.args.iter().filter(|arg| arg.position.is_some()).count();
             let position = (arg.role.is_input() || arg.role.is_out()).then_some(tensors);
@@ -134,7 +137,7 @@ impl ArgumentBuilder {
 
     /// Fails if the two take an input of one name, but would not get the same values for it.
     pub(crate) fn check_agrees_with(&self, other: &Self) -> Result<()> {
-        let rival = other.case.function.name;
+        let rival = other.case.contender;
         for DescribedArgument { name, form, description, .. } in self.inputs() {
             let Some(theirs) = other.inputs().find(|arg| arg.name == *name) else { continue };
             ensure!(
@@ -193,7 +196,7 @@ impl ArgumentBuilder {
         Source {
             name: arg.name,
             description: &arg.description,
-            config,
+            config: &self.params,
             seed: seed
                 .with_text(&config.key(&["device"]))
                 .with_text(arg.name)
@@ -223,7 +226,7 @@ impl ArgumentBuilder {
         let build = || self.build(arg, rotation, copy.is_some(), variation);
         // The cache keeps a file from one variation to the next, so it must hold the file as it is.
         let changes_files = variation.rewrite.is_some() || variation.placement != Placement::Plain;
-        let name = self.case.function.name;
+        let name = self.case.contender;
         let owner = match variation.sharing {
             _ if is_file && changes_files => return build(),
             Sharing::Nobody => return build(),
@@ -253,6 +256,13 @@ impl ArgumentBuilder {
             BuiltArgument { value, info: summed_up(arg, &infos), spans: spans.into(), view_rank };
         self.notice(&built);
         Ok(built)
+    }
+
+    /// Frees the arguments that a variant does not share, as hundreds of copies may not fit in memory.
+    pub(crate) fn free_its_own(&self) {
+        if self.case.is_tuned() {
+            self.cache.free(self.case.contender);
+        }
     }
 
     fn notice(&self, built: &BuiltArgument) {

@@ -52,6 +52,10 @@ impl ArgumentCache {
         self.0.borrow_mut().clear();
     }
 
+    pub(super) fn free(&self, contender: &str) {
+        self.0.borrow_mut().retain(|key, _| key.owner != Some(contender));
+    }
+
     /// The argument, which is built if it is not there yet. An input whose memory cannot be watched is
     /// kept for `contender` alone, so that a stray write into it cannot reach a rival.
     pub(super) fn get(

@@ -112,7 +112,8 @@ fn argument_names(
         return Ok(names.to_vec());
     }
     let params = builder.args.iter().filter(|arg| matches!(arg.role, Role::Param));
-    let params = Vec::from_iter(params.map(|arg| arg.name));
+    let is_shared = |name: &&str| builder.case.tuned.value(name).is_none();
+    let params = Vec::from_iter(params.map(|arg| arg.name).filter(is_shared));
     let taken = forms.iter().filter(|form| form.is_param()).count();
     ensure!(
         forms.len() - taken == inputs.len() && (taken == 0 || taken == params.len()),

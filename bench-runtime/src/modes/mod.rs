@@ -4,6 +4,7 @@ mod compare;
 #[cfg(feature = "criterion")]
 mod criterion;
 mod dispatch;
+mod finals;
 mod header;
 mod hunt;
 mod list;

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::compare::gate::gate;
 use super::compare::other::Other;
 use super::compare::visits::Visits;
+use super::finals;
 use super::header::{gpu_name, header};
 use crate::base::{Result, bail};
 use crate::cli::{Args, Console, Exit, Outputs, Target, say, warn};
@@ -12,7 +13,7 @@ use crate::ipc::this_program;
 use crate::plan::{Case, Plan};
 use crate::program::Placements;
 use crate::report::findings_text;
-use crate::results::{Results, merge_files};
+use crate::results::{Record, Results, merge_files};
 use crate::run::{Review, Supervisor};
 
 pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
@@ -40,26 +41,42 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     let header = results.clone();
     let selected = Vec::from_iter(groups.iter().copied().flatten().filter(|case| case.is_selected));
     let mut console = Console::start(args, &results, selected.len());
-    let is_stored = args.baseline.is_some() || args.save_baseline.is_some();
-    let visits = match is_stored && args.times() && !args.in_process {
-        true => Visits::make(selected, &args.options(), |id| console.working_on(id, 0)),
-        false => Visits::default(),
-    };
-    let mut done = 0;
-    for (at, group) in groups.iter().enumerate() {
-        console.working_on(&group[0].id, done);
+    let makes_visits = (args.baseline.is_some() || args.save_baseline.is_some())
+        && args.times()
+        && !args.in_process;
+    // Which variants are worth a visit is known only once they have run.
+    let visited = selected.into_iter().filter(|case| makes_visits && !case.is_tuned()).collect();
+    let visits = Visits::make(visited, &args.options(), |id| console.working_on(id, 0));
+    let mut run = |group: &[Case]| {
         let mut records = supervisor.run(group);
         review.apply(group, &mut records);
         visits.add_to(&mut records);
+        if makes_visits {
+            visit_finalists(group, &mut records, args);
+        }
         if let Some(other) = &other {
             other.compare(&mut records);
         }
         target.add_replays(&mut records, group, args);
-        outputs.append(&header, &records)?;
-        results.cases.extend(records);
-        done += group.iter().filter(|case| case.is_selected).count();
-        let next_op = groups.get(at + 1).map(|next| next[0].function.op);
-        console.show(&results.cases, next_op != Some(group[0].function.op));
+        records
+    };
+    let mut done = 0;
+    for of_op in groups.chunk_by(|a, b| a[0].function.op == b[0].function.op) {
+        let first = results.cases.len();
+        for group in of_op {
+            console.working_on(&group[0].id, done);
+            let records = run(group);
+            outputs.append(&header, &records)?;
+            results.cases.extend(records);
+            done += group.iter().filter(|case| case.is_selected).count();
+            console.show(&results.cases, false);
+        }
+        for group in finals::rematches(of_op, &results.cases[first..]) {
+            console.working_on(&group[0].id, done);
+            finals::replace(&mut results.cases[first..], run(&group));
+            outputs.rewrite(&header, &results.cases)?;
+        }
+        console.show(&results.cases, true);
     }
     outputs.append(&header, &plan.failures)?;
     results.cases.extend(plan.failures.iter().cloned());
@@ -68,6 +85,14 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
         say(&plan.notes);
     }
     conclude(&results, outputs, other.as_ref(), args, target)
+}
+
+fn visit_finalists(group: &[Case], records: &mut [Record], args: &Args) {
+    let is_finalist = |it: &&mut Record| it.variant.is_some() && it.time_ns.is_some();
+    let finalists = Vec::from_iter(records.iter_mut().filter(is_finalist));
+    let cases = group.iter().filter(|case| finalists.iter().any(|it| it.id == case.id));
+    let visits = Visits::make(cases.collect(), &args.options(), |_| {});
+    finalists.into_iter().for_each(|record| visits.add_to(std::slice::from_mut(record)));
 }
 
 /// `--merge`: reports on cases that ran elsewhere, as a sweep does on its own.

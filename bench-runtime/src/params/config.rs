@@ -1,5 +1,7 @@
 use std::fmt;
 
+use indexmap::IndexMap;
+
 use super::convert::FromValue;
 use super::value::{Device, Value};
 use crate::base::{Context, Result, bail, sort_by_key};
@@ -41,6 +43,15 @@ impl Config {
             Some(entry) => entry.1 = value,
             None => self.0.push((name, value)),
         }
+    }
+
+    /// These parameters, and then the other's.
+    pub(crate) fn with(&self, other: &Self) -> Self {
+        Self([&self.0[..], &other.0].concat())
+    }
+
+    pub(crate) fn to_json(&self) -> IndexMap<String, serde_json::Value> {
+        self.iter().map(|(name, value)| (name.to_owned(), value.to_json())).collect()
     }
 
     /// Parameters that `names` lacks go last.

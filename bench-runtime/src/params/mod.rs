@@ -10,6 +10,7 @@ mod operators;
 mod spelling;
 mod table;
 mod term;
+mod tuning;
 mod value;
 
 pub use config::Config;
@@ -24,4 +25,5 @@ pub use operators::{Binary, Unary};
 pub(crate) use spelling::{split_config, split_list};
 pub use table::{Axis, Column, values_of};
 pub(crate) use term::{Expansion, Override, Term};
+pub use tuning::Tuning;
 pub use value::{Device, Value, kind};

@@ -4,8 +4,9 @@ use std::fmt;
 
 use opbench_kernels::sparse::Layout;
 
+use super::config::Config;
 use super::value::{Device, Value};
-use crate::base::join;
+use crate::base::{join, sort_by_key};
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -126,6 +127,19 @@ pub(crate) fn split_list(text: &str) -> Vec<&str> {
 /// The names and values of a config, as an id spells them.
 pub(crate) fn split_config(config: &str) -> Vec<(&str, &str)> {
     split_list(config).into_iter().filter_map(|item| item.split_once('=')).collect()
+}
+
+impl Config {
+    /// The config that `text` spells, if it has exactly the parameters of one of these lists.
+    pub(crate) fn parse(text: &str, mut lists: Vec<Vec<&'static str>>) -> Option<Self> {
+        let items = split_list(text).into_iter().filter(|item| !item.is_empty());
+        let given: Vec<_> = items.map(|item| item.split_once('=')).collect::<Option<_>>()?;
+        // Joined lists may declare the same names in different orders, and each spells its own ids.
+        sort_by_key(&mut lists, |names| !names.iter().eq(given.iter().map(|(name, _)| name)));
+        let value = |name| Some((name, Value::parse(given.iter().find(|(it, _)| *it == name)?.1)));
+        lists.retain(|names| names.len() == given.len());
+        lists.into_iter().find_map(|names| names.into_iter().map(value).collect()).map(Self)
+    }
 }
 
 #[cfg(test)]

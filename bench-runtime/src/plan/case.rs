@@ -1,20 +1,26 @@
 use serde::{Deserialize, Serialize};
 
 use super::dtypes::group_dtype;
-use crate::base::{Context, Result, gpu, invalid, skip, sort_by_key};
-use crate::params::{Config, Device, Scope, Value, split_list};
-use crate::registry::{Function, Role, Variant, functions};
-use crate::results::Record;
+use super::variants::{self, contender_name, variants_at};
+use crate::base::{Context, Result, gpu, invalid, skip};
+use crate::input::Description;
+use crate::params::{Config, Device, KnownInput, Override, Scope};
+use crate::registry::{Argument, Function, Role, Variant, functions};
+use crate::results::{Record, Tuned};
 
 /// One contender at one config.
 #[derive(Clone)]
 pub(crate) struct Case {
     pub(crate) id: String,
     pub(crate) function: &'static Function,
+    /// The function's name, with the values of any tuned axes.
+    pub(crate) contender: &'static str,
     /// The function's position in the registry.
     pub(super) index: usize,
     pub(crate) variant: &'static Variant,
     pub(crate) config: Config,
+    /// The values of the function's own axes.
+    pub(crate) tuned: Config,
     pub(crate) device: Device,
     pub(crate) tags: Vec<&'static str>,
     pub(crate) is_baseline: bool,
@@ -22,6 +28,8 @@ pub(crate) struct Case {
     pub(crate) is_selected: bool,
     /// Set for a baseline that has crashed, or runs apart. It is not called again, and still lends its reference.
     pub(crate) only_lends: bool,
+    /// Set for a variant that has won an earlier race at this config.
+    pub(crate) has_won: bool,
 }
 
 /// A case as it travels to a worker of the same build.
@@ -33,23 +41,28 @@ pub(crate) struct CaseRef {
     baseline: bool,
     selected: bool,
     crashed: bool,
+    has_won: bool,
 }
 
 impl Case {
     /// `None` if the function is not instantiated for the config's `dtype`.
-    pub(super) fn new(index: usize, config: Config) -> Option<Self> {
+    pub(super) fn new(index: usize, config: Config, tuned: Config) -> Option<Self> {
         let function = functions()[index];
         if group_dtype(index)
             .is_some_and(|dtype| config.find("dtype") != Some(&dtype.name().into()))
         {
             return None;
         }
-        let first = &function.variants[0];
+        let mut suiting = function.variants().filter(|variant| variant.suits(&tuned));
+        let first = suiting.clone().next()?;
+        let contender = contender_name(function, &tuned);
         let device = config.device().unwrap_or(first.device());
-        let variant = function.variants.iter().find(|it| it.device() == device).unwrap_or(first);
+        let variant = suiting.find(|it| it.device() == device).unwrap_or(first);
         Some(Self {
-            id: format!("{}/{}/{config}", function.op, function.name),
+            id: format!("{}/{}/{config}", function.op, contender),
             function,
+            contender,
+            tuned,
             index,
             variant,
             config,
@@ -58,13 +71,37 @@ impl Case {
             is_baseline: function.baseline,
             is_selected: true,
             only_lends: false,
+            has_won: false,
         })
     }
 
-    /// The case of the function at this position, if `config` spells values for all its parameters.
-    pub(super) fn spelled(index: usize, config: &str) -> Option<Self> {
-        functions().get(index)?;
-        Self::new(index, config_for(index, config)?)
+    /// The cases of the function at this position: one, or one for each variant.
+    pub(super) fn all_at(index: usize, config: &Config, set: &[Override]) -> Result<Vec<Self>> {
+        let variants = variants_at(functions()[index], config, set)?.into_iter();
+        Ok(variants.filter_map(|tuned| Self::new(index, config.clone(), tuned)).collect())
+    }
+
+    /// The case of the function at this position that has this contender's name.
+    pub(super) fn named(index: usize, contender: &str, config: Config) -> Result<Option<Self>> {
+        let function = functions()[index];
+        let tuned = variants::bracketed(function, contender)
+            .map(|values| variants::spelled(function, values, &config));
+        Ok(Self::new(index, config, tuned.transpose()?.unwrap_or_default()))
+    }
+
+    pub(crate) fn is_tuned(&self) -> bool {
+        !self.function.tuning.is_empty()
+    }
+
+    /// The config, and the values of the function's own axes.
+    pub(crate) fn params(&self) -> Config {
+        self.config.with(&self.tuned)
+    }
+
+    /// Tensors depend on the config alone, so that all variants get the same.
+    pub(crate) fn describe(&self, arg: &Argument, inputs: &[KnownInput]) -> Result<Description> {
+        let is_tuned = matches!(arg.role, Role::Param) && self.tuned.value(arg.name).is_some();
+        arg.describe(&Scope { config: if is_tuned { &self.tuned } else { &self.config }, inputs })
     }
 
     /// The id that the case has when it is taken for a function of no particular type.
@@ -95,10 +132,9 @@ impl Case {
     pub(super) fn check_values(&self) -> Result<()> {
         let mut known = Vec::new();
         for (arg, form) in self.function.args.iter().zip(self.variant.forms) {
-            let scope = Scope { config: &self.config, inputs: &known };
-            let description = arg.describe(&scope).context(&self.id)?;
+            let description = self.describe(arg, &known).context(&self.id)?;
             if let Role::Param = arg.role {
-                form.build_param(arg.name, &self.config)
+                form.build_param(arg.name, &self.params())
                     .context(format_args!("{}: `{}`", self.id, arg.name))?;
             } else if let Role::Input(_) | Role::Out(_) = arg.role {
                 // What follows a file may depend on its contents.
@@ -114,7 +150,9 @@ impl Case {
         Record {
             id: self.id.clone(),
             tags: self.tags.iter().map(|&tag| tag.to_owned()).collect(),
-            params: self.config.iter().map(|(name, it)| (name.to_owned(), it.to_json())).collect(),
+            contender: self.contender.to_owned(),
+            params: self.config.to_json(),
+            variant: self.is_tuned().then(|| Tuned::new(self.function.name, self.tuned.to_json())),
             device: self.device.to_string(),
             baseline: self.is_baseline,
             ..record_of(self.function)
@@ -130,12 +168,16 @@ impl Case {
             baseline,
             selected: self.is_selected,
             crashed: self.only_lends,
+            has_won: self.has_won,
         }
     }
 
     pub(crate) fn from_ref(sent: &CaseRef) -> Result<Self> {
-        let case = Self::spelled(sent.function, sent.id.splitn(3, '/').nth(2).unwrap_or_default())
-            .ok_or_else(|| invalid!("this build has no case {}", sent.id))?;
+        let [_, contender, config] = parts_of(&sent.id);
+        let config = functions().get(sent.function).and_then(|_| config_for(sent.function, config));
+        let case = config.map(|config| Self::named(sent.function, contender, config));
+        let case = case.transpose()?.flatten();
+        let case = case.ok_or_else(|| invalid!("this build has no case {}", sent.id))?;
         let known = || functions().iter().flat_map(|function| function.tags).copied();
         let tags = sent.tags.iter().filter_map(|tag| known().find(|known| known == tag)).collect();
         Ok(Self {
@@ -143,9 +185,16 @@ impl Case {
             is_baseline: sent.baseline,
             is_selected: sent.selected,
             only_lends: sent.crashed,
+            has_won: sent.has_won,
             ..case
         })
     }
+}
+
+/// The op, the contender and the config.
+pub(super) fn parts_of(id: &str) -> [&str; 3] {
+    let mut parts = id.splitn(3, '/');
+    [(); 3].map(|()| parts.next().unwrap_or_default())
 }
 
 /// The record of a function that has no config.
@@ -162,14 +211,7 @@ pub(super) fn record_of(function: &Function) -> Record {
 
 /// The config that `text` spells, if it names exactly the parameters that the function's configs have.
 pub(super) fn config_for(index: usize, text: &str) -> Option<Config> {
-    let items = split_list(text).into_iter().filter(|item| !item.is_empty());
-    let given: Vec<(&str, &str)> = items.map(|item| item.split_once('=')).collect::<Option<_>>()?;
-    let mut lists = name_lists(index);
-    // Joined lists may declare the same names in different orders, and each spells its own ids.
-    sort_by_key(&mut lists, |names| !names.iter().eq(given.iter().map(|(name, _)| name)));
-    let value = |name| Some((name, Value::parse(given.iter().find(|(it, _)| *it == name)?.1)));
-    lists.retain(|names| names.len() == given.len());
-    lists.into_iter().find_map(|names| names.into_iter().map(value).collect()).map(Config)
+    Config::parse(text, name_lists(index))
 }
 
 /// The parameters of each list of configs that the function joins.

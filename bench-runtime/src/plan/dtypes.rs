@@ -49,7 +49,7 @@ fn adopted(function: &Function, generic: &[&Function]) -> Option<DType> {
 /// Whether the two have tensors in common, by name, and each has the same element type in both.
 fn takes_the_same(ours: &Function, theirs: &Function, counts: fn(&Role) -> bool) -> bool {
     let tensors = |function: &Function| {
-        let args = function.args.iter().zip(function.variants[0].forms);
+        let args = function.args.iter().zip(function.first_variant().forms);
         Vec::from_iter(
             args.filter(|(arg, _)| counts(&arg.role))
                 .filter_map(|(arg, form)| Some((arg.name, form.dtype?))),

@@ -1,20 +1,25 @@
 //! Cases from their ids, whether or not a list holds them.
 
-use super::case::{Case, config_for, name_lists};
+use super::case::{Case, config_for, name_lists, parts_of};
 use super::dtypes::group_dtype;
 use super::group::{Group, group_at, narrowed};
 use super::listing::Listing;
 use super::selection::Selection;
-use crate::base::{Result, bail, invalid, sort_by_key, unique};
+use super::variants::bracketed;
+use crate::base::{Context, Result, bail, invalid, sort_by_key, unique};
 use crate::registry::functions;
 
 /// The group that holds the case with this id, and the case's position. `None` if no function has that name.
 fn find(id: &str, selection: &Selection) -> Result<Option<(Group, usize)>> {
-    let mut parts = id.splitn(3, '/');
-    let [op, name, config] = [(); 3].map(|()| parts.next().unwrap_or_default());
-    let is_named = |&index: &usize| functions()[index].op == op && functions()[index].name == name;
+    let [op, contender, config] = parts_of(id);
+    let is_named = |&index: &usize| {
+        let function = functions()[index];
+        function.op == op
+            && (function.name == contender || bracketed(function, contender).is_some())
+    };
     let named = Vec::from_iter((0..functions().len()).filter(is_named));
     let Some(first) = named.first().map(|&index| functions()[index]) else { return Ok(None) };
+    let name = first.name;
     let parsed = |index| {
         // A function with no `types` can be named without the `dtype` of its group.
         let dtype = group_dtype(index).filter(|_| functions()[index].dtype.is_none());
@@ -27,12 +32,22 @@ fn find(id: &str, selection: &Selection) -> Result<Option<(Group, usize)>> {
         bail!("{id}: the parameters of {op}/{name} are {}", lists.join(" or "))
     };
     let position = |group: &Group| group.iter().position(|case| case.function.name == name);
-    let group = match Listing::new(first.op, selection, &[])?.groups.swap_remove(&parsed.key(&[])) {
-        Some(listed) if position(&listed).is_some() => listed,
-        _ => group_at(op, &parsed.to_string(), &|function| function.name == name)?,
-    };
-    let at = position(&group)
-        .ok_or_else(|| invalid!("{id}: the function is not compiled for this `dtype` or device"))?;
+    let mut group =
+        match Listing::new(first.op, selection, &[])?.groups.swap_remove(&parsed.key(&[])) {
+            Some(listed) if position(&listed).is_some() => listed,
+            _ => group_at(op, &parsed.to_string(), &[], &|function| function.name == name)?,
+        };
+    let not_compiled = || invalid!("{id}: the function is not compiled for this `dtype` or device");
+    let mut at = position(&group);
+    if contender != name {
+        let (index, config) =
+            at.map_or((named[0], parsed), |at| (group[at].index, group[at].config.clone()));
+        let case = Case::named(index, contender, config).context(id)?.ok_or_else(not_compiled)?;
+        at = group.iter().position(|it| it.id == case.id).or(Some(group.len()));
+        // The axes need not list the variant's values.
+        group.extend((at == Some(group.len())).then_some(Case { is_baseline: false, ..case }));
+    }
+    let at = at.ok_or_else(not_compiled)?;
     group[at].check_values()?;
     Ok(Some((group, at)))
 }
@@ -55,7 +70,12 @@ pub(super) fn groups(ids: &[String], selection: &Selection) -> Result<Vec<Group>
         let case = group[at].clone();
         let key = (case.function.op, case.config.key(&[]));
         let (group, names) = groups.entry(key).or_insert((group, Vec::new()));
-        names.push(case.function.name);
+        // The bare name of a tuned function stands for all its variants.
+        names.push(if parts_of(id)[1] == case.function.name {
+            case.function.name
+        } else {
+            case.contender
+        });
         if group.iter().all(|other| other.id != case.id) {
             group.push(Case { is_baseline: false, ..case });
         }
@@ -63,7 +83,7 @@ pub(super) fn groups(ids: &[String], selection: &Selection) -> Result<Vec<Group>
     // A replay ignores the tags, ops and shard that the environment may still hold from the first run.
     let narrow = |(group, names): (Group, Vec<&str>)| {
         narrowed(group, |case| {
-            names.contains(&case.function.name)
+            (names.contains(&case.contender) || names.contains(&case.function.name))
                 && selection.wants_id(&case.id)
                 && case.id_without_dtype().is_none_or(|id| selection.wants_id(id))
         })

@@ -1,7 +1,8 @@
 //! Gathering cases into groups.
 
-use super::case::Case;
-use crate::base::{Result, bail, ensure, sort_by_key};
+use super::case::{Case, config_for};
+use crate::base::{Result, bail, ensure, guarded, sort_by_key};
+use crate::params::Override;
 use crate::registry::{Function, functions};
 
 /// The cases of one op at one config. The first is the one that the others are compared with.
@@ -10,7 +11,7 @@ type Preference<'a> = &'a dyn Fn(&Function) -> bool;
 
 /// Equal configs of one function merge into one case. Two functions with one id are an error.
 pub(super) fn add_case(group: &mut Group, case: Case) -> Result<()> {
-    let Some(same) = group.iter_mut().find(|it| it.function.name == case.function.name) else {
+    let Some(same) = group.iter_mut().find(|it| it.contender == case.contender) else {
         group.reserve_exact(1);
         group.push(case);
         return Ok(());
@@ -39,6 +40,12 @@ pub(super) fn put_baseline_first(group: &mut [Case]) -> Result<()> {
         group.iter_mut().for_each(|case| case.is_baseline &= case.function.dtype.is_some());
     }
     sort_by_key(group, |case| !case.is_baseline);
+    // Of a baseline that is tuned, the first variant stands for all.
+    if let [first, others @ ..] = group {
+        let variants = others.iter_mut().filter(|it| it.function.name == first.function.name);
+        variants.for_each(|variant| variant.is_baseline = false);
+        sort_by_key(others, |case| !case.is_baseline);
+    }
     if let [Case { id, is_baseline, .. }, second, ..] = group {
         ensure!(!second.is_baseline, "{id} and {} are both the baseline of one group", second.id);
         *is_baseline = true;
@@ -55,15 +62,25 @@ pub(crate) fn narrowed(mut group: Group, selects: impl Fn(&Case) -> bool) -> Opt
 
 /// Every contender of an op that could take this config, whether or not its lists hold it. If several
 /// attributes have one name, a preferred one is taken.
-pub(crate) fn group_at(op: &str, config: &str, prefers: Preference<'_>) -> Result<Group> {
+pub(crate) fn group_at(
+    op: &str,
+    config: &str,
+    set: &[Override],
+    prefers: Preference<'_>,
+) -> Result<Group> {
     let of_op = (0..functions().len()).filter(|&index| functions()[index].op == op);
-    let mut candidates = Vec::from_iter(of_op.filter_map(|index| Case::spelled(index, config)));
+    // A function whose variants cannot be listed takes no part. A sweep says why.
+    let cases = |index| {
+        let config = config_for(index, config)?;
+        guarded(|| Case::all_at(index, &config, set)).ok()
+    };
+    let mut candidates = Vec::from_iter(of_op.filter_map(cases).flatten());
     // One contender's name may stand for a function on each device.
     let is_misplaced = |case: &Case| case.variant.device() != case.device;
     sort_by_key(&mut candidates, |case| (!prefers(case.function), is_misplaced(case)));
     let mut group = Group::new();
     for mut case in candidates {
-        let is_new = group.iter().all(|other| other.function.name != case.function.name);
+        let is_new = group.iter().all(|other| other.contender != case.contender);
         if (is_new && !is_misplaced(&case)) || (group.is_empty() && prefers(case.function)) {
             // Two baselines may each be meant for other configs, so here the second is no error.
             case.is_baseline &= group.iter().all(|other| !other.is_baseline);

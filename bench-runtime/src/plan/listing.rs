@@ -7,7 +7,7 @@ use super::case::{Case, record_of};
 use super::dtypes::group_dtype;
 use super::group::{Group, add_case, put_baseline_first};
 use super::selection::Selection;
-use crate::base::{Result, Seed, guarded};
+use crate::base::{Result, Seed, ensure, guarded};
 use crate::params::{Config, Expansion, Override, Rejections, Scope};
 use crate::registry::{Function, Role, functions};
 use crate::results::Record;
@@ -30,8 +30,7 @@ impl Listing {
         let mut listing = Self::default();
         let mut clashes = Vec::new();
         for index in (0..functions().len()).filter(|&index| functions()[index].op == op) {
-            for config in listing.configs_of(index, selection, overrides) {
-                let Some(case) = Case::new(index, config) else { continue };
+            for case in listing.cases_of(index, selection, overrides) {
                 let entry = listing.groups.entry(case.config.key(&[]));
                 let at = entry.index();
                 clashes.extend(add_case(entry.or_default(), case).err().map(|error| (at, error)));
@@ -48,12 +47,12 @@ impl Listing {
         }
     }
 
-    fn configs_of(
+    fn cases_of(
         &mut self,
         index: usize,
         selection: &Selection,
         overrides: &[Override],
-    ) -> Vec<Config> {
+    ) -> Vec<Case> {
         let function = functions()[index];
         let expansion = Expansion {
             seed: Seed(selection.seed).with_text(function.op),
@@ -63,16 +62,26 @@ impl Listing {
         };
         let mut tally = Rejections::default();
         let dtype = group_dtype(index).map(DType::name);
-        let configs = guarded(|| function.configs.expand(&expansion, dtype, &mut tally));
+        let cases = guarded(|| -> Result<_> {
+            let configs = function.configs.expand(&expansion, dtype, &mut tally)?;
+            let cases = configs.iter().map(|config| Case::all_at(index, config, overrides));
+            let cases = Vec::from_iter(cases.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+            let is_left_out = cases.is_empty() && !configs.is_empty();
+            ensure!(
+                !is_left_out || function.tuning.is_empty(),
+                "the constraints of `tune` leave no variant at any config"
+            );
+            Ok(cases)
+        });
         let record = record_of(function);
-        match &configs {
+        match &cases {
             _ if !selection.may_select(function) => {}
             Err(why) if selection.wants_id(&record.id) => {
                 self.failures.push(record.stopped(why.clone()))
             }
             _ => self.rejections = self.rejections.or((tally.rejected > 0).then_some(tally)),
         }
-        configs.unwrap_or_default()
+        cases.unwrap_or_default()
     }
 }
 
@@ -81,7 +90,7 @@ pub(crate) fn broken_limit(function: &Function, config: &Config) -> Option<Strin
     let has_limits = |role: &Role| matches!(role, Role::Input(attribute) | Role::Out(attribute) if attribute.has_limits());
     let last = function.args.iter().rposition(|arg| has_limits(&arg.role))?;
     let mut known = Vec::new();
-    for (arg, form) in function.args[..=last].iter().zip(function.variants[0].forms) {
+    for (arg, form) in function.args[..=last].iter().zip(function.first_variant().forms) {
         let (Role::Input(attribute) | Role::Out(attribute)) = &arg.role else { continue };
         let scope = Scope { config, inputs: &known };
         let checked = attribute.describe(&scope, arg.name).and_then(|described| {

@@ -9,6 +9,7 @@ mod options;
 mod overrides;
 mod planner;
 mod selection;
+mod variants;
 
 pub(crate) use case::{Case, CaseRef};
 pub(crate) use dtypes::group_dtype;

@@ -32,6 +32,8 @@ pub(crate) struct Options {
     pub(crate) probes_fully: bool,
     /// The contender whose answer the others must match.
     pub(crate) reference: Option<String>,
+    /// How many variants of a tuned function are measured in full, if it has over twice as many.
+    pub(crate) finalists: usize,
 }
 
 impl Default for Options {
@@ -52,6 +54,7 @@ impl Default for Options {
             peers: Vec::new(),
             probes_fully: false,
             reference: None,
+            finalists: 4,
         }
     }
 }
@@ -66,6 +69,11 @@ impl Options {
     /// For one of many measurements, in which each subject gets `ns`.
     pub(crate) fn brief_budget(&self, ns: f64) -> Budget {
         Budget { ns, is_brief: true, ..self.budget() }
+    }
+
+    /// Whether a function with this many variants has its losers dropped early.
+    pub(crate) fn races(&self, variants: usize) -> bool {
+        variants > self.finalists.saturating_mul(2)
     }
 
     /// For a worker that only times single cases: it starts no peers, and dumps nothing.

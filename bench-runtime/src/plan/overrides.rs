@@ -4,8 +4,9 @@ use std::path::Path;
 
 use super::case::Case;
 use super::selection::Selection;
+use super::variants::is_compiled;
 use crate::base::{Context, Result, bail, ensure, guarded, sorted};
-use crate::params::{Override, Value, split_list};
+use crate::params::{Config, Override, Value, split_list};
 use crate::registry::{Function, functions};
 
 /// The flags that name a parameter of this op. Their values take the kind that the parameter has there.
@@ -15,9 +16,11 @@ pub(super) fn parse(selection: &Selection, op: &str) -> Result<Vec<Override>> {
     let mut overrides: Vec<Override> = Vec::new();
     for flag in &selection.set {
         let Some((asked, text)) = flag.split_once('=') else { continue };
-        let mut names = functions.iter().flat_map(|it| it.configs.terms()).flat_map(|it| it.names);
+        let params = functions.iter().flat_map(|it| it.configs.terms()).flat_map(|it| it.names);
+        let mut names = params.chain(functions.iter().flat_map(|it| it.axes()));
         let Some(name) = names.find(|name| *name == asked.trim()) else { continue };
         let values = parse_values(name, text, &functions).context(format_args!("--set {flag}"))?;
+        check_compiled(name, &values, &functions).context(format_args!("--set {flag}"))?;
         match overrides.iter_mut().find(|earlier| earlier.name == name) {
             Some(earlier) => earlier.values.extend(values),
             None => overrides.push(Override { name, values }),
@@ -34,15 +37,29 @@ pub(super) fn check(flags: &[String], cases: &[&Case]) -> Result<()> {
             bail!("--set {flag}: expected NAME=V1,V2")
         };
         let mut changed =
-            cases.iter().filter(|it| it.config.find(name.trim()).is_some()).peekable();
+            cases.iter().filter(|it| it.params().find(name.trim()).is_some()).peekable();
         if name == "dtype" {
             bail!("--set {flag}: element types are compiled in; choose among them with --dtype");
         } else if changed.peek().is_none() {
-            let known = cases.iter().flat_map(|case| case.config.iter().map(|(name, _)| name));
+            let known = cases.iter().flat_map(|case| case.params().0).map(|(name, _)| name);
             let known = sorted(known.filter(|it| *it != "dtype")).join(", ");
             bail!("--set {flag}: no selected case has a parameter `{name}`; they have: {known}");
         }
         changed.try_for_each(|case| case.check_values())?;
+    }
+    Ok(())
+}
+
+/// Among the values of a const parameter, the flag can only choose.
+fn check_compiled(name: &'static str, values: &[Value], functions: &[&Function]) -> Result<()> {
+    let has_it = |it: &&&Function| it.first_variant().constants.iter().any(|it| it.0 == name);
+    let owners = Vec::from_iter(functions.iter().filter(has_it));
+    for value in values.iter().filter(|_| !owners.is_empty()) {
+        let tuned = Config(vec![(name, value.clone())]);
+        ensure!(
+            owners.iter().any(|function| is_compiled(function, &tuned)),
+            "`{name}` is a const parameter, and no variant is compiled for {value}"
+        );
     }
     Ok(())
 }
@@ -76,10 +93,11 @@ fn parse_values(name: &str, text: &str, functions: &[&Function]) -> Result<Vec<V
     Ok(values)
 }
 
-/// A value that the parameter has in the function's own configs.
+/// A value that the parameter has in the function's own configs or axes.
 fn example(function: &Function, name: &str) -> Option<Value> {
-    let configs = guarded(|| function.configs.list(0, function.op, 1)).ok()?;
-    configs.iter().find_map(|config| config.find(name).cloned())
+    let lists = [function.configs].into_iter().chain(function.tuning.iter().map(|it| it.axes));
+    let mut configs = lists.flat_map(|list| guarded(|| list.list(0, function.op, 1))).flatten();
+    configs.find_map(|config| config.find(name).cloned())
 }
 
 /// The files that a glob matches, or the value itself if it is none.

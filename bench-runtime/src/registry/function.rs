@@ -10,7 +10,7 @@ use super::batch::{Bound, SlotSets};
 use crate::base::{Context, Result, sort_by_key};
 use crate::check::{Comparer, Tolerance};
 use crate::input::{Attribute, Description, Form, Reference};
-use crate::params::{Configs, Device, Expr, Scope};
+use crate::params::{Config, Configs, Device, Expr, Scope, Tuning, Value};
 use crate::program::distance_from_entry;
 use crate::results::Weakness;
 
@@ -40,7 +40,10 @@ pub struct Function {
     pub flops: Option<Expr>,
     pub bytes: Option<Expr>,
     pub args: &'static [Argument],
-    pub variants: &'static [Variant],
+    /// The products of axes that `tune` joins.
+    pub tuning: &'static [Tuning],
+    /// `None` stands for one that a `where` keeps from being compiled.
+    pub variants: &'static [Option<Variant>],
 }
 
 pub struct Argument {
@@ -56,10 +59,11 @@ pub enum Role {
     Out(Attribute),
 }
 
-/// A function on one back end.
+/// A function as it is compiled for one back end, and one value of each const parameter.
 pub struct Variant {
     /// The type of each argument.
     pub forms: &'static [Form],
+    pub constants: &'static [(&'static str, i128)],
     pub bind: fn(SlotSets<'_>) -> Bound<'_>,
 }
 
@@ -71,6 +75,13 @@ pub struct NamedReference {
 }
 
 inventory::collect!(Function);
+
+pub const fn has_variant(mut variants: &[Option<Variant>]) -> bool {
+    while let [None, rest @ ..] = variants {
+        variants = rest;
+    }
+    !variants.is_empty()
+}
 
 /// Every registered function, in source order, which is the same in each process of one build.
 pub(crate) fn functions() -> &'static [&'static Function] {
@@ -86,6 +97,25 @@ impl Function {
     /// Whether the two are attributes of one function.
     pub(crate) fn is_stacked_with(&self, other: &Self) -> bool {
         self.location == other.location && self.position != other.position
+    }
+
+    pub(crate) fn variants(&self) -> impl Iterator<Item = &'static Variant> + Clone + use<> {
+        self.variants.iter().flatten()
+    }
+
+    /// For what all variants have in common.
+    pub(crate) fn first_variant(&self) -> &'static Variant {
+        self.variants().next().expect("the macro asserts that there is one")
+    }
+
+    /// Equal for cases whose references are sure to give one answer. `None` if there is no reference.
+    pub(crate) fn reference_identity(&self) -> Option<usize> {
+        (!self.references.is_empty()).then_some(std::ptr::from_ref(self).addr())
+    }
+
+    /// The names of the axes of `tune`, some perhaps twice.
+    pub(crate) fn axes(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.tuning.iter().flat_map(|it| it.axes.terms()).flat_map(|term| term.names)
     }
 
     pub(crate) fn place(&self) -> String {
@@ -116,6 +146,14 @@ impl Argument {
 }
 
 impl Variant {
+    /// Whether it is compiled for the value that this gives to each const parameter that it names.
+    pub(crate) fn suits(&self, tuned: &Config) -> bool {
+        self.constants.iter().all(|&(name, compiled)| match tuned.find(name) {
+            Some(&Value::Bool(value)) => i128::from(value) == compiled,
+            other => other.is_none_or(|value| value.as_int() == Some(compiled)),
+        })
+    }
+
     /// Whether the function returns the closure that is timed. With no arguments, binding calls nothing.
     pub(crate) fn sets_up(&self) -> bool {
         (self.bind)(SlotSets(Vec::new())).is_ok_and(|batch| batch.is_set_up())

@@ -9,5 +9,5 @@ pub(crate) use batch::{Batch, loop_floor};
 pub use batch::{Bound, SlotSets, as_set_up, plain, with_set_up};
 pub use callable::{CallableKind, OnceKind, ValueKind, returned_by};
 pub(crate) use function::functions;
-pub use function::{Argument, Function, NamedReference, Role, Variant};
+pub use function::{Argument, Function, NamedReference, Role, Variant, has_variant};
 pub use returned::{FallibleKind, OtherKind, PlainKind, Readable, Unreadable, type_of};

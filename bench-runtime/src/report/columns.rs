@@ -6,16 +6,20 @@ use super::accuracy::{check_cell, error_text, notable_error, output_cell};
 use super::grid::{Align, Cell, GridColumn, Strip};
 use super::resources::{allocations_differ, cores_differ, roof_cell, share_cell};
 use super::text::{Tone, counted};
+use super::tuning::{best_variants, keep_the_best_few};
 use crate::base::{decimals, duration, join};
 use crate::params::split_config;
-use crate::results::{Cache, CodePlacement, Comparison, Record, Status, Verdict, Versus};
+use crate::results::{Cache, CodePlacement, Comparison, Record, Status, Sweep, Verdict, Versus};
 
 pub(super) const CHANGE: &str = "change";
 
 pub(super) struct OpTable<'a> {
     pub(super) op: &'a str,
-    /// The cases that were not skipped.
+    /// The cases that were not skipped, less the variants that there is no room for.
     pub(super) rows: Vec<&'a Record>,
+    sweeps: Vec<Sweep<'a>>,
+    /// Lines that count those variants.
+    hidden: Vec<String>,
     skipped: IndexMap<&'a str, usize>,
     notes: IndexSet<&'a str>,
     shared: Vec<ParamValues<'a>>,
@@ -41,6 +45,8 @@ impl<'a> OpTable<'a> {
         for record in rows.extract_if(.., |record| record.status == Status::Skipped) {
             *skipped.entry(record.reason.as_deref().unwrap_or("no reason given")).or_default() += 1;
         }
+        let sweeps = Sweep::each(rows.iter().copied());
+        let hidden = keep_the_best_few(&mut rows);
         let mut params = IndexMap::new();
         for (row, record) in rows.iter().enumerate() {
             for (name, value) in split_config(record.config()) {
@@ -50,7 +56,7 @@ impl<'a> OpTable<'a> {
         let notes = rows.iter().flat_map(|record| &record.notes).map(String::as_str).collect();
         let (shared, varying) =
             params.into_iter().partition(|(_, values)| values.iter().all(|v| *v == values[0]));
-        Self { op, rows, skipped, notes, shared, varying }
+        Self { op, rows, sweeps, hidden, skipped, notes, shared, varying }
     }
 
     pub(super) fn starts_group(&self, row: usize) -> bool {
@@ -114,13 +120,19 @@ impl<'a> OpTable<'a> {
         columns.into_iter().flatten().collect()
     }
 
-    /// The verdict between the two fastest of each group, then the notes, then the skipped cases.
+    /// The verdict between the two fastest of each group, the best variants, the notes, and what is not shown.
     pub(super) fn footnotes(&self) -> impl Iterator<Item = String> {
         let notes = self.notes.iter().zip(1..).map(|(note, number)| format!("[{number}] {note}"));
         let skips =
             self.skipped.iter().map(|(why, &n)| format!("{} skipped: {why}", counted(n, "case")));
         let leads = (0..self.rows.len()).filter_map(|row| self.lead(row));
-        leads.chain(notes).chain(skips).map(|text| join(text.lines(), " "))
+        let config = |record: &Record| {
+            let row = self.rows.iter().position(|row| row.config() == record.config());
+            row.map(|row| self.config(row)).unwrap_or_default()
+        };
+        let best = self.sweeps.iter().flat_map(move |sweep| best_variants(sweep, &config));
+        let left_out = self.hidden.iter().cloned().chain(skips);
+        leads.chain(best).chain(notes).chain(left_out).map(|text| join(text.lines(), " "))
     }
 
     fn lead(&self, row: usize) -> Option<String> {

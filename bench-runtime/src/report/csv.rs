@@ -65,6 +65,9 @@ const AFTER_PARAMS: &[CsvColumn] = &[
     ("lead_id", |case| json!(case.lead.as_ref().map(|lead| &lead.id))),
     ("lead_ratio", |case| json!(case.lead.as_ref().map(|lead| lead.comparison.ratio))),
     ("lead_verdict", |case| json!(case.lead.as_ref().map(|lead| lead.comparison.verdict))),
+    ("variant_of", |case| json!(case.variant.as_ref().map(|variant| &variant.of))),
+    ("variant_rank", |case| json!(case.rank())),
+    ("variant_over_best", |case| json!(case.over_best())),
 ];
 
 pub(crate) fn csv(results: &Results) -> String {

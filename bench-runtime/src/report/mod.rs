@@ -12,6 +12,7 @@ mod summary;
 mod table;
 mod text;
 mod trackers;
+mod tuning;
 
 pub(crate) use self::csv::csv;
 pub(crate) use findings::{finding, finding_counts, findings_text};
@@ -21,3 +22,4 @@ pub(crate) use summary::{failures, heading, skips, summary};
 pub(crate) use table::table;
 pub(crate) use text::Style;
 pub(crate) use trackers::{bencher, github_action};
+pub(crate) use tuning::dispatch_table;

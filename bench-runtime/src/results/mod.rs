@@ -14,7 +14,9 @@ mod outcome;
 mod record;
 mod resources;
 mod store;
+mod sweeps;
 mod tensor_info;
+mod tuned;
 
 pub use accuracy::Weakness;
 pub(crate) use accuracy::{Distance, Fragility, OutputChange};
@@ -29,4 +31,6 @@ pub(crate) use outcome::{Activity, Crash, Outcome, Paired};
 pub(crate) use record::{Cache, Check, Record, Status, Time};
 pub(crate) use resources::{Allocations, Leftover, Roof, Workload};
 pub(crate) use store::Store;
+pub(crate) use sweeps::{Choice, Sweep};
 pub(crate) use tensor_info::{SparseInfo, TensorInfo, inputs_identity};
+pub(crate) use tuned::{Rank, Tuned};

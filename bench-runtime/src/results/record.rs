@@ -5,6 +5,7 @@ use super::accuracy::{Distance, Fragility, OutputChange, Weakness};
 use super::comparison::{Comparison, Verdict, Versus};
 use super::resources::{Allocations, Leftover, Limit, Roof, Workload};
 use super::tensor_info::TensorInfo;
+use super::tuned::{Rank, Tuned};
 use crate::base::{Cause, Failure};
 use crate::tensor::Format;
 
@@ -17,6 +18,9 @@ pub(crate) struct Record {
     pub(crate) tags: Vec<String>,
     /// Numbers, booleans, strings, or (nested) arrays for shapes.
     pub(crate) params: IndexMap<String, serde_json::Value>,
+    /// Set for a variant of a tuned function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) variant: Option<Tuned>,
     pub(crate) device: String,
     /// Whether the others of the group are compared with this case.
     #[serde(default)]
@@ -94,7 +98,29 @@ impl Record {
     /// The record of another contender at the same config, which is not the baseline.
     pub(crate) fn renamed(self, contender: &str) -> Self {
         let id = format!("{}/{contender}/{}", self.op, self.config());
-        Self { id, contender: contender.to_owned(), baseline: false, ..self }
+        Self { id, contender: contender.to_owned(), baseline: false, variant: None, ..self }
+    }
+
+    pub(crate) fn rank(&self) -> Option<Rank> {
+        self.variant.as_ref()?.rank
+    }
+
+    pub(crate) fn over_best(&self) -> Option<f64> {
+        self.variant.as_ref()?.over_best
+    }
+
+    /// Orders the variants of one function: the best first, and those without a rank last.
+    pub(crate) fn by_rank(&self, other: &Self) -> std::cmp::Ordering {
+        let [ours, theirs] = [self, other].map(|it| it.rank().map_or(u8::MAX, |rank| rank as u8));
+        let ratio = |record: &Self| record.over_best().unwrap_or(f64::INFINITY);
+        ours.cmp(&theirs).then(ratio(self).total_cmp(&ratio(other)))
+    }
+
+    /// Has no effect unless this is a variant.
+    pub(crate) fn set_rank(&mut self, rank: Option<Rank>, over_best: Option<f64>) {
+        if let Some(variant) = &mut self.variant {
+            (variant.rank, variant.over_best) = (rank, over_best.filter(|it| it.is_finite()));
+        }
     }
 
     /// Records a skip or a failure. Such a case has no time and no speed-up.
@@ -109,6 +135,7 @@ impl Record {
         (self.mean_call_ns, self.cores, self.allocations, self.lead) = Default::default();
         (self.workload, self.roof, self.impossible) = Default::default();
         (self.fragile, self.unprobed) = Default::default();
+        self.set_rank(None, None);
     }
 
     pub(crate) fn stopped(mut self, failure: impl Into<Failure>) -> Self {

@@ -5,7 +5,8 @@
 pub(super) struct Standing {
     pub(super) is_alive: bool,
     pub(super) is_selected: bool,
-    pub(super) has_reference: bool,
+    /// Tells its reference from those of others, if it has one.
+    pub(super) reference: Option<usize>,
     /// Whether `--reference` names it.
     pub(super) is_named: bool,
     /// Whether to call it even if its answer is compared with no other.
@@ -53,7 +54,9 @@ fn oracle(group: &[Standing], at: usize) -> Oracle {
     if let Some(named) = group.iter().position(|member| member.is_named && member.is_alive) {
         return Oracle::AnswerOf(named);
     }
-    match [at, 0].into_iter().find(|&owner| group[owner].has_reference) {
+    // Members that have one reference share its answer, so that it is computed once.
+    let reference = group[at].reference.or(group[0].reference);
+    match reference.and_then(|_| group.iter().position(|member| member.reference == reference)) {
         Some(owner) => Oracle::ReferenceOf(owner),
         None => Oracle::AnswerOf(group.iter().position(|member| member.is_alive).unwrap_or(at)),
     }
@@ -66,14 +69,19 @@ fn each_member_is_compared_with_the_best_oracle_that_there_is() {
     let plain = Standing {
         is_alive: true,
         is_selected: true,
-        has_reference: false,
+        reference: None,
         is_named: false,
         needs_a_call: true,
     };
-    let checked = Standing { has_reference: true, ..plain };
+    let checked = Standing { reference: Some(1), ..plain };
     for (group, duties) in [
         ([plain, plain], [BeOracle, Match(AnswerOf(0))]),
         ([checked, Standing { is_named: true, ..plain }], [Match(AnswerOf(1)), BeOracle]),
+        ([checked, checked], [Match(ReferenceOf(0)), Match(ReferenceOf(0))]),
+        (
+            [checked, Standing { reference: Some(2), ..plain }],
+            [Match(ReferenceOf(0)), Match(ReferenceOf(1))],
+        ),
         ([plain, checked], [BeCalled, Match(ReferenceOf(1))]),
         ([Standing { needs_a_call: false, ..plain }, checked], [Nothing, Match(ReferenceOf(1))]),
         ([Standing { is_selected: false, ..plain }, plain], [BeOracle, Match(AnswerOf(0))]),

@@ -5,7 +5,7 @@ use opbench_kernels::DType;
 use super::duty::{Oracle, Standing};
 use crate::contender::{Answer, Contender};
 use crate::registry::NamedReference;
-use crate::results::{Record, Status, Weakness};
+use crate::results::{Rank, Record, Status, Weakness};
 
 /// A contender of the group that is running, and what has been found out about it so far.
 pub(super) struct Member<'a> {
@@ -51,11 +51,16 @@ impl<'a> Member<'a> {
         self.record.status == Status::Ok
     }
 
+    /// Whether it is a variant that has lost its race.
+    pub(super) fn is_dropped(&self) -> bool {
+        self.record.rank() == Some(Rank::Dropped)
+    }
+
     pub(super) fn standing(&self, needs_a_call: bool) -> Standing {
         Standing {
             is_alive: self.is_alive(),
             is_selected: self.is_selected,
-            has_reference: !self.contender.arguments().case.function.references.is_empty(),
+            reference: self.contender.arguments().case.function.reference_identity(),
             is_named: self.is_named,
             needs_a_call,
         }

@@ -2,7 +2,7 @@
 //!
 //! `runner` takes a group through three stages. `verify` runs the `checks`. `timing` samples it under an
 //! `audit`, and then looks for `staleness`. `probing` runs the `probes`. In each, `duty` says which oracle a
-//! member has, and a `trial` judges its answer.
+//! member has, and a `trial` judges its answer. Before the timing, `tuning` drops the slow variants.
 //!
 //! A `review` follows in the supervising process. It adds each case's `bounds`, and `placing` sees whether the
 //! verdicts hold when the code lies elsewhere.
@@ -28,6 +28,7 @@ mod supervisor;
 mod suspect;
 mod timing;
 mod trial;
+mod tuning;
 mod verify;
 mod worker;
 

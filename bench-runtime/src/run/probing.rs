@@ -36,13 +36,14 @@ pub(super) struct Probing<'p> {
 
 impl Probing<'_> {
     pub(super) fn run(&self, members: &mut [Member<'_>]) {
-        let cases = members.iter().filter(|member| member.is_selected).count();
+        let is_probed = |it: &Member<'_>| !it.is_dropped() || self.options.probes_fully;
+        let cases = members.iter().filter(|it| it.is_selected && is_probed(it)).count();
         let seconds = (BUDGET_SHARE * self.options.max_time).max(LEAST_SECONDS) * cases as f64;
         let start = Instant::now();
         for (index, probe) in PROBES.iter().enumerate() {
-            let tried = Vec::from_iter(
-                (0..members.len()).filter_map(|at| Some((at, oracle_for(probe, members, at)?))),
-            );
+            let probed = (0..members.len()).filter(|&at| is_probed(&members[at]));
+            let tried =
+                Vec::from_iter(probed.filter_map(|at| Some((at, oracle_for(probe, members, at)?))));
             // With no supervisor, a crash would end the run, and these are meant to cause one.
             let is_unsafe =
                 matches!(probe.data, ProbeData::Memory(_)) && !self.progress.is_watched();
@@ -156,7 +157,9 @@ impl Probing<'_> {
         if self.has_oracle_crashed(index, trial) {
             return None;
         }
-        match member.contender.answer(PROBES[index].variation()) {
+        let answer = member.contender.answer(PROBES[index].variation());
+        member.contender.arguments().free_its_own();
+        match answer {
             Err(Failure { cause: Cause::Skip, .. }) => None,
             Err(failure) => Some((failure.reason, None)),
             Ok(answer)

@@ -7,6 +7,7 @@ use super::audit::Audited;
 use super::duty::Oracle;
 use super::member::Member;
 use super::resources::record_usage;
+use super::tuning::Variants;
 use crate::base::{Attempt, Cause, sort_by};
 use crate::contender::{FunctionContender, Usage};
 use crate::input::Sharing;
@@ -51,6 +52,30 @@ impl Timed {
 }
 
 pub(super) fn time_group(members: &mut [Member<'_>], options: &Options) {
+    let (tuned, all) = loop {
+        let tuned = Variants::shortlisted(members, options);
+        let all = time_apart_if_needed(members, options);
+        for Timed { at, outcome, .. } in &all {
+            outcome.as_ref().err().into_iter().for_each(|it| members[*at].record.stop(it.clone()));
+        }
+        if !tuned.iter().any(|variants| variants.needs_another_race(members)) {
+            break (tuned, all);
+        }
+    };
+    let timed = Vec::from_iter(all.iter().filter_map(|it| Some((it.at, it.series()?))));
+    tuned.iter().for_each(|variants| variants.rank(members, &timed, options.threshold));
+    add_comparisons(members, timed, options.threshold);
+    for Timed { at, outcome, notes, usage } in all {
+        members[at].record.notes.extend(notes);
+        let Ok(Some(series)) = outcome else { continue };
+        series.write_to(&mut members[at].record);
+        if options.measures_resources {
+            record_usage(members, at, usage);
+        }
+    }
+}
+
+fn time_apart_if_needed(members: &[Member<'_>], options: &Options) -> Vec<Timed> {
     let mut all = time_and_audit(members, options, Sharing::Rivals);
     if all.len() > 1 && all.iter().any(Timed::has_stray_write) {
         // In shared memory, any of them could have made the write, and all have had spoilt data.
@@ -64,23 +89,11 @@ pub(super) fn time_group(members: &mut [Member<'_>], options: &Options) {
             all.iter_mut().for_each(|timed| timed.notes.push(note.clone()));
         }
     }
-    add_comparisons(members, &all, options.threshold);
-    for Timed { at, outcome, notes, usage } in all {
-        members[at].record.notes.extend(notes);
-        match outcome {
-            Ok(Some(series)) => series.write_to(&mut members[at].record),
-            Ok(None) => continue,
-            Err(failure) => members[at].record.stop(failure),
-        }
-        if members[at].is_alive() && options.measures_resources {
-            record_usage(members, at, usage);
-        }
-    }
+    all
 }
 
 /// Compares each member with the baseline, and the fastest with the second fastest.
-fn add_comparisons(members: &mut [Member<'_>], all: &[Timed], threshold: f64) {
-    let mut timed = Vec::from_iter(all.iter().filter_map(|it| Some((it.at, it.series()?))));
+fn add_comparisons(members: &mut [Member<'_>], mut timed: Vec<(usize, &Series)>, threshold: f64) {
     let versus = |members: &[Member<'_>], ours: &Series, (at, theirs): (usize, &Series)| {
         let comparison = ours.over(theirs).comparison(threshold);
         Some(Versus { id: members[at].record.id.clone(), comparison })
@@ -102,8 +115,8 @@ fn add_comparisons(members: &mut [Member<'_>], all: &[Timed], threshold: f64) {
 fn time_and_audit(members: &[Member<'_>], options: &Options, sharing: Sharing) -> Vec<Timed> {
     let audited_ns = Cell::new(0.0);
     let (mut all, mut loaded, mut unloaded) = (Vec::new(), Vec::new(), Vec::new());
-    for (at, member) in members.iter().enumerate().filter(|(_, it)| it.is_alive() && it.is_selected)
-    {
+    let is_timed = |it: &Member<'_>| it.is_alive() && it.is_selected && !it.is_dropped();
+    for (at, member) in members.iter().enumerate().filter(|(_, it)| is_timed(it)) {
         match member.contender.load(sharing) {
             Ok(subject) => {
                 loaded.push(Audited::new(subject, members, at, &audited_ns));

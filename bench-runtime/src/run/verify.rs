@@ -71,6 +71,7 @@ impl Verifier<'_, '_> {
             if let Err(failure) = self.examine(at) {
                 self.stop(at, failure);
             }
+            self.members[at].contender.arguments().free_its_own();
         }
         self.name_the_suspect();
     }

@@ -23,6 +23,7 @@ const IDENTIFYING_DRAWS: u64 = 8;
 pub(super) struct Workers<'a> {
     pub(super) supervisor: Supervisor,
     options: Options,
+    plan: &'a Plan,
     selection: &'a Selection,
     /// Of every function, selected or not, since a baseline runs whenever its rivals do.
     spaces: Vec<(&'static Function, Space)>,
@@ -30,7 +31,7 @@ pub(super) struct Workers<'a> {
 }
 
 impl<'a> Workers<'a> {
-    pub(super) fn new(plan: &Plan, args: &'a Args) -> Self {
+    pub(super) fn new(plan: &'a Plan, args: &'a Args) -> Self {
         let max_time = args.max_time.unwrap_or(CONFIRM_SECONDS);
         let options = Options {
             max_time,
@@ -55,7 +56,14 @@ impl<'a> Workers<'a> {
             }
         }
         let supervisor = Supervisor::new(options.clone(), false);
-        Self { supervisor, options, selection: &args.selection, spaces, start: Instant::now() }
+        Self {
+            supervisor,
+            options,
+            plan,
+            selection: &args.selection,
+            spaces,
+            start: Instant::now(),
+        }
     }
 
     /// The spaces that hold selected cases. One that rivals share occurs once.
@@ -81,7 +89,8 @@ impl<'a> Workers<'a> {
             holders.iter().any(|&holder| std::ptr::eq(holder, function))
                 && self.selection.may_select(function)
         };
-        let mut group = group_at(op, config, &prefers).unwrap_or_default();
+        let overrides = self.plan.overrides.get(op).map_or(&[][..], Vec::as_slice);
+        let mut group = group_at(op, config, overrides, &prefers).unwrap_or_default();
         group.retain(|case| holders.iter().any(|holder| holder.name == case.function.name));
         let has_rivals = group.len() > 1;
         for (at, case) in group.iter_mut().enumerate() {
@@ -118,7 +127,7 @@ impl Lab for Workers<'_> {
     fn pair(&mut self, op: &str, contender: &str, configs: [&Config; 2]) -> Option<Paired> {
         let [first, second] = configs.map(|config| {
             let group = self.group(op, &config.to_string());
-            group.iter().find(|case| case.function.name == contender).map(|case| case.to_ref())
+            group.iter().find(|case| case.contender == contender).map(|case| case.to_ref())
         });
         let request = Request::Pair { cases: vec![first?, second?] };
         let mut worker = start_worker(&this_program().ok()?, &self.options).ok()?;

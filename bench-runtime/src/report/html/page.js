@@ -10,6 +10,7 @@ const KINDS = {
   fragile: (c) => Boolean(c.fragile),
   "output differs": (c) => Boolean(c.output_change?.mismatch),
   skipped: (c) => c.status === "skipped",
+  "best variants": (c) => c.rank === "best",
 };
 
 for (const c of report.cases) {
@@ -110,11 +111,19 @@ function drawIntervals(section, selected, measure) {
   section.lastElementChild.replaceChildren(...intervals(cases, measure));
 }
 
+function drawTuning(selected) {
+  const ops = new Set(selected.map((c) => c.op));
+  const shown = report.tuning.filter(([op]) => ops.has(op));
+  $("#tuning").hidden = shown.length === 0;
+  $("#tuning div").replaceChildren(...shown.flatMap(([op, lines]) => [element("h3", {}, op), element("pre", {}, lines)]));
+}
+
 function draw() {
   const selected = selectedCases();
   $("#matches").textContent = `${selected.length} of ${report.cases.length} cases`;
   drawIntervals($("#changes"), selected, MEASURES.change);
   drawPlots(selected);
+  drawTuning(selected);
   drawIntervals($("#speed-ups"), selected, MEASURES["speed-up"]);
   table.show(selected);
 }

@@ -8,8 +8,10 @@ use crate::report::columns::verdict_text;
 use crate::report::resources::share;
 use crate::report::summary::{counts, fragility, heading};
 use crate::report::text::Style;
+use crate::report::tuning::all_best_variants;
 use crate::results::{
-    Allocations, Cache, Check, Comparison, Distance, OutputChange, Record, Results, Roof, Status,
+    Allocations, Cache, Check, Comparison, Distance, OutputChange, Rank, Record, Results, Roof,
+    Status,
 };
 
 const SCRIPTS: [&str; 6] = [
@@ -27,6 +29,8 @@ struct Page<'a> {
     machine: String,
     counts: String,
     compared_with: Option<&'a str>,
+    /// An op, and the lines on one of its tuned functions.
+    tuning: Vec<(&'a str, String)>,
     cases: Vec<PageRow<'a>>,
 }
 
@@ -38,6 +42,8 @@ struct PageRow<'a> {
     contender: &'a str,
     tags: &'a [String],
     params: Vec<(&'a str, &'a str)>,
+    rank: Option<Rank>,
+    over_best: Option<f64>,
     status: Status,
     check: Check,
     cache: Cache,
@@ -88,6 +94,8 @@ impl<'a> PageRow<'a> {
             contender: &record.contender,
             tags: &record.tags,
             params: split_config(record.config()),
+            rank: record.rank(),
+            over_best: record.over_best(),
             status: record.status,
             check: record.check,
             cache: record.cache,
@@ -121,6 +129,7 @@ pub(crate) fn html(results: &Results) -> String {
         machine: heading(results),
         counts: counts(results, &Style::FILE),
         compared_with: results.compared_with.as_deref(),
+        tuning: all_best_variants(results),
         cases: results.cases.iter().map(PageRow::of).collect(),
     };
     // Without `<`, nothing in the data can end its element.

@@ -43,6 +43,8 @@ const COLUMNS = [
   measureColumn("allocs", { of: (c) => c.allocations?.count ?? null, text: String }),
   measureColumn("speed-up"),
   measureColumn("over the second"),
+  { title: "variant", key: (c) => c.rank, class: "faint" },
+  measureColumn("over the best", { of: (c) => c.over_best, text: signedPercent }),
   measureColumn("change"),
   { title: "output", key: outputOf, cell: (c) => element("span", { class: c.output_change.mismatch ? "failed" : "faint" }, outputOf(c)) },
   errorColumn("error", "norm"),
