@@ -33,7 +33,7 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | Register a function and declare its inputs | [`op_bench`] |
+//! | Register an op or a function, and declare its inputs | [`op_bench`] |
 //! | Name a list of configs, or a space to draw them from | [`configs!`], [`fuzzed_params!`], [`presets`] |
 //! | Take or return a type of your own | [`Input`], [`Output`] |
 //! | Check a kernel in an ordinary test | [`check`] |
@@ -91,12 +91,13 @@ pub use opbench_macros::enabled_features as __enabled_features;
 /// # Ok::<(), opbench::Error>(())
 /// ```
 pub use opbench_macros::fuzzed_params;
-/// Registers a function as a benchmark, with one case for each config and element type.
+/// Registers a function as a benchmark, with one case for each config and element type. On a module, it
+/// declares an op: what the module's attribute and first function describe, its other functions inherit.
 ///
 /// An argument with no attribute is the parameter of that name. `#[dense]`, `#[sparse]`, `#[file]` and
 /// `#[input]` describe inputs, and `#[out]` an output. Functions that share an `op` are rivals.
 ///
-/// The keys are `configs`, `tags`, `types`, `tune`, `op`, `name`, `baseline`, `check`, `rtol`, `atol`, `norm_rtol`,
+/// The keys are `configs`, `tags`, `types`, `formats`, `tune`, `op`, `name`, `baseline`, `check`, `rtol`, `atol`, `norm_rtol`,
 /// `compare`, `exempt`, `flops`, `bytes`, `samples`, `rotate` and `backward_of`. The package's `docs/dsl.md`
 /// is the full reference.
 ///
@@ -110,6 +111,13 @@ pub use opbench_macros::fuzzed_params;
 /// ```
 pub use opbench_macros::op_bench;
 pub use opbench_runtime::*;
+
+/// What generated code needs. None of it is a promise.
+#[doc(hidden)]
+pub mod __private {
+    pub use opbench_macros::join_op;
+    pub use opbench_runtime::__private::*;
+}
 
 /// All that a benchmark file usually names.
 pub mod prelude {

@@ -11,7 +11,12 @@ use syn::{Expr, Ident, Path, Result, Token, braced, parenthesized, token};
 use crate::error::bail;
 use crate::expr::{Lowered, Names};
 use crate::kind::{self, Kinds};
+use crate::labels;
 use crate::syntax::{as_call, peeled};
+
+mod keyword {
+    syn::custom_keyword!(tags);
+}
 
 #[derive(Default)]
 pub(crate) struct List {
@@ -61,9 +66,11 @@ impl List {
             let inner;
             if input.peek(token::Brace) {
                 braced!(inner in input);
-                for axis in inner.parse_terminated(Axis::parse, Token![,])? {
-                    axis.names.iter().try_for_each(|name| declare(name, &mut declared))?;
-                    factors.push(self.table(&axis)?);
+                while !inner.is_empty() {
+                    factors.push(self.line(&inner, &mut declared)?);
+                    if !inner.is_empty() {
+                        inner.parse::<Token![,]>()?;
+                    }
                 }
             } else if input.peek(token::Paren) {
                 parenthesized!(inner in input);
@@ -79,6 +86,19 @@ impl List {
                 return Ok(quote!(__opbench::Configs::product(&[#(#factors),*])));
             }
         }
+    }
+
+    /// An axis, or `tags = [...]`.
+    fn line(&mut self, input: ParseStream<'_>, declared: &mut Vec<Ident>) -> Result<TokenStream> {
+        if input.peek(keyword::tags) && input.peek2(Token![=]) {
+            input.parse::<keyword::tags>()?;
+            input.parse::<Token![=]>()?;
+            let tags = labels::tags(input)?;
+            return Ok(quote!(__opbench::Configs::tags(&[#(#tags),*])));
+        }
+        let axis: Axis = input.parse()?;
+        axis.names.iter().try_for_each(|name| declare(name, declared))?;
+        self.table(&axis)
     }
 
     /// Takes in a list that is declared elsewhere.

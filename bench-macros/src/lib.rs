@@ -10,6 +10,7 @@ mod expr;
 mod features;
 mod fuzzer;
 mod kind;
+mod labels;
 mod names;
 mod syntax;
 
@@ -31,6 +32,12 @@ pub fn configs(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn fuzzed_params(input: TokenStream) -> TokenStream {
     declarations::expand(input.into(), "Fuzzer", fuzzer::declaration).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn join_op(input: TokenStream) -> TokenStream {
+    bench::join(input.into()).into()
 }
 
 #[doc(hidden)]

@@ -4,13 +4,18 @@ use proc_macro_crate::FoundCrate;
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-/// The path of `opbench::__private`, under whatever name the user's manifest gives the crate.
 pub(crate) fn private_module() -> TokenStream {
+    let opbench = crate_path();
+    quote!(#opbench::__private)
+}
+
+/// The path of `opbench`, under whatever name the user's manifest gives the crate.
+pub(crate) fn crate_path() -> TokenStream {
     let name = match proc_macro_crate::crate_name("opbench") {
         Ok(FoundCrate::Name(name)) => format_ident!("{name}"),
         _ => format_ident!("opbench"),
     };
-    quote!(::#name::__private)
+    quote!(::#name)
 }
 
 /// The constant that holds the configs of a function's attribute.

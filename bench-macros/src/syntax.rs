@@ -2,7 +2,8 @@
 
 use proc_macro2::TokenTree;
 use quote::ToTokens;
-use syn::{BinOp, Expr, Ident, Lit, UnOp};
+use syn::parse::{Parse, ParseStream};
+use syn::{BinOp, Expr, Ident, Lit, Result, Token, UnOp, bracketed, token};
 
 /// Without parentheses, and the invisible groups of `macro_rules`.
 pub(crate) fn peeled(expr: &Expr) -> &Expr {
@@ -55,4 +56,19 @@ pub(crate) fn has_name(tokens: &dyn ToTokens, test: &dyn Fn(&Ident) -> bool) -> 
         TokenTree::Group(group) => has_name(&group.stream(), test),
         _ => false,
     })
+}
+
+/// Items in brackets.
+pub(crate) fn list<T: Parse>(input: ParseStream<'_>, example: &str) -> Result<Vec<T>> {
+    if !input.peek(token::Bracket) {
+        return Err(input.error(format!("expected a list, such as `{example}`")));
+    }
+    let inner;
+    bracketed!(inner in input);
+    Ok(inner.parse_terminated(T::parse, Token![,])?.into_iter().collect())
+}
+
+/// Tells whether two pieces of code are written alike.
+pub(crate) fn spelling(tokens: &dyn ToTokens) -> String {
+    tokens.to_token_stream().to_string().replace(char::is_whitespace, "")
 }

@@ -82,8 +82,8 @@ pub mod __private {
         Tuning, Unary, Value, kind, values_of,
     };
     pub use crate::registry::{
-        Argument, Bound, CallableKind, FallibleKind, Function, NamedReference, OnceKind, OtherKind,
-        PlainKind, Readable, Role, SlotSets, Unreadable, ValueKind, Variant, as_set_up,
+        Argument, Bound, CallableKind, FallibleKind, Function, Module, NamedReference, OnceKind,
+        OtherKind, PlainKind, Readable, Role, SlotSets, Unreadable, ValueKind, Variant, as_set_up,
         has_variant, plain, returned_by, type_of, with_set_up,
     };
     pub use crate::results::Weakness;

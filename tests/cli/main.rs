@@ -11,6 +11,7 @@ mod configs;
 mod criterion_engine;
 mod failures;
 mod inputs;
+mod modules;
 mod overrides;
 mod placement;
 mod reports;

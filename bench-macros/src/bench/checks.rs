@@ -3,8 +3,9 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::Ident;
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Ident, Type};
 
 use super::options::Options;
 use super::signature::{Role, Signature};
@@ -12,7 +13,7 @@ use crate::expr::Use;
 use crate::kind::{self, Kinds};
 use crate::names::configs_name;
 
-pub(super) fn checks(signature: &Signature, all: &[Options]) -> TokenStream {
+pub(super) fn checks(signature: &Signature, all: &[&Options]) -> TokenStream {
     let params = signature.args.iter().filter(|arg| matches!(arg.role, Role::Param));
     let mut shared = Vec::from_iter(params.map(|arg| Use {
         name: arg.name.clone(),
@@ -20,11 +21,16 @@ pub(super) fn checks(signature: &Signature, all: &[Options]) -> TokenStream {
         accepts: kind::ANY,
     }));
     shared.extend(signature.uses.iter().cloned());
+    let has_dtype = signature.element.is_some()
+        || signature.joined.as_ref().is_some_and(|it| it.outline.types > 0);
     let mut names: Vec<&str> = Vec::new();
     let mut output = TokenStream::new();
-    for first in shared.iter().chain(all.iter().flat_map(Options::uses)) {
+    for first in shared.iter().chain(all.iter().flat_map(|options| options.uses())) {
         let name = &first.name[..];
-        if names.contains(&name) || (name == "dtype" && signature.element.is_some()) {
+        if names.contains(&name)
+            || (name == "dtype" && has_dtype)
+            || (name == "format" && signature.format.is_some())
+        {
             continue;
         }
         names.push(name);
@@ -38,17 +44,25 @@ pub(super) fn checks(signature: &Signature, all: &[Options]) -> TokenStream {
             )
         };
         let affected = Vec::from_iter(
-            all.iter().enumerate().filter(|(_, options)| !uses_of(options).is_empty()),
+            all.iter().copied().enumerate().filter(|(_, options)| !uses_of(options).is_empty()),
         );
-        let mask = all.iter().flat_map(uses_of).fold(kind::ANY, |mask, accepts| mask & accepts);
+        let mask =
+            all.iter().copied().flat_map(uses_of).fold(kind::ANY, |mask, accepts| mask & accepts);
         output.extend(check_param(signature, first, mask, &affected));
     }
     output.extend(check_axes_are_new(all));
     output
 }
 
+/// A rival can have only the element types that its op has, if that has any.
+pub(super) fn module_has_type(signature: &Signature, ty: &Type) -> Option<TokenStream> {
+    let module = signature.joined.as_ref()?.module();
+    let condition = quote!(#module.has_type(__OPBENCH_DTYPE));
+    Some(assertion(ty.span(), condition, "the op's `types` lack this one"))
+}
+
 /// One assertion for each tuned axis, that it is no parameter of the configs.
-fn check_axes_are_new(all: &[Options]) -> TokenStream {
+fn check_axes_are_new(all: &[&Options]) -> TokenStream {
     let axes = all.iter().enumerate().flat_map(|(at, options)| {
         options.tuning.terms.iter().flat_map(|term| &term.names).map(move |axis| (at, axis))
     });
@@ -72,7 +86,10 @@ fn check_param(
     let name = &used.name;
     let argument =
         signature.args.iter().find(|arg| arg.name == *name && matches!(arg.role, Role::Param));
-    let lists = affected.iter().map(|(at, options)| {
+    // What the module has looked for itself would otherwise be one error for each rival.
+    let is_checked = signature.joined.as_ref().is_some_and(|it| it.outline.checked.contains(name));
+    let unchecked = affected.iter().filter(|(_, it)| !is_checked || it.has_key("configs"));
+    let lists = unchecked.map(|(at, options)| {
         let (configs, axes) = (configs_name(*at), options.tuning.axes());
         match options.tuning.terms.is_empty() {
             true => quote!(#configs),
@@ -83,7 +100,7 @@ fn check_param(
         if argument.is_some() { "; a tensor needs an attribute such as #[dense(n)]" } else { "" };
     let mut output = assertion(
         used.span,
-        quote!(#(#lists.has(#name))&&*),
+        quote!(true #(&& #lists.has(#name))*),
         &format!("the configs lack the parameter `{name}`{hint}"),
     );
     let accepts = match argument.map(|arg| &arg.ty) {

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, Expr, Meta, Result, Token};
+use syn::{Attribute, Expr, Ident, Meta, Pat, Result, Token};
 
 use super::keys::Keys;
 use crate::error::bail;
@@ -75,6 +75,15 @@ const ATTRIBUTES: [(&str, &str, &[&str]); 5] = [
 
 pub(super) fn is_input(attribute: &Attribute) -> bool {
     ATTRIBUTES.iter().any(|(name, ..)| attribute.path().is_ident(name))
+}
+
+/// The name that an argument's pattern binds, if it is that simple.
+pub(super) fn name_in(pattern: &Pat) -> Option<&Ident> {
+    match pattern {
+        Pat::Ident(pattern) => Some(&pattern.ident),
+        Pat::Type(typed) => name_in(&typed.pat),
+        _ => None,
+    }
 }
 
 /// An expression of the runtime's type `Attribute`.

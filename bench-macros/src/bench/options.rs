@@ -1,26 +1,30 @@
 //! The options of one `#[op_bench(...)]`.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::parse::{Parse, ParseStream, Parser};
+use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::{Expr, Ident, LitBool, LitStr, Result, Token, Type, bracketed, token};
+use syn::{Expr, Ident, LitBool, Path, Result, Token, Type};
 
+use super::input::name_in;
 use super::keys::Keys;
-use super::signature::Signature;
+use super::outline::Joined;
+use super::signature::{ModuleScope, Role, Signature, argument_name, last_name};
 use super::tuning::Tuning;
 use crate::configs::List;
 use crate::error::bail;
 use crate::expr::{Lowered, Names, Use};
 use crate::kind;
+use crate::labels::{label, tags};
 use crate::names::variant_for;
-use crate::syntax::{as_ident, as_number, peeled};
+use crate::syntax::{as_ident, as_number, list, peeled};
 
 const KEYS: &[&str] = &[
     "configs",
     "tags",
     "types",
+    "formats",
     "tune",
     "op",
     "name",
@@ -58,6 +62,7 @@ pub(super) struct Options {
     pub(super) configs: List,
     pub(super) tags: Vec<String>,
     pub(super) types: Vec<Type>,
+    pub(super) formats: Vec<Type>,
     pub(super) tuning: Tuning,
     pub(super) samples: Option<Expr>,
     pub(super) rotate: Option<Lowered>,
@@ -71,13 +76,10 @@ pub(super) struct Options {
     pub(super) references: Vec<TokenStream>,
     pub(super) forward: Option<TokenStream>,
     pub(super) names: Names,
-}
-
-pub(super) fn has_configs(attribute: &TokenStream) -> bool {
-    let tokens = Vec::from_iter(attribute.clone());
-    tokens.windows(2).any(|pair| {
-        matches!(pair, [TokenTree::Ident(key), TokenTree::Punct(sign)] if key == "configs" && sign.as_char() == '=')
-    })
+    /// The keys that are given.
+    keys: Vec<Ident>,
+    /// Each parameter that is used, and the key or the tensor that uses it.
+    pub(super) needs: Vec<(String, String)>,
 }
 
 impl Options {
@@ -88,23 +90,50 @@ impl Options {
     ) -> Result<Self> {
         let name = signature.name.unraw().to_string();
         let mut options = Self { op: name.clone(), name, configs: List::unit(), ..Self::default() };
-        options.names.inputs.extend(
-            signature.args.iter().filter(|arg| arg.is_tensor()).map(|arg| arg.name.clone()),
-        );
+        options.names.inputs = signature.tensors();
         for tokens in attributes {
             (|input: ParseStream<'_>| options.set_all(input, signature)).parse2(tokens.clone())?;
         }
-        if let Some(element) = signature.element.as_ref().filter(|_| options.types.is_empty()) {
+        if let Some(joined) = &signature.joined {
+            options.inherit(joined, signature);
+        }
+        let lacks_types = options.types.is_empty() && signature.module.is_none();
+        if let Some(element) = signature.element.as_ref().filter(|_| lacks_types) {
             bail!(element, "say what `{element}` stands for, as in `types = [f32, f64]`");
+        } else if let Some(format) =
+            signature.format.as_ref().filter(|_| options.formats.is_empty())
+        {
+            bail!(format, "say what `{format}` stands for, as in `formats = [Coo<f32>, Csr<f32>]`");
         }
         options.tuning.check_complete(signature)?;
         options.check_nothing_shared_is_tuned(signature)?;
-        if options.forward.is_some() && !options.tags.iter().any(|tag| tag == "backward") {
-            options.tags.push("backward".into());
-        } else if options.tags.is_empty() {
-            options.tags.push("short".into());
-        }
         Ok(options)
+    }
+
+    pub(super) fn has_key(&self, name: &str) -> bool {
+        self.keys.iter().any(|key| key == name)
+    }
+
+    /// Takes from the module what the macro needs. The runtime adds the rest.
+    fn inherit(&mut self, joined: &Joined, signature: &Signature) {
+        let configs = self.keys.iter().find(|key| *key == "configs").map(Ident::span);
+        if signature.element.is_some() && self.types.is_empty() {
+            self.types = joined.types(configs.is_some());
+        }
+        let Some(span) = configs else {
+            self.configs = List::default();
+            self.configs.tokens = self.configs.name(joined.module());
+            return;
+        };
+        for (name, user) in &joined.outline.needs {
+            let mut described =
+                signature.args.iter().filter(|arg| !matches!(arg.role, Role::Shared));
+            let is_unused = joined.outline.tensors().any(|it| it == user)
+                && signature.args.iter().all(|arg| arg.name != *user);
+            if !self.has_key(user) && !described.any(|arg| arg.name == *user) && !is_unused {
+                self.names.uses.push(Use { name: name.clone(), span, accepts: kind::ANY });
+            }
+        }
     }
 
     /// The parameters that its keys mention.
@@ -127,7 +156,11 @@ impl Options {
         while !input.is_empty() {
             let key = input.call(Ident::parse_any)?;
             keys.add(&key)?;
+            let earlier = self.names.uses.len();
             self.set(&key, input, signature)?;
+            let used = self.names.uses[earlier..].iter();
+            self.needs.extend(used.map(|used| (used.name.clone(), key.to_string())));
+            self.keys.push(key);
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
             }
@@ -148,6 +181,7 @@ impl Options {
             "bytes" => self.bytes = amount(kind::NATURAL | kind::FLOAT)?,
             "rotate" => self.rotate = amount(kind::NATURAL)?,
             "baseline" => self.baseline = input.parse::<LitBool>()?.value,
+            "op" if signature.joined.is_some() => drop(input.call(Path::parse_mod_style)?),
             "op" => self.op = label(&input.parse()?)?,
             "name" => self.name = label(&input.parse()?)?,
             "configs" => self.configs = input.parse()?,
@@ -163,15 +197,14 @@ impl Options {
                     .map_or_else(|| value.to_token_stream(), ToTokens::into_token_stream);
                 self.tolerance.extend(quote!(.#key(#value)));
             }
-            "tags" => {
-                self.tags = list(input, "[\"short\"]")?.iter().map(tag).collect::<Result<_>>()?
-            }
-            "types" if signature.element.is_none() => bail!(
+            "tags" => self.tags = tags(input)?,
+            "formats" => self.formats = formats(input)?,
+            "types" if signature.element.is_none() && signature.joined.is_none() => bail!(
                 key,
                 "`types` needs a generic function, as in `fn {}<T: Element>`",
                 signature.name
             ),
-            "types" => self.types = types(input)?,
+            "types" => self.types = types(input, "[f32, f64]")?,
             "compare" => {
                 let function: Expr = input.parse()?;
                 self.compare =
@@ -181,7 +214,7 @@ impl Options {
                 self.exempt =
                     list(input, "[ties, alignment]")?.iter().map(weakness).collect::<Result<_>>()?
             }
-            "backward_of" => self.forward = Some(self.reference(&input.parse()?)?),
+            "backward_of" => self.forward = Some(self.reference(&input.parse()?, None)?),
             _ => {
                 let expr: Expr = input.parse()?;
                 let all = if let Expr::Array(array) = peeled(&expr) {
@@ -189,38 +222,41 @@ impl Options {
                 } else {
                     vec![&expr]
                 };
-                self.references =
-                    all.into_iter().map(|one| self.reference(one)).collect::<Result<_>>()?;
+                let module = signature.module.as_ref();
+                self.references = all
+                    .into_iter()
+                    .map(|one| self.reference(one, module))
+                    .collect::<Result<_>>()?;
             }
         }
         Ok(())
     }
 
     /// `f`, or `f(x, n)` with the inputs and parameters that it takes.
-    fn reference(&mut self, expr: &Expr) -> Result<TokenStream> {
+    fn reference(&mut self, expr: &Expr, module: Option<&ModuleScope>) -> Result<TokenStream> {
         let (function, args) = match peeled(expr) {
             Expr::Call(call) => {
-                let mut args = Vec::new();
-                for arg in &call.args {
-                    let Some(name) = as_ident(arg) else {
-                        bail!(arg, "expected the name of an input or a parameter")
-                    };
-                    self.names.lower(arg)?;
-                    args.push(name.unraw().to_string());
-                }
-                (&*call.func, quote!(Some(&[#(#args),*])))
+                let name = |arg| match as_ident(arg) {
+                    Some(name) => Ok(name.clone()),
+                    None => bail!(arg, "expected the name of an input or a parameter"),
+                };
+                (&*call.func, Some(call.args.iter().map(name).collect::<Result<Vec<_>>>()?))
             }
-            other @ (Expr::Path(_) | Expr::Closure(_)) => (other, quote!(None)),
+            other @ (Expr::Path(_) | Expr::Closure(_)) => {
+                (other, module.and_then(|module| arguments_by_name(other, module)))
+            }
             other => bail!(other, "expected a function"),
         };
+        let mut names = Vec::new();
+        for arg in args.iter().flatten() {
+            self.names.lower(&syn::parse_quote!(#arg))?;
+            names.push(arg.unraw().to_string());
+        }
+        let args = if args.is_some() { quote!(Some(&[#(#names),*])) } else { quote!(None) };
         let name = match function {
-            Expr::Path(path) => path
-                .path
-                .segments
-                .iter()
-                .map(|segment| segment.ident.to_string())
-                .collect::<Vec<_>>()
-                .join("::"),
+            Expr::Path(path) => {
+                Vec::from_iter(path.path.segments.iter().map(|it| it.ident.to_string())).join("::")
+            }
             _ => "closure".to_owned(),
         };
         let make = quote_spanned!(function.span()=> || __opbench::reference(#function));
@@ -230,22 +266,52 @@ impl Options {
     }
 }
 
-fn list<T: Parse>(input: ParseStream<'_>, example: &str) -> Result<Vec<T>> {
-    if !input.peek(token::Bracket) {
-        return Err(input.error(format!("expected a list, such as `{example}`")));
-    }
-    let inner;
-    bracketed!(inner in input);
-    Ok(inner.parse_terminated(T::parse, Token![,])?.into_iter().collect())
+/// The arguments of a closure or of one of the module's functions, if they name all of the op's inputs.
+fn arguments_by_name(function: &Expr, module: &ModuleScope) -> Option<Vec<Ident>> {
+    let args: Vec<&Ident> = match function {
+        Expr::Closure(closure) => closure.inputs.iter().map(name_in).collect::<Option<_>>()?,
+        Expr::Path(path) if path.path.segments.len() == 1 => {
+            let name = &path.path.segments[0].ident;
+            module.functions.iter().find(|(it, _)| it == name)?.1.iter().collect()
+        }
+        _ => return None,
+    };
+    let is_taken = |name: &String| args.iter().any(|arg| argument_name(arg) == *name);
+    // Without its underscore, a name could be empty or a keyword.
+    let bare = |arg: &&Ident| {
+        let mut name: Ident = syn::parse_str(&format!("r#{}", argument_name(arg))).ok()?;
+        name.set_span(arg.span());
+        Some(name)
+    };
+    module.outline.required.iter().all(is_taken).then(|| args.iter().map(bare).collect())?
 }
 
-fn types(input: ParseStream<'_>) -> Result<Vec<Type>> {
+fn types(input: ParseStream<'_>, example: &str) -> Result<Vec<Type>> {
     let span = input.span();
-    let types = list(input, "[f32, f64]")?;
+    let types = list(input, example)?;
     if types.is_empty() {
         return Err(syn::Error::new(span, "this axis has no types, so there would be no cases"));
     }
     Ok(types)
+}
+
+fn formats(input: ParseStream<'_>) -> Result<Vec<Type>> {
+    let formats = types(input, "[Coo<f32>, Csr<f32>]")?;
+    for (at, format) in formats.iter().enumerate() {
+        let name = format_name(format);
+        if name.is_empty() {
+            bail!(format, "expected a named type, such as `Csr<f32>`");
+        } else if formats[..at].iter().any(|earlier| format_name(earlier) == name) {
+            bail!(format, "an earlier format is called `{name}` too; give this one a type alias");
+        }
+    }
+    Ok(formats)
+}
+
+/// The value of the parameter `format`: `Csr<f32>` and `CudaCsr<f32>` give `csr`.
+pub(super) fn format_name(format: &Type) -> String {
+    let name = last_name(format).map(|it| it.unraw().to_string()).unwrap_or_default();
+    name.strip_prefix("Cuda").unwrap_or(&name).to_lowercase()
 }
 
 /// A constant expression, which must be valid if it is made of literals.
@@ -255,26 +321,6 @@ fn number(input: ParseStream<'_>, is_valid: fn(f64) -> bool, otherwise: &str) ->
         bail!(expr, "{otherwise}");
     }
     Ok(expr)
-}
-
-/// A name that survives in ids and in the lists of the command line.
-fn label(text: &LitStr) -> Result<String> {
-    let value = text.value();
-    if value.is_empty()
-        || value.contains(['/', ','])
-        || value.contains(char::is_control)
-        || value.trim() != value
-    {
-        bail!(text, "a name cannot be empty, hold `/` or `,`, or start or end with a space");
-    }
-    Ok(value)
-}
-
-fn tag(text: &LitStr) -> Result<String> {
-    if text.value() == "all" {
-        bail!(text, "`all` already means every tag");
-    }
-    label(text)
 }
 
 fn weakness(name: &Ident) -> Result<Ident> {

@@ -3,9 +3,12 @@
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{ConstParam, FnArg, GenericParam, Ident, Pat, PatType, Result, Type, WherePredicate};
+use syn::{
+    ConstParam, FnArg, GenericParam, Ident, ItemFn, Pat, PatType, Result, Type, WherePredicate,
+};
 
 use super::input;
+use super::outline::{Joined, Outline};
 use crate::error::bail;
 use crate::expr::{Names, Use};
 use crate::syntax::has_name;
@@ -17,10 +20,22 @@ pub(super) struct Signature {
     pub(super) constants: Vec<ConstParam>,
     pub(super) element: Option<Ident>,
     pub(super) backend: Option<Ident>,
+    /// The type parameter that `formats` is for.
+    pub(super) format: Option<Ident>,
     pub(super) args: Vec<Argument>,
+    pub(super) joined: Option<Joined>,
+    /// Set if this stands for a module, which has no arguments.
+    pub(super) module: Option<ModuleScope>,
     /// The parameters that the arguments' attributes mention.
     pub(super) uses: Vec<Use>,
     pub(super) returns: Returns,
+}
+
+/// The names that a module's keys can use.
+pub(super) struct ModuleScope {
+    pub(super) outline: Outline,
+    /// Its functions, each with the names of its arguments.
+    pub(super) functions: Vec<(Ident, Vec<Ident>)>,
 }
 
 pub(super) enum Returns {
@@ -45,6 +60,8 @@ pub(super) enum Role {
     Context,
     Input(TokenStream),
     Out(TokenStream),
+    /// One of the tensors of the module that the function joins.
+    Shared,
 }
 
 /// How each call gets the stored argument anew.
@@ -56,24 +73,56 @@ pub(super) enum Passing {
 }
 
 impl Signature {
-    pub(super) fn new(signature: &syn::Signature) -> Result<Self> {
+    fn empty(name: &Ident) -> Self {
+        Self {
+            name: name.clone(),
+            generics: Vec::new(),
+            constants: Vec::new(),
+            element: None,
+            backend: None,
+            format: None,
+            args: Vec::new(),
+            joined: None,
+            module: None,
+            uses: Vec::new(),
+            returns: Returns::Value,
+        }
+    }
+
+    pub(super) fn of_module(
+        name: &Ident,
+        element: Option<Ident>,
+        outline: &Outline,
+        functions: Vec<(Ident, Vec<Ident>)>,
+    ) -> Self {
+        let module = Some(ModuleScope { outline: outline.clone(), functions });
+        Self { element, module, ..Self::empty(name) }
+    }
+
+    /// `formats` is that key, if the function has it.
+    pub(super) fn new(
+        function: &ItemFn,
+        joined: Option<Joined>,
+        formats: Option<Ident>,
+    ) -> Result<Self> {
+        let signature = &function.sig;
         if let Some(keyword) = signature.asyncness {
             bail!(keyword, "a benchmark cannot be async");
         } else if let syn::Safety::Unsafe(keyword) = signature.safety {
             bail!(keyword, "a benchmark must be safe to call; put an `unsafe` block inside it");
         }
-        let mut parsed = Self {
-            name: signature.ident.clone(),
-            generics: Vec::new(),
-            constants: Vec::new(),
-            element: None,
-            backend: None,
-            args: Vec::new(),
-            uses: Vec::new(),
-            returns: returns(signature)?,
-        };
-        parsed.add_generics(&signature.generics)?;
+        let mut parsed =
+            Self { joined, returns: returns(signature)?, ..Self::empty(&signature.ident) };
+        parsed.add_generics(&signature.generics, formats.is_some())?;
+        if let Some(key) = formats.filter(|_| parsed.format.is_none()) {
+            bail!(
+                key,
+                "`formats` needs the function's last type parameter, as in `fn {}<S>(a: &S)`",
+                parsed.name
+            );
+        }
         let mut names = Names::default();
+        names.inputs = parsed.tensors();
         for argument in &signature.inputs {
             let FnArg::Typed(argument) = argument else {
                 bail!(argument, "a benchmark is a free function, not a method")
@@ -82,7 +131,48 @@ impl Signature {
             names.inputs.extend(argument.is_tensor().then(|| argument.name.clone()));
             parsed.args.push(argument);
         }
+        parsed.check_takes_the_inputs()?;
         Ok(Self { uses: names.uses, ..parsed })
+    }
+
+    /// The tensors that an expression can name.
+    pub(super) fn tensors(&self) -> Vec<String> {
+        let outline = self
+            .joined
+            .as_ref()
+            .map(|it| &it.outline)
+            .or(self.module.as_ref().map(|it| &it.outline));
+        let own = self.args.iter().filter(|arg| arg.is_tensor()).map(|arg| &arg.name);
+        outline.into_iter().flat_map(Outline::tensors).chain(own).cloned().collect()
+    }
+
+    fn check_takes_the_inputs(&self) -> Result<()> {
+        let Some(Joined { outline, .. }) = &self.joined else { return Ok(()) };
+        let missing =
+            outline.required.iter().find(|name| self.args.iter().all(|arg| arg.name != **name));
+        // A slice can also be a list from the configs.
+        let looks_like_one = |arg: &&Argument| {
+            let is_slice = arg.ty.to_string().starts_with("& [") && !mentions(&arg.ty, "usize");
+            arg.passing != Passing::Clone
+                || has_name(&arg.ty, &|name| {
+                    owns_its_data(name) || name.to_string().starts_with("Array")
+                })
+                || (is_slice && missing.is_some())
+        };
+        let params = self.args.iter().filter(|arg| matches!(arg.role, Role::Param));
+        if let Some(Argument { ident, name, .. }) = params.into_iter().find(looks_like_one) {
+            let known = Vec::from_iter(outline.tensors().map(String::as_str)).join(", ");
+            bail!(
+                ident,
+                "the op has no tensor `{name}`; name one of ({known}), or describe this one, as in #[dense(n)]"
+            );
+        } else if let Some(name) = missing {
+            bail!(
+                &self.name,
+                "this rival lacks the op's input `{name}`; if it has no use for it, take it as `_{name}`"
+            );
+        }
+        Ok(())
     }
 
     pub(super) fn is_constant(&self, name: &Ident) -> bool {
@@ -95,7 +185,7 @@ impl Signature {
         self.constants.iter().map(declared).collect()
     }
 
-    fn add_generics(&mut self, generics: &syn::Generics) -> Result<()> {
+    fn add_generics(&mut self, generics: &syn::Generics, has_formats: bool) -> Result<()> {
         for param in &generics.params {
             let param = match param {
                 GenericParam::Lifetime(_) => continue,
@@ -119,11 +209,17 @@ impl Signature {
                 );
             let is_backend =
                 clauses.chain([&param.bounds]).any(|bounds| mentions(bounds, "Backend"));
-            let slot = if is_backend { &mut self.backend } else { &mut self.element };
+            let is_last =
+                generics.type_params().last().is_some_and(|last| last.ident == param.ident);
+            let slot = match () {
+                _ if is_backend => &mut self.backend,
+                _ if is_last && has_formats => &mut self.format,
+                _ => &mut self.element,
+            };
             if slot.replace(param.ident.clone()).is_some() {
                 bail!(
                     &param.ident,
-                    "a benchmark is generic over at most one element type and one `Backend`"
+                    "a benchmark is generic over at most one element type, one `Backend`, and last, with `formats`, one format"
                 );
             }
             self.generics.push(param.ident.clone());
@@ -152,18 +248,26 @@ impl Signature {
         let is_backend =
             |name: &Ident| name == "Gpu" || name == "Host" || Some(name) == self.backend.as_ref();
         let mut attributes = argument.attrs.iter().filter(|attribute| input::is_input(attribute));
-        let role = match (attributes.next(), attributes.next()) {
+        let is_among = |names: fn(&Outline) -> &Vec<String>| {
+            let name = input::name_in(&argument.pat).map(argument_name);
+            self.joined
+                .as_ref()
+                .zip(name)
+                .is_some_and(|(it, name)| names(&it.outline).contains(&name))
+        };
+        let (first, second) = (attributes.next(), attributes.next());
+        let is_out = first.map_or(is_among(|it| &it.outs), |it| it.path().is_ident("out"));
+        if is_out && second.is_none() && passing == Passing::Clone {
+            bail!(
+                ty,
+                "an #[out] argument must be mutable: `&mut [T]`, `&mut Tensor<T>` or `ArrayViewMut`"
+            );
+        }
+        let role = match (first, second) {
             (_, Some(second)) => bail!(second, "an argument has one such attribute"),
-            (Some(out), _) if out.path().is_ident("out") => {
-                if passing == Passing::Clone {
-                    bail!(
-                        ty,
-                        "an #[out] argument must be mutable: `&mut [T]`, `&mut Tensor<T>` or `ArrayViewMut`"
-                    );
-                }
-                Role::Out(input::lower(out, names)?)
-            }
+            (Some(out), _) if is_out => Role::Out(input::lower(out, names)?),
             (Some(attribute), _) => Role::Input(input::lower(attribute, names)?),
+            _ if is_out || is_among(|it| &it.inputs) => Role::Shared,
             _ if matches!(ty, Type::Reference(reference) if last_name(&reference.elem).is_some_and(is_backend)) => {
                 Role::Context
             }
@@ -174,13 +278,12 @@ impl Signature {
             (Pat::Wild(wild), Role::Context) => wild.underscore_token.into(),
             (other, _) => bail!(other, "an argument needs a name, by which it gets its value"),
         };
-        // The underscore that marks an unused argument is no part of its name.
-        let name = ident.unraw().to_string().trim_start_matches('_').to_owned();
+        let name = argument_name(&ident);
         Ok(Argument { ident, name, ty: self.outside(ty.to_token_stream()), role, passing })
     }
 
     /// A type with its lifetimes elided, and with the traits named that an alias for `T` or `B` lacks.
-    fn outside(&self, ty: TokenStream) -> TokenStream {
+    pub(super) fn outside(&self, ty: TokenStream) -> TokenStream {
         let (mut tokens, mut output, mut after_tick) =
             (ty.into_iter().peekable(), TokenStream::new(), false);
         while let Some(token) = tokens.next() {
@@ -209,9 +312,25 @@ impl Signature {
     }
 }
 
+/// The underscore that marks an unused argument is no part of its name.
+pub(super) fn argument_name(ident: &Ident) -> String {
+    ident.unraw().to_string().trim_start_matches('_').to_owned()
+}
+
 impl Argument {
+    /// A tensor of a module. Each rival gives it a type.
+    pub(super) fn untyped(ident: Ident, role: Role) -> Self {
+        Self {
+            name: argument_name(&ident),
+            ident,
+            ty: TokenStream::new(),
+            role,
+            passing: Passing::Clone,
+        }
+    }
+
     pub(super) fn is_tensor(&self) -> bool {
-        matches!(self.role, Role::Input(_) | Role::Out(_))
+        matches!(self.role, Role::Input(_) | Role::Out(_) | Role::Shared)
     }
 }
 
@@ -247,7 +366,7 @@ fn ungrouped(ty: &Type) -> &Type {
     if let Type::Group(group) = ty { ungrouped(&group.elem) } else { ty }
 }
 
-fn last_name(ty: &Type) -> Option<&Ident> {
+pub(super) fn last_name(ty: &Type) -> Option<&Ident> {
     let Type::Path(path) = ungrouped(ty) else { return None };
     Some(&path.path.segments.last()?.ident)
 }

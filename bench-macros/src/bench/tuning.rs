@@ -81,6 +81,14 @@ impl Tuning {
         quote!(__opbench::Configs::join(&[#(#terms),*]))
     }
 
+    /// Its terms, each times one more list.
+    pub(super) fn crossed_with(&self, list: TokenStream) -> Vec<Term> {
+        let mut terms = self.terms.clone();
+        terms.extend(self.terms.is_empty().then(Term::unit));
+        terms.iter_mut().for_each(|term| term.factors.insert(0, list.clone()));
+        terms
+    }
+
     fn join(&mut self, input: ParseStream<'_>, signature: &Signature) -> Result<Vec<Term>> {
         let mut terms = self.product(input, signature)?;
         while input.parse::<Option<Token![+]>>()?.is_some() {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use opbench_kernels::DType;
 
 use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
-use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size};
+use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size, sort_by_key};
 use crate::input::{BuildLog, Description, Form, Passing, Placement, Sharing, Source, Variation};
 use crate::params::{Config, Expr, KnownInput, Scope};
 use crate::plan::{Case, Options};
@@ -20,6 +20,8 @@ pub(crate) struct ArgumentBuilder {
     /// The config with the values of any tuned axes, for a type of the user's to read.
     params: Config,
     pub(crate) args: Vec<DescribedArgument>,
+    /// The positions of the arguments, in the order in which the op describes them.
+    order: Vec<usize>,
     /// How many sets of inputs the calls cycle through.
     pub(crate) rotate: usize,
     /// Each argument's properties, which are known once it has been built.
@@ -73,6 +75,7 @@ impl ArgumentBuilder {
             case: case.clone(),
             params: case.params(),
             args: Vec::new(),
+            order: Vec::new(),
             rotate,
             infos: OnceCell::new(),
             returned_bytes: OnceCell::new(),
@@ -83,21 +86,30 @@ impl ArgumentBuilder {
             cache,
         };
         let mut known = Vec::new();
-        for (arg, form) in function.args.iter().zip(case.variant.forms) {
-            let description = case.describe(arg, &known)?;
-            known.extend(description.known_as(arg.name));
-            let tensors = builder.args.iter().filter(|arg| arg.position.is_some()).count();
-            let position = (arg.role.is_input() || arg.role.is_out()).then_some(tensors);
-            let arg =
-                DescribedArgument { position, name: arg.name, role: &arg.role, form, description };
+        let mut described = Vec::new();
+        for (arg, at) in function.in_described_order() {
+            let description = case.describe(arg, &known);
+            known.extend(description.as_ref().ok().and_then(|it| it.known_as(arg.name)));
+            let Some(at) = at else { continue };
+            let tensors = function.args[..at].iter().filter(|arg| arg.role.is_tensor()).count();
+            let arg = DescribedArgument {
+                position: arg.role.is_tensor().then_some(tensors),
+                name: arg.name,
+                role: &arg.role,
+                form: &case.variant.forms[at],
+                description: description?,
+            };
             if let Description::File(_) = arg.description {
                 let info =
                     builder.argument(&arg, 0, None, Variation::TIMED)?.info.unwrap_or_default();
                 let nnz = info.sparse.map(|sparse| sparse.nnz);
                 known.push(KnownInput { name: arg.name, shape: info.shape.into(), nnz });
             }
-            builder.args.push(arg);
+            described.push((at, arg));
         }
+        builder.order = described.iter().map(|(at, _)| *at).collect();
+        sort_by_key(&mut described, |(at, _)| *at);
+        builder.args = described.into_iter().map(|(_, arg)| arg).collect();
         let scope = Scope { config: &case.config, inputs: &known };
         let amount = |expr: Option<Expr>| expr.map(|expr| scope.get::<f64>(&expr)).transpose();
         builder.declared.flops = amount(function.flops).context("`flops`")?;
@@ -123,8 +135,9 @@ impl ArgumentBuilder {
         )))
     }
 
+    /// In the op's order, which is that of a reference's arguments.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &DescribedArgument> {
-        self.args.iter().filter(|arg| arg.role.is_input())
+        self.order.iter().map(|&at| &self.args[at]).filter(|arg| arg.role.is_input())
     }
 
     pub(crate) fn has_outs(&self) -> bool {

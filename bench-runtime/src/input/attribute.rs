@@ -12,6 +12,7 @@ use crate::base::{Context, Result, Seed, bail, ensure, invalid, spelled_enum};
 use crate::params::{Expr, FromValue, Scope, Value};
 use crate::tensor::{Dense, Pattern, Sparse, Values};
 
+#[derive(Clone, Copy)]
 pub struct Attribute {
     pub kind: AttributeKind,
     pub positional: &'static [Expr],
@@ -37,6 +38,7 @@ spelled_enum! {
     }
 }
 
+#[derive(Clone, Copy)]
 pub enum ValuesExpr {
     Constant(Expr),
     Range(Expr, Expr),
@@ -47,6 +49,7 @@ pub enum ValuesExpr {
     Rust(fn(&Scope<'_>) -> Result<Values>),
 }
 
+#[derive(Clone, Copy)]
 pub enum PatternExpr {
     Spelled(Expr),
     Banded(Expr),

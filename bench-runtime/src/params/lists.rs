@@ -17,6 +17,8 @@ enum Node {
     Product(&'static [Configs]),
     Join(&'static [Configs]),
     Fuzzed(Fuzzer),
+    /// The one config that has no parameters, with tags.
+    Tags(&'static [&'static str]),
 }
 
 #[doc(hidden)]
@@ -33,6 +35,10 @@ impl Configs {
         Self(Node::Join(parts))
     }
 
+    pub const fn tags(tags: &'static [&'static str]) -> Self {
+        Self(Node::Tags(tags))
+    }
+
     pub const fn configs(self) -> Self {
         self
     }
@@ -43,6 +49,7 @@ impl Configs {
             Node::Table(columns, _) => columns.len(),
             Node::Fuzzed(fuzzer) => fuzzer.params.len(),
             Node::Product(parts) | Node::Join(parts) => parts.len(),
+            Node::Tags(_) => 0,
         };
         let (mut at, mut found, mut kinds) = (0, 0, 0);
         while at < count {
@@ -50,6 +57,7 @@ impl Configs {
                 Node::Table(columns, _) => columns[at].kinds_as(name),
                 Node::Fuzzed(fuzzer) => fuzzer.params[at].column.kinds_as(name),
                 Node::Product(parts) | Node::Join(parts) => parts[at].kinds(name),
+                Node::Tags(_) => None,
             };
             if let Some(of_part) = of_part {
                 (found, kinds) = (found + 1, kinds | of_part);
@@ -94,6 +102,33 @@ impl Configs {
         Ok(configs)
     }
 
+    /// Lists that make up this one when they are joined, each with the tags that all its configs have.
+    pub(crate) fn parted_by_tags(&self) -> Vec<(Vec<&'static str>, Self)> {
+        let parts = match self.0 {
+            Node::Table(..) | Node::Fuzzed(_) => Vec::new(),
+            Node::Tags(tags) => vec![(tags.to_vec(), *self)],
+            Node::Join(parts) => parts.iter().flat_map(Self::parted_by_tags).collect(),
+            Node::Product(factors) => {
+                let mut products = vec![(Vec::new(), Vec::new())];
+                for parts in factors.iter().map(Self::parted_by_tags) {
+                    let crossed = products.iter().flat_map(|(tags, lists)| {
+                        parts.iter().map(move |(more, list)| {
+                            ([&tags[..], more].concat(), [&lists[..], &[*list]].concat())
+                        })
+                    });
+                    products = crossed.collect();
+                }
+                let product = |(tags, lists): (_, Vec<_>)| (tags, Self::product(lists.leak()));
+                products.into_iter().map(product).collect()
+            }
+        };
+        if parts.iter().all(|(tags, _)| tags.is_empty()) {
+            vec![(Vec::new(), *self)]
+        } else {
+            parts
+        }
+    }
+
     pub(crate) fn terms(&self) -> Vec<Term> {
         match self.0 {
             Node::Table(columns, axis) => {
@@ -107,6 +142,7 @@ impl Configs {
                     tables: vec![],
                 }]
             }
+            Node::Tags(_) => vec![Term::default()],
             Node::Join(parts) => parts.iter().flat_map(Self::terms).collect(),
             Node::Product(factors) => {
                 factors.iter().fold(vec![Term::default()], |terms, factor| {

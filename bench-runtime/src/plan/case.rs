@@ -45,7 +45,7 @@ pub(crate) struct CaseRef {
 }
 
 impl Case {
-    /// `None` if the function is not instantiated for the config's `dtype`.
+    /// `None` if the function is not compiled for this config.
     pub(super) fn new(index: usize, config: Config, tuned: Config) -> Option<Self> {
         let function = functions()[index];
         if group_dtype(index)
@@ -53,11 +53,16 @@ impl Case {
         {
             return None;
         }
-        let mut suiting = function.variants().filter(|variant| variant.suits(&tuned));
+        let params = config.with(&tuned);
+        let mut suiting = function.variants().filter(|variant| variant.suits(&params));
         let first = suiting.clone().next()?;
         let contender = contender_name(function, &tuned);
         let device = config.device().unwrap_or(first.device());
         let variant = suiting.find(|it| it.device() == device).unwrap_or(first);
+        // A module lists the devices of all its rivals, and each takes those that it can run on.
+        if function.inherits_configs && function.takes_tensors() && variant.device() != device {
+            return None;
+        }
         Some(Self {
             id: format!("{}/{}/{config}", function.op, contender),
             function,
@@ -112,10 +117,11 @@ impl Case {
 
     /// Skips the case if the function's arguments do not live where the config says, or the card is missing.
     pub(crate) fn check_device(&self) -> Result<()> {
-        let takes_tensors = self.function.args.iter().any(|arg| !matches!(arg.role, Role::Param));
         let place = match (self.device, self.variant.device()) {
             // A missing card is the more useful reason, so it comes first.
-            (Device::Cuda, Device::Cpu) if takes_tensors => gpu::get().map(|_| "host")?,
+            (Device::Cuda, Device::Cpu) if self.function.takes_tensors() => {
+                gpu::get().map(|_| "host")?
+            }
             (Device::Cpu, Device::Cuda) => "GPU",
             (Device::Cuda, _) => return gpu::get().map(drop),
             _ => return Ok(()),
@@ -131,7 +137,11 @@ impl Case {
     /// Fails if a parameter's value does not suit an argument's type or attribute.
     pub(super) fn check_values(&self) -> Result<()> {
         let mut known = Vec::new();
-        for (arg, form) in self.function.args.iter().zip(self.variant.forms) {
+        for (arg, at) in self.function.in_described_order() {
+            let Some(form) = at.map(|at| &self.variant.forms[at]) else {
+                known.extend(self.describe(arg, &known).ok().and_then(|it| it.known_as(arg.name)));
+                continue;
+            };
             let description = self.describe(arg, &known).context(&self.id)?;
             if let Role::Param = arg.role {
                 form.build_param(arg.name, &self.params())

@@ -7,6 +7,7 @@ use super::case::{Case, record_of};
 use super::dtypes::group_dtype;
 use super::group::{Group, add_case, put_baseline_first};
 use super::selection::Selection;
+use super::variants::variants_at;
 use crate::base::{Result, Seed, ensure, guarded};
 use crate::params::{Config, Expansion, Override, Rejections, Scope};
 use crate::registry::{Function, Role, functions};
@@ -66,9 +67,10 @@ impl Listing {
             let configs = function.configs.expand(&expansion, dtype, &mut tally)?;
             let cases = configs.iter().map(|config| Case::all_at(index, config, overrides));
             let cases = Vec::from_iter(cases.collect::<Result<Vec<_>>>()?.into_iter().flatten());
-            let is_left_out = cases.is_empty() && !configs.is_empty();
+            let has_variants =
+                |it| variants_at(function, it, overrides).is_ok_and(|it| !it.is_empty());
             ensure!(
-                !is_left_out || function.tuning.is_empty(),
+                !cases.is_empty() || configs.is_empty() || configs.iter().any(has_variants),
                 "the constraints of `tune` leave no variant at any config"
             );
             Ok(cases)
@@ -88,13 +90,15 @@ impl Listing {
 /// The first limit of an input that the config breaks.
 pub(crate) fn broken_limit(function: &Function, config: &Config) -> Option<String> {
     let has_limits = |role: &Role| matches!(role, Role::Input(attribute) | Role::Out(attribute) if attribute.has_limits());
-    let last = function.args.iter().rposition(|arg| has_limits(&arg.role))?;
+    let args = function.in_described_order();
+    let last = args.iter().rposition(|(arg, _)| has_limits(&arg.role))?;
     let mut known = Vec::new();
-    for (arg, form) in function.args[..=last].iter().zip(function.first_variant().forms) {
+    for (arg, _) in &args[..=last] {
+        let dtype = described_type(function, arg.name);
         let (Role::Input(attribute) | Role::Out(attribute)) = &arg.role else { continue };
         let scope = Scope { config, inputs: &known };
         let checked = attribute.describe(&scope, arg.name).and_then(|described| {
-            attribute.check_limits(&scope, &described, form.dtype).map(|()| described)
+            attribute.check_limits(&scope, &described, dtype).map(|()| described)
         });
         match checked {
             Ok(described) => known.extend(described.known_as(arg.name)),
@@ -102,4 +106,17 @@ pub(crate) fn broken_limit(function: &Function, config: &Config) -> Option<Strin
         }
     }
     None
+}
+
+/// The element type by which a tensor's size is judged. All rivals of a module must draw the same configs,
+/// so there it is the type in the first one that takes the tensor.
+fn described_type(function: &Function, name: &str) -> Option<DType> {
+    let own_type = |it: &Function| {
+        it.first_variant().forms[it.args.iter().position(|arg| arg.name == name)?].dtype
+    };
+    let Some(template) = function.template else { return own_type(function) };
+    let is_rival = |it: &&&Function| {
+        it.template.is_some_and(|it| std::ptr::eq(it, template)) && it.dtype == function.dtype
+    };
+    functions().iter().filter(is_rival).find_map(|it| own_type(it))
 }

@@ -50,15 +50,15 @@ pub(super) fn check(flags: &[String], cases: &[&Case]) -> Result<()> {
     Ok(())
 }
 
-/// Among the values of a const parameter, the flag can only choose.
+/// Among the values of a const parameter or of `formats`, the flag can only choose.
 fn check_compiled(name: &'static str, values: &[Value], functions: &[&Function]) -> Result<()> {
-    let has_it = |it: &&&Function| it.first_variant().constants.iter().any(|it| it.0 == name);
+    let has_it = |it: &&&Function| it.first_variant().fixes(name);
     let owners = Vec::from_iter(functions.iter().filter(has_it));
     for value in values.iter().filter(|_| !owners.is_empty()) {
         let tuned = Config(vec![(name, value.clone())]);
         ensure!(
             owners.iter().any(|function| is_compiled(function, &tuned)),
-            "`{name}` is a const parameter, and no variant is compiled for {value}"
+            "`{name}` is compiled in, and no variant is compiled for {value}"
         );
     }
     Ok(())

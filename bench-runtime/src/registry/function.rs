@@ -2,12 +2,10 @@
 
 #![expect(missing_docs, reason = "only generated code names these")]
 
-use std::sync::LazyLock;
-
 use opbench_kernels::DType;
 
 use super::batch::{Bound, SlotSets};
-use crate::base::{Context, Result, sort_by_key};
+use crate::base::{Context, Result};
 use crate::check::{Comparer, Tolerance};
 use crate::input::{Attribute, Description, Form, Reference};
 use crate::params::{Config, Configs, Device, Expr, Scope, Tuning, Value};
@@ -15,6 +13,7 @@ use crate::program::distance_from_entry;
 use crate::results::Weakness;
 
 /// One `#[op_bench]` attribute on one function, at one element type.
+#[derive(Clone, Copy)]
 pub struct Function {
     pub op: &'static str,
     pub name: &'static str,
@@ -22,6 +21,11 @@ pub struct Function {
     pub location: (&'static str, u32, u32),
     /// Tells apart the attributes and element types of one function.
     pub position: usize,
+    /// The op that it joins.
+    pub module: Option<&'static Module>,
+    pub inherits_configs: bool,
+    /// The part of `module` that it has been merged with.
+    pub template: Option<&'static Function>,
     pub baseline: bool,
     pub tags: &'static [&'static str],
     pub configs: Configs,
@@ -46,11 +50,24 @@ pub struct Function {
     pub variants: &'static [Option<Variant>],
 }
 
+/// What an op's module gives the functions that join it, as templates: functions that have no code, and whose
+/// arguments are the op's tensors.
+pub struct Module {
+    /// All its lists, joined.
+    pub configs: Configs,
+    /// One for each attribute that has configs, at each of its element types.
+    pub lists: &'static [Function],
+    /// What those attributes share, at each element type. A rival with its own configs gets this.
+    pub bases: &'static [Function],
+}
+
+#[derive(Clone, Copy)]
 pub struct Argument {
     pub name: &'static str,
     pub role: Role,
 }
 
+#[derive(Clone, Copy)]
 pub enum Role {
     Param,
     /// The back end: `&Gpu` or `&Host`.
@@ -59,14 +76,17 @@ pub enum Role {
     Out(Attribute),
 }
 
-/// A function as it is compiled for one back end, and one value of each const parameter.
+/// A function as it is compiled for one back end, one format, and one value of each const parameter.
 pub struct Variant {
     /// The type of each argument.
     pub forms: &'static [Form],
     pub constants: &'static [(&'static str, i128)],
+    /// The value of the parameter `format` that it is for, if the function has `formats`.
+    pub format: Option<&'static str>,
     pub bind: fn(SlotSets<'_>) -> Bound<'_>,
 }
 
+#[derive(Clone, Copy)]
 pub struct NamedReference {
     pub name: &'static str,
     /// The inputs and parameters to pass, if the attribute lists them.
@@ -83,14 +103,21 @@ pub const fn has_variant(mut variants: &[Option<Variant>]) -> bool {
     !variants.is_empty()
 }
 
-/// Every registered function, in source order, which is the same in each process of one build.
-pub(crate) fn functions() -> &'static [&'static Function] {
-    static ALL: LazyLock<Vec<&Function>> = LazyLock::new(|| {
-        let mut all: Vec<_> = inventory::iter::<Function>().collect();
-        sort_by_key(&mut all, |it| (it.location, it.position, it.op, it.name));
-        all
-    });
-    &ALL
+impl Module {
+    pub const fn configs(&self) -> Configs {
+        self.configs
+    }
+
+    pub const fn has_type(&self, dtype: Option<DType>) -> bool {
+        let mut bases = self.bases;
+        while let [base, rest @ ..] = bases {
+            match (base.dtype, dtype) {
+                (Some(theirs), Some(ours)) if theirs as u8 != ours as u8 => bases = rest,
+                _ => return true,
+            }
+        }
+        false
+    }
 }
 
 impl Function {
@@ -110,12 +137,30 @@ impl Function {
 
     /// Equal for cases whose references are sure to give one answer. `None` if there is no reference.
     pub(crate) fn reference_identity(&self) -> Option<usize> {
-        (!self.references.is_empty()).then_some(std::ptr::from_ref(self).addr())
+        let origin = self.template.filter(|it| std::ptr::eq(it.references, self.references));
+        (!self.references.is_empty()).then_some(std::ptr::from_ref(origin.unwrap_or(self)).addr())
+    }
+
+    /// The op's tensors and then the other arguments, so that each comes after those that its attribute names.
+    /// With each is its position among the arguments, unless the function does not take it.
+    pub(crate) fn in_described_order(&self) -> Vec<(&'static Argument, Option<usize>)> {
+        let tensors = self.template.map_or(&[][..], |template| template.args);
+        let of_op = tensors.iter().map(|tensor| {
+            let at = self.args.iter().position(|arg| arg.name == tensor.name);
+            (at.map_or(tensor, |at| &self.args[at]), at)
+        });
+        let own = self.args.iter().enumerate().map(|(at, arg)| (arg, Some(at)));
+        of_op.chain(own.filter(|(arg, _)| tensors.iter().all(|it| it.name != arg.name))).collect()
     }
 
     /// The names of the axes of `tune`, some perhaps twice.
     pub(crate) fn axes(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.tuning.iter().flat_map(|it| it.axes.terms()).flat_map(|term| term.names)
+    }
+
+    /// Whether it has arguments that tie it to a device.
+    pub(crate) fn takes_tensors(&self) -> bool {
+        self.args.iter().any(|arg| !matches!(arg.role, Role::Param))
     }
 
     pub(crate) fn place(&self) -> String {
@@ -126,6 +171,10 @@ impl Function {
 impl Role {
     pub(crate) fn is_input(&self) -> bool {
         matches!(self, Self::Input(_))
+    }
+
+    pub(crate) fn is_tensor(&self) -> bool {
+        self.is_input() || self.is_out()
     }
 
     pub(crate) fn is_out(&self) -> bool {
@@ -146,12 +195,19 @@ impl Argument {
 }
 
 impl Variant {
-    /// Whether it is compiled for the value that this gives to each const parameter that it names.
-    pub(crate) fn suits(&self, tuned: &Config) -> bool {
-        self.constants.iter().all(|&(name, compiled)| match tuned.find(name) {
-            Some(&Value::Bool(value)) => i128::from(value) == compiled,
-            other => other.is_none_or(|value| value.as_int() == Some(compiled)),
-        })
+    /// Whether the parameter's value is compiled in.
+    pub(crate) fn fixes(&self, name: &str) -> bool {
+        self.constants.iter().any(|it| it.0 == name) || (name == "format" && self.format.is_some())
+    }
+
+    /// Whether it is compiled for these values, as far as they bear on that.
+    pub(crate) fn suits(&self, params: &Config) -> bool {
+        let format = self.format.zip(params.find("format"));
+        format.is_none_or(|(ours, asked)| *asked == ours.into())
+            && self.constants.iter().all(|&(name, compiled)| match params.find(name) {
+                Some(&Value::Bool(value)) => i128::from(value) == compiled,
+                other => other.is_none_or(|value| value.as_int() == Some(compiled)),
+            })
     }
 
     /// Whether the function returns the closure that is timed. With no arguments, binding calls nothing.

@@ -3,11 +3,12 @@
 mod batch;
 mod callable;
 mod function;
+mod gathering;
 mod returned;
 
 pub(crate) use batch::{Batch, loop_floor};
 pub use batch::{Bound, SlotSets, as_set_up, plain, with_set_up};
 pub use callable::{CallableKind, OnceKind, ValueKind, returned_by};
-pub(crate) use function::functions;
-pub use function::{Argument, Function, NamedReference, Role, Variant, has_variant};
+pub use function::{Argument, Function, Module, NamedReference, Role, Variant, has_variant};
+pub(crate) use gathering::functions;
 pub use returned::{FallibleKind, OtherKind, PlainKind, Readable, Unreadable, type_of};

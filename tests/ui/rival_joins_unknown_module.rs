@@ -1,0 +1,21 @@
+use opbench::prelude::*;
+
+#[op_bench(configs = { n in [4] })]
+mod copy {
+    #[op_bench]
+    fn first(n: usize, #[dense(n)] x: &[f32], #[out(n)] y: &mut [f32]) {
+        y[..n].copy_from_slice(x);
+    }
+
+    #[op_bench]
+    fn second(x: &[f32], y: &mut [f32]) {
+        y.copy_from_slice(x);
+    }
+}
+
+#[op_bench(op = kopy)]
+fn third(x: &[f32]) -> f32 {
+    x[0]
+}
+
+opbench::main!();
