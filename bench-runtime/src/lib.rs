@@ -71,6 +71,7 @@ pub mod __private {
     pub use opbench_kernels::cuda::Gpu;
     pub use opbench_kernels::{Backend, DType, Element, Host, Result};
 
+    pub use crate::base::skip;
     pub use crate::check::{Tolerance, comparer};
     pub use crate::cli::Target;
     pub use crate::input::{

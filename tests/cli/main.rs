@@ -16,6 +16,8 @@ mod overrides;
 mod placement;
 mod reports;
 mod selection;
+#[cfg(target_arch = "x86_64")]
+mod simd;
 mod survival;
 mod times;
 mod tuning;

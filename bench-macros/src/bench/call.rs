@@ -5,10 +5,11 @@ use quote::{format_ident, quote};
 use syn::Ident;
 
 use super::signature::{Passing, Returns, Signature};
+use super::simd;
 
 /// The function `__opbench_bind`, for whichever types `T` and `B` stand for where it is placed.
 pub(super) fn bind(signature: &Signature) -> TokenStream {
-    let Signature { name, generics, args, .. } = signature;
+    let Signature { name, generics, args, features, .. } = signature;
     let [slot_sets, sets, lap, cursor, value] = ["slot_sets", "sets", "lap", "cursor", "value"]
         .map(|name| Ident::new(name, Span::mixed_site()));
     let names = Vec::from_iter(
@@ -31,9 +32,15 @@ pub(super) fn bind(signature: &Signature) -> TokenStream {
             }
         }
     };
+    // The guard has found the features, which is all that such a function may ask of its caller.
+    let call = |args: TokenStream| match features.is_empty() {
+        true => quote!(#name::<#(#generics),*>(#args)),
+        false => quote!(unsafe { #name::<#(#generics),*>(#args) }),
+    };
+    let set_up_call = call(quote!(#(#names),*));
     let set_up = quote! {
         |#pattern| {
-            let #value = #name::<#(#generics),*>(#(#names),*);
+            let #value = #set_up_call;
             #unwrapped
         }
     };
@@ -42,8 +49,7 @@ pub(super) fn bind(signature: &Signature) -> TokenStream {
         Passing::Reborrow => quote!(&mut **#name),
         Passing::ViewMut => quote!(#name.view_mut()),
     });
-    let calls =
-        timed(pattern, quote!(#name::<#(#generics),*>(#(::core::hint::black_box(#passed)),*)));
+    let calls = timed(pattern, call(quote!(#(::core::hint::black_box(#passed)),*)));
     let plain = quote!(__opbench::plain::<#types, _>(#slot_sets, #calls));
     let body = match signature.returns {
         Returns::Value => plain,
@@ -66,10 +72,12 @@ pub(super) fn bind(signature: &Signature) -> TokenStream {
             }
         }
     };
+    let guard = simd::guard(features);
     let constants = signature.declared_constants();
     quote! {
         fn __opbench_bind<#constants>(#slot_sets: __opbench::SlotSets<'_>) -> __opbench::Bound<'_> {
             use __opbench::{FallibleKind as _, OtherKind as _, PlainKind as _, Readable as _, Unreadable as _};
+            #guard
             #body
         }
     }

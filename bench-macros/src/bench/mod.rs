@@ -15,6 +15,7 @@ mod options;
 mod outline;
 mod register;
 mod signature;
+mod simd;
 mod tuning;
 mod variants;
 

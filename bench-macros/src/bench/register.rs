@@ -95,7 +95,8 @@ fn has_type(options: &Options, ty: Option<&Type>) -> bool {
 fn allowed_lints() -> TokenStream {
     quote!(#[allow(
         deprecated, unexpected_cfgs, unused_imports, unused_qualifications, unused_braces, unused_parens,
-        non_upper_case_globals, non_camel_case_types, clippy::all, clippy::pedantic
+        non_upper_case_globals, non_camel_case_types, clippy::all, clippy::pedantic,
+        clippy::undocumented_unsafe_blocks
     )])
 }
 

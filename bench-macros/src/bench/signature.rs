@@ -4,11 +4,12 @@ use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::{
-    ConstParam, FnArg, GenericParam, Ident, ItemFn, Pat, PatType, Result, Type, WherePredicate,
+    ConstParam, FnArg, GenericParam, Ident, ItemFn, LitStr, Pat, PatType, Result, Type,
+    WherePredicate,
 };
 
-use super::input;
 use super::outline::{Joined, Outline};
+use super::{input, simd};
 use crate::error::bail;
 use crate::expr::{Names, Use};
 use crate::syntax::has_name;
@@ -29,6 +30,8 @@ pub(super) struct Signature {
     /// The parameters that the arguments' attributes mention.
     pub(super) uses: Vec<Use>,
     pub(super) returns: Returns,
+    /// What `#[target_feature]` asks of the CPU.
+    pub(super) features: Vec<LitStr>,
 }
 
 /// The names that a module's keys can use.
@@ -86,6 +89,7 @@ impl Signature {
             module: None,
             uses: Vec::new(),
             returns: Returns::Value,
+            features: Vec::new(),
         }
     }
 
@@ -106,13 +110,20 @@ impl Signature {
         formats: Option<Ident>,
     ) -> Result<Self> {
         let signature = &function.sig;
+        let features = simd::features(&function.attrs)?;
         if let Some(keyword) = signature.asyncness {
             bail!(keyword, "a benchmark cannot be async");
-        } else if let syn::Safety::Unsafe(keyword) = signature.safety {
+        } else if let syn::Safety::Unsafe(keyword) = signature.safety
+            && features.is_empty()
+        {
             bail!(keyword, "a benchmark must be safe to call; put an `unsafe` block inside it");
         }
-        let mut parsed =
-            Self { joined, returns: returns(signature)?, ..Self::empty(&signature.ident) };
+        let mut parsed = Self {
+            joined,
+            features,
+            returns: returns(signature)?,
+            ..Self::empty(&signature.ident)
+        };
         parsed.add_generics(&signature.generics, formats.is_some())?;
         if let Some(key) = formats.filter(|_| parsed.format.is_none()) {
             bail!(
