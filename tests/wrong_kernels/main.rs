@@ -11,6 +11,7 @@ mod backward;
 mod dense;
 mod fragile;
 mod memory;
+mod mixed;
 mod peers;
 mod right;
 mod sparse;

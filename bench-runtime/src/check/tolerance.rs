@@ -60,6 +60,18 @@ impl Tolerance {
         if self == Self::DEFAULT { other } else { self }
     }
 
+    /// An op's tolerance, for a rival that works in a narrower float type. It is no tighter than that type's default.
+    pub(crate) fn widened_for(self, dtype: DType) -> Self {
+        let least = Self::DEFAULT.bounds(dtype, 1).map_or(0.0, |bounds| bounds.rtol);
+        let checks_elements = self.norm_rtol.is_none() || self.rtol.or(self.atol).is_some();
+        // An `atol` was chosen for the other type, and would rule out the allowance for cancellation.
+        Self {
+            rtol: checks_elements.then(|| self.rtol.unwrap_or(0.0).max(least)),
+            atol: None,
+            norm_rtol: self.norm_rtol.map(|bound| bound.max(least)),
+        }
+    }
+
     /// The bounds for values of this type, each of which sums about `terms` numbers.
     pub(crate) fn bounds(self, dtype: DType, terms: usize) -> Result<Bounds> {
         for given in [self.rtol, self.atol, self.norm_rtol].into_iter().flatten() {

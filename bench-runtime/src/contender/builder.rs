@@ -8,7 +8,9 @@ use opbench_kernels::DType;
 
 use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
 use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size, sort_by_key};
-use crate::input::{BuildLog, Description, Form, Passing, Placement, Sharing, Source, Variation};
+use crate::input::{
+    BuildLog, Conversion, Description, Form, Passing, Placement, Sharing, Source, Variation,
+};
 use crate::params::{Config, Expr, KnownInput, Scope};
 use crate::plan::{Case, Options};
 use crate::registry::Role;
@@ -159,8 +161,8 @@ impl ArgumentBuilder {
             );
             if let Some((ours, theirs)) = form.dtype.zip(theirs.form.dtype) {
                 ensure!(
-                    ours == theirs,
-                    "input `{name}` is {ours} here and {theirs} in `{rival}`; rivals must get the same input"
+                    ours == theirs || Conversion::is_possible(ours, theirs),
+                    "input `{name}` is {ours} here and {theirs} in `{rival}`; rivals must get the same input, and only a float type can stand for another"
                 );
             }
         }
@@ -215,7 +217,10 @@ impl ArgumentBuilder {
                 .with_text(arg.name)
                 .with(rotation as u64),
             is_out: arg.role.is_out(),
-            variation,
+            variation: Variation {
+                conversions: variation.conversions.or(Some(&self.case.conversions)),
+                ..variation
+            },
             drawn_as: None,
             most_bytes: self.options.max_memory.into(),
             log,

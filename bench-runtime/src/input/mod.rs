@@ -23,4 +23,4 @@ pub use reference::reference;
 pub(crate) use source::{BuildLog, Passing};
 pub use source::{Input, Source};
 pub(crate) use span::Span;
-pub(crate) use variation::{Edit, Placement, Rewrite, Sharing, Variation};
+pub(crate) use variation::{Conversion, Edit, Placement, Rewrite, Sharing, Variation};

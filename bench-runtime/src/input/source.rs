@@ -137,9 +137,10 @@ impl<'a> Source<'a> {
 
     /// Draws or reads the tensor, in whichever format that comes.
     fn part(&self, dtype: DType, index: DType) -> Result<Part> {
-        let Variation { flavor, poison_round, adjust, rewrite, .. } = self.variation;
+        let Variation { flavor, poison_round, adjust, rewrite, conversions, .. } = self.variation;
         let Self { seed, description, .. } = *self;
-        let drawn_as = self.drawn_as.unwrap_or(dtype);
+        let conversion = conversions.unwrap_or_default().iter().find(|it| it.input == self.name);
+        let drawn_as = conversion.map(|it| it.from).or(self.drawn_as).unwrap_or(dtype);
         self.reserve(description.bytes(Some(dtype))?)?;
         let mut part = match description {
             Description::Dense(dense) if self.is_out => {
@@ -158,6 +159,9 @@ impl<'a> Source<'a> {
                 bail!("a tensor needs an attribute such as #[dense(n)] or #[out(n)]")
             }
         };
+        if let Some(conversion) = conversion {
+            part = part.cast(conversion.to);
+        }
         match rewrite.filter(|_| !self.is_out) {
             Some(Rewrite::Tilt) => tilt(part.values_mut()),
             Some(Rewrite::Edit(edit)) if edit.input == self.name => {

@@ -19,6 +19,8 @@ pub(crate) struct Variation<'a> {
     /// Whether a reference that takes a sparse input as dense gets its duplicates summed in the drawn type,
     /// with that type's rounding and overflow.
     pub(crate) sums_as_drawn: bool,
+    /// In place of the conversions of the case whose inputs are built, those of the case that it is the oracle of.
+    pub(crate) conversions: Option<&'a [Conversion]>,
     pub(crate) placement: Placement,
     pub(crate) sharing: Sharing,
 }
@@ -30,9 +32,35 @@ impl Variation<'_> {
         rewrite: None,
         adjust: None,
         sums_as_drawn: false,
+        conversions: None,
         placement: Placement::Plain,
         sharing: Sharing::Rivals,
     };
+}
+
+/// An input that a rival takes in another float type than its op has.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Conversion {
+    pub(crate) input: &'static str,
+    /// The type in which its values are drawn.
+    pub(crate) from: DType,
+    pub(crate) to: DType,
+}
+
+impl Conversion {
+    pub(crate) fn is_possible(from: DType, to: DType) -> bool {
+        from.epsilon().is_some() && to.epsilon().is_some() && from.is_complex() == to.is_complex()
+    }
+
+    /// Whether values can change. Each 16-bit type holds some that the other does not.
+    pub(crate) fn rounds(&self) -> bool {
+        self.to != self.from && self.to.size() <= self.from.size()
+    }
+
+    /// One that leaves the input as the op has it.
+    pub(crate) fn undone(self) -> Self {
+        Self { to: self.from, ..self }
+    }
 }
 
 #[derive(Clone, Copy)]

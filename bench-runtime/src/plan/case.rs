@@ -1,9 +1,10 @@
+use opbench_kernels::DType;
 use serde::{Deserialize, Serialize};
 
 use super::dtypes::group_dtype;
 use super::variants::{self, contender_name, variants_at};
 use crate::base::{Context, Result, gpu, invalid, skip};
-use crate::input::Description;
+use crate::input::{Conversion, Description};
 use crate::params::{Config, Device, KnownInput, Override, Scope};
 use crate::registry::{Argument, Function, Role, Variant, functions};
 use crate::results::{Record, Tuned};
@@ -21,6 +22,8 @@ pub(crate) struct Case {
     pub(crate) config: Config,
     /// The values of the function's own axes.
     pub(crate) tuned: Config,
+    /// The inputs that it takes in another float type than its group has.
+    pub(crate) conversions: Vec<Conversion>,
     pub(crate) device: Device,
     pub(crate) tags: Vec<&'static str>,
     pub(crate) is_baseline: bool,
@@ -42,6 +45,8 @@ pub(crate) struct CaseRef {
     selected: bool,
     crashed: bool,
     has_won: bool,
+    /// The name of each input that is converted, and of the type in which it is drawn.
+    drawn_as: Vec<(String, String)>,
 }
 
 impl Case {
@@ -77,6 +82,7 @@ impl Case {
             is_selected: true,
             only_lends: false,
             has_won: false,
+            conversions: Vec::new(),
         })
     }
 
@@ -179,6 +185,11 @@ impl Case {
             selected: self.is_selected,
             crashed: self.only_lends,
             has_won: self.has_won,
+            drawn_as: self
+                .conversions
+                .iter()
+                .map(|it| (it.input.into(), it.from.to_string()))
+                .collect(),
         }
     }
 
@@ -190,12 +201,22 @@ impl Case {
         let case = case.ok_or_else(|| invalid!("this build has no case {}", sent.id))?;
         let known = || functions().iter().flat_map(|function| function.tags).copied();
         let tags = sent.tags.iter().filter_map(|tag| known().find(|known| known == tag)).collect();
+        let conversion = |(input, from): &(String, String)| {
+            let at = case.function.args.iter().position(|arg| arg.name == input)?;
+            let from = *DType::ALL.iter().find(|dtype| dtype.name() == from)?;
+            Some(Conversion {
+                input: case.function.args[at].name,
+                from,
+                to: case.variant.forms[at].dtype?,
+            })
+        };
         Ok(Self {
             tags,
             is_baseline: sent.baseline,
             is_selected: sent.selected,
             only_lends: sent.crashed,
             has_won: sent.has_won,
+            conversions: sent.drawn_as.iter().filter_map(conversion).collect(),
             ..case
         })
     }

@@ -4,6 +4,7 @@ use super::case::{Case, config_for, name_lists, parts_of};
 use super::dtypes::group_dtype;
 use super::group::{Group, group_at, narrowed};
 use super::listing::Listing;
+use super::precision::add_conversions;
 use super::selection::Selection;
 use super::variants::bracketed;
 use crate::base::{Context, Result, bail, invalid, sort_by_key, unique};
@@ -46,6 +47,7 @@ fn find(id: &str, selection: &Selection) -> Result<Option<(Group, usize)>> {
         at = group.iter().position(|it| it.id == case.id).or(Some(group.len()));
         // The axes need not list the variant's values.
         group.extend((at == Some(group.len())).then_some(Case { is_baseline: false, ..case }));
+        add_conversions(&mut group);
     }
     let at = at.ok_or_else(not_compiled)?;
     group[at].check_values()?;
@@ -78,6 +80,7 @@ pub(super) fn groups(ids: &[String], selection: &Selection) -> Result<Vec<Group>
         });
         if group.iter().all(|other| other.id != case.id) {
             group.push(Case { is_baseline: false, ..case });
+            add_conversions(group);
         }
     }
     // A replay ignores the tags, ops and shard that the environment may still hold from the first run.

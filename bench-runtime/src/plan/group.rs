@@ -1,6 +1,7 @@
 //! Gathering cases into groups.
 
 use super::case::{Case, config_for};
+use super::precision::add_conversions;
 use crate::base::{Result, bail, ensure, guarded, sort_by_key};
 use crate::params::Override;
 use crate::registry::{Function, functions};
@@ -50,6 +51,7 @@ pub(super) fn put_baseline_first(group: &mut [Case]) -> Result<()> {
         ensure!(!second.is_baseline, "{id} and {} are both the baseline of one group", second.id);
         *is_baseline = true;
     }
+    add_conversions(group);
     Ok(())
 }
 

@@ -8,6 +8,7 @@ mod listing;
 mod options;
 mod overrides;
 mod planner;
+mod precision;
 mod selection;
 mod variants;
 

@@ -7,6 +7,8 @@ pub(super) struct Standing {
     pub(super) is_selected: bool,
     /// Tells its reference from those of others, if it has one.
     pub(super) reference: Option<usize>,
+    /// Whether it gets its inputs rounded, so that it cannot say what is right for the others.
+    pub(super) is_rounded: bool,
     /// Whether `--reference` names it.
     pub(super) is_named: bool,
     /// Whether to call it even if its answer is compared with no other.
@@ -49,7 +51,7 @@ pub(super) fn duty(group: &[Standing], at: usize) -> Duty {
 }
 
 /// The answer of the member that `--reference` names; or else a member's own reference; or else the
-/// baseline's; or else the answer of the first member that is alive.
+/// baseline's; or else the answer of the first member that is alive and has the op's inputs.
 fn oracle(group: &[Standing], at: usize) -> Oracle {
     if let Some(named) = group.iter().position(|member| member.is_named && member.is_alive) {
         return Oracle::AnswerOf(named);
@@ -58,7 +60,9 @@ fn oracle(group: &[Standing], at: usize) -> Oracle {
     let reference = group[at].reference.or(group[0].reference);
     match reference.and_then(|_| group.iter().position(|member| member.reference == reference)) {
         Some(owner) => Oracle::ReferenceOf(owner),
-        None => Oracle::AnswerOf(group.iter().position(|member| member.is_alive).unwrap_or(at)),
+        None => Oracle::AnswerOf(
+            group.iter().position(|it| it.is_alive && !it.is_rounded).unwrap_or(at),
+        ),
     }
 }
 
@@ -70,6 +74,7 @@ fn each_member_is_compared_with_the_best_oracle_that_there_is() {
         is_alive: true,
         is_selected: true,
         reference: None,
+        is_rounded: false,
         is_named: false,
         needs_a_call: true,
     };
@@ -82,6 +87,7 @@ fn each_member_is_compared_with_the_best_oracle_that_there_is() {
             [checked, Standing { reference: Some(2), ..plain }],
             [Match(ReferenceOf(0)), Match(ReferenceOf(1))],
         ),
+        ([Standing { is_rounded: true, ..plain }, plain], [Match(AnswerOf(1)), BeOracle]),
         ([plain, checked], [BeCalled, Match(ReferenceOf(1))]),
         ([Standing { needs_a_call: false, ..plain }, checked], [Nothing, Match(ReferenceOf(1))]),
         ([Standing { is_selected: false, ..plain }, plain], [BeOracle, Match(AnswerOf(0))]),

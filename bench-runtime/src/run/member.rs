@@ -4,6 +4,7 @@ use opbench_kernels::DType;
 
 use super::duty::{Oracle, Standing};
 use crate::contender::{Answer, Contender};
+use crate::input::Conversion;
 use crate::registry::NamedReference;
 use crate::results::{Rank, Record, Status, Weakness};
 
@@ -57,10 +58,12 @@ impl<'a> Member<'a> {
     }
 
     pub(super) fn standing(&self, needs_a_call: bool) -> Standing {
+        let case = &self.contender.arguments().case;
         Standing {
             is_alive: self.is_alive(),
             is_selected: self.is_selected,
-            reference: self.contender.arguments().case.function.reference_identity(),
+            reference: case.function.reference_identity(),
+            is_rounded: case.conversions.iter().any(Conversion::rounds),
             is_named: self.is_named,
             needs_a_call,
         }

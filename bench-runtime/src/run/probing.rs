@@ -8,7 +8,7 @@ use super::duty::Oracle;
 use super::member::Member;
 use super::probes::{PROBES, ProbeData};
 use super::suspect::{Dissent, Poll};
-use super::trial::{Rigor, Trial};
+use super::trial::{Question, Rigor, Trial};
 use crate::base::{Cause, Failure};
 use crate::check::Leniency;
 use crate::contender::{Answer, ArgumentCache};
@@ -95,7 +95,7 @@ impl Probing<'_> {
         tried: &[(usize, Oracle)],
     ) -> Vec<(usize, String)> {
         let probe = &PROBES[index];
-        let mut known: Vec<(Oracle, Option<Rc<Answer>>)> = Vec::new();
+        let mut known: Vec<(Question, Option<Rc<Answer>>)> = Vec::new();
         let (mut misses, mut poll, mut polled) = (Vec::new(), Poll::default(), None);
         for &(at, oracle) in tried {
             let truth = members[at].truth.as_ref().expect("only such members are tried");
@@ -109,11 +109,16 @@ impl Probing<'_> {
                 );
                 continue;
             };
-            if known.iter().all(|(it, _)| *it != oracle) {
-                known.push((oracle, self.sound_expectation(index, stress, trial).map(Rc::new)));
-            }
-            let expected =
-                known.iter().find(|(it, _)| *it == oracle).and_then(|(_, it)| it.as_ref());
+            let question = trial.question();
+            let index_of_known =
+                known.iter().position(|(it, _)| *it == question).unwrap_or_else(|| {
+                    known.push((
+                        question,
+                        self.sound_expectation(index, stress, trial).map(Rc::new),
+                    ));
+                    known.len() - 1
+                });
+            let expected = known[index_of_known].1.as_ref();
             let Some(expected) = expected.filter(|expected| can_hold(truth, expected)) else {
                 continue;
             };

@@ -130,9 +130,13 @@ impl Runner {
         members.iter_mut().for_each(|member| member.is_named = member.record.contender == *name);
     }
 
-    /// Adds the peers' functions for this op. They get the inputs of the first selected case.
+    /// Adds the peers' functions for this op. They get the inputs of the first selected case, if possible
+    /// one that has the op's own types.
     fn add_peers<'a>(&'a self, Roster { members, absent, builders, .. }: &mut Roster<'a>) {
-        let Some(lender) = members.iter().position(|it| it.is_selected && it.is_alive()) else {
+        let lenders =
+            (0..members.len()).filter(|&at| members[at].is_selected && members[at].is_alive());
+        let Some(lender) = lenders.min_by_key(|&at| !builders[at].case.conversions.is_empty())
+        else {
             return;
         };
         let ours = &builders[lender].declared;

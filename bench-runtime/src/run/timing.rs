@@ -167,7 +167,12 @@ fn oracle_for_edits(members: &[Member<'_>], all: &[Timed], at: usize) -> Option<
     let Oracle::AnswerOf(usual) = oracle else { return Some(oracle) };
     let is_sound = |&other: &usize| {
         let has_failed = all.iter().any(|timed| timed.at == other && timed.outcome.is_err());
-        other != at && !has_failed && members[other].is_alive() && members[other].truth.is_some()
+        let is_rounded = members[other].standing(false).is_rounded;
+        other != at
+            && !has_failed
+            && !is_rounded
+            && members[other].is_alive()
+            && members[other].truth.is_some()
     };
     Some(Oracle::AnswerOf([usual].into_iter().chain(0..members.len()).find(is_sound).unwrap_or(at)))
 }

@@ -5,11 +5,12 @@ use opbench_kernels::DType;
 use super::duty::Oracle;
 use super::member::Member;
 use crate::base::{Attempt, Cause, Failure, Result, guarded};
-use crate::check::{Deviation, Extent, Judge, Leniency, Nudge, coarsest};
+use crate::check::{Deviation, Extent, Judge, Leniency, Nudge, Tolerance, coarsest};
 use crate::contender::{Answer, ArgumentBuilder, ReferenceCall, ReferenceInputs};
-use crate::input::{Sharing, Variation};
+use crate::input::{Conversion, Sharing, Variation};
 use crate::params::{Config, Value};
-use crate::tensor::{Array, Data};
+use crate::registry::Function;
+use crate::tensor::{Array, Data, Part};
 
 /// A parameter is moved by at least this share of its value. For a larger whole number, the allowance for
 /// its rounding would come near to the effect of being off by one.
@@ -35,6 +36,13 @@ pub(super) enum Rigor<'t> {
     Lenient(Leniency<'t>),
 }
 
+/// An oracle, and the types to which its inputs are rounded.
+#[derive(PartialEq)]
+pub(super) struct Question {
+    oracle: Oracle,
+    types: Vec<(&'static str, DType)>,
+}
+
 pub(super) struct Judgement {
     /// What is wrong with the answer, or why it could not be judged.
     pub(super) outcome: Attempt<()>,
@@ -54,7 +62,28 @@ impl<'t> Trial<'t> {
         self.consult(self.variation, None)
     }
 
+    fn conversions(&self) -> &'t [Conversion] {
+        self.variation.conversions.unwrap_or(&self.arguments(self.at).case.conversions)
+    }
+
+    /// Trials of one variation that have the same question expect the same answer.
+    pub(super) fn question(&self) -> Question {
+        let ours = self.arguments(self.at);
+        let dtype = |name| match self.conversions().iter().find(|it| it.input == name) {
+            Some(it) if it.to != it.from => Some(it.to),
+            // A rival's own type says in which its inputs are drawn.
+            _ if matches!(self.oracle, Oracle::AnswerOf(_)) => None,
+            other => other.map(|it| it.to).or(ours.drawn_type(name)),
+        };
+        let types = ours.inputs().filter_map(|arg| Some((arg.name, dtype(arg.name)?)));
+        Question { oracle: self.oracle, types: types.collect() }
+    }
+
     fn consult(&self, variation: Variation<'_>, config: Option<&Config>) -> Attempt<Answer> {
+        // The oracle gets the values that the member got, so that their rounding hides no error of its own.
+        let conversions = self.conversions();
+        let sharing = if conversions.is_empty() { variation.sharing } else { Sharing::Nobody };
+        let variation = Variation { conversions: Some(conversions), sharing, ..variation };
         match self.oracle {
             Oracle::AnswerOf(rival) => self.members[rival].contender.answer(variation),
             Oracle::ReferenceOf(owner) => {
@@ -138,11 +167,47 @@ impl<'t> Trial<'t> {
             move_params: Some(&|visit| self.move_params(visit)),
             leniency: if let Rigor::Lenient(leniency) = self.rigor { Some(leniency) } else { None },
             are_both_inexact: matches!(self.rigor, Rigor::BothInexact),
-            ..Judge::plain(ours.tolerance.or(baseline.tolerance))
+            ..Judge::plain(self.tolerance(answer))
         };
         let outcome = judge.compare(&answer.data, &expected.data, &answer.names);
         let outcome = outcome.map_err(|mismatch| Cause::WrongAnswer.with(mismatch.to_string()));
         Judgement { outcome, deviation: judge.deviation, is_in_doubt: judge.is_in_doubt }
+    }
+
+    /// The member's own, or else the op's. That is widened if the member works in a narrower type than the baseline.
+    fn tolerance(&self, answer: &Answer) -> Tolerance {
+        let [ours, baseline] = [self.at, 0].map(|at| self.arguments(at));
+        let Function { tolerance, template, .. } = *ours.case.function;
+        let is_own =
+            tolerance != Tolerance::DEFAULT && template.is_none_or(|it| it.tolerance != tolerance);
+        let tolerance = tolerance.or(baseline.case.function.tolerance);
+        // With inputs that are no longer doubles, it may compute in single precision.
+        let is_single = ours
+            .case
+            .conversions
+            .iter()
+            .any(|it| it.rounds() && it.from.epsilon() == DType::F64.epsilon());
+        let narrow =
+            coarsest(answer.data.0.iter().map(Part::dtype).chain(is_single.then_some(DType::F32)));
+        let usual = match &self.members[0].truth {
+            Some(truth) => coarsest(truth.dtypes.iter().copied()),
+            // What a baseline that was not called returns is not known, so its arguments have to tell.
+            None => {
+                let is_told =
+                    baseline.has_outs() || is_single || narrow.is_some_and(|it| it.size() == 2);
+                let args = baseline
+                    .args
+                    .iter()
+                    .filter(|arg| is_told && arg.role.is_out() == baseline.has_outs());
+                coarsest(args.filter_map(|arg| arg.form.dtype))
+            }
+        };
+        match narrow.zip(usual.and_then(DType::epsilon)) {
+            Some((narrow, usual)) if !is_own && self.at > 0 && narrow.epsilon() > Some(usual) => {
+                tolerance.widened_for(narrow)
+            }
+            _ => tolerance,
+        }
     }
 
     pub(super) fn input_types(&self) -> impl Iterator<Item = DType> {

@@ -8,10 +8,11 @@ use super::checks::{CHECKS, Clues, GroupCheck, Stage};
 use super::duty::{Duty, Oracle, duty};
 use super::member::{Member, Truth};
 use super::suspect::{Dissent, Poll};
-use super::trial::{Rigor, Trial};
+use super::trial::{Question, Rigor, Trial};
 use crate::base::{Attempt, Cause, Failure, ensure};
+use crate::check::{Deviation, Judge, Tolerance};
 use crate::contender::{Answer, ArgumentCache};
-use crate::input::{Sharing, Variation};
+use crate::input::{Conversion, Sharing, Variation};
 use crate::results::{Check, Distance, Record};
 use crate::tensor::Part;
 
@@ -47,7 +48,7 @@ struct Verifier<'v, 'a> {
     check: &'v GroupCheck,
     members: &'v mut [Member<'a>],
     /// What each oracle has given so far.
-    expected: Vec<(Oracle, Attempt<Rc<Answer>>)>,
+    expected: Vec<(Question, Attempt<Rc<Answer>>)>,
     poll: Poll,
     clues: &'v mut Clues,
 }
@@ -114,7 +115,8 @@ impl Verifier<'_, '_> {
             },
             _ if answer.data.0.is_empty() && duty != Duty::BeOracle => return Ok(()),
             _ => {
-                self.expected.push((Oracle::AnswerOf(at), Ok(Rc::new(answer))));
+                let question = self.trial(at, Oracle::AnswerOf(at)).question();
+                self.expected.push((question, Ok(Rc::new(answer))));
                 Oracle::AnswerOf(at)
             }
         };
@@ -145,12 +147,38 @@ impl Verifier<'_, '_> {
     }
 
     fn expected(&mut self, at: usize, oracle: Oracle) -> Attempt<Rc<Answer>> {
-        if let Some((_, known)) = self.expected.iter().find(|(known, _)| *known == oracle) {
+        self.expected_with(at, oracle, None)
+    }
+
+    fn expected_with(
+        &mut self,
+        at: usize,
+        oracle: Oracle,
+        conversions: Option<&[Conversion]>,
+    ) -> Attempt<Rc<Answer>> {
+        let variation = Variation { conversions, ..self.check.variation };
+        let trial = Trial { variation, ..self.trial(at, oracle) };
+        let question = trial.question();
+        if let Some((_, known)) = self.expected.iter().find(|(known, _)| *known == question) {
             return known.clone();
         }
-        let expected = self.trial(at, oracle).expected().map(Rc::new);
-        self.expected.push((oracle, expected.clone()));
+        let expected = trial.expected().map(Rc::new);
+        self.expected.push((question, expected.clone()));
         expected
+    }
+
+    /// For a member whose inputs are rounded: how far its answer lies from that for the op's own inputs.
+    fn with_rounding(&mut self, at: usize, oracle: Oracle, answer: &Answer) -> Option<Deviation> {
+        let conversions = &self.members[at].contender.arguments().case.conversions;
+        if self.check.stage != Stage::First || !conversions.iter().any(Conversion::rounds) {
+            return None;
+        }
+        let undone = Vec::from_iter(conversions.iter().map(|it| it.undone()));
+        let exact = self.expected_with(at, oracle, Some(&undone)).ok()?;
+        // Only the distance is wanted, so any will do.
+        let mut judge = Judge::plain(Tolerance::DEFAULT.atol(f64::MAX));
+        let _ = judge.compare(&answer.data, &exact.data, &answer.names);
+        judge.deviation
     }
 
     /// Marks the member as passed, and returns the oracle that it matched. `None` if there is nothing to compare.
@@ -175,14 +203,15 @@ impl Verifier<'_, '_> {
         }
         let trial = self.trial(at, oracle);
         let judgement = trial.verdict(&answer, &expected);
-        let error =
-            judgement.deviation.map(|it| Distance::new(it, trial.oracle_name().map(str::to_owned)));
+        let against = trial.oracle_name().map(str::to_owned);
         let mut floats = expected.data.0.iter().filter(|part| part.dtype().epsilon().is_some());
         let values = trial.extent().values;
         self.clues.has_long_sum |= floats.any(|it| values / it.values().len().max(1) > LONG_SUM);
         self.clues.has_cancelled |= judgement.is_in_doubt;
+        let deviation =
+            judgement.deviation.map(|it| self.with_rounding(at, oracle, &answer).unwrap_or(it));
         if let (Err(_), Oracle::AnswerOf(rival)) = (&judgement.outcome, oracle) {
-            if let Err(failure) = self.ask_again(rival, &expected) {
+            if let Err(failure) = self.ask_again(rival, at, &expected) {
                 self.members[rival].record.stop(failure);
                 self.poll = Poll::default();
                 return self.examine(at).map(|()| None);
@@ -193,7 +222,7 @@ impl Verifier<'_, '_> {
         }
         let record = &mut self.members[at].record;
         if self.check.stage == Stage::First {
-            record.error = error;
+            record.error = deviation.map(|it| Distance::new(it, against));
         }
         judgement.outcome?;
         record.check = Check::Passed;
@@ -201,9 +230,9 @@ impl Verifier<'_, '_> {
     }
 
     /// Before another member is blamed, an oracle must repeat this answer and its very first one.
-    fn ask_again(&self, at: usize, expected: &Answer) -> Attempt<()> {
+    fn ask_again(&self, at: usize, other: usize, expected: &Answer) -> Attempt<()> {
         let trial = self.trial(at, Oracle::AnswerOf(at));
-        trial.verdict(&trial.expected()?, expected).outcome?;
+        trial.verdict(&self.trial(other, trial.oracle).expected()?, expected).outcome?;
         let Some(truth) =
             self.members[at].truth.as_ref().filter(|_| self.check.stage != Stage::First)
         else {
