@@ -11,7 +11,12 @@ use syn::{Expr, Ident, Path, Result, Token, braced, parenthesized, token};
 use crate::error::bail;
 use crate::expr::{Lowered, Names};
 use crate::kind::{self, Kinds};
+use crate::labels;
 use crate::syntax::{as_call, peeled};
+
+mod keyword {
+    syn::custom_keyword!(tags);
+}
 
 #[derive(Default)]
 pub(crate) struct List {
@@ -61,9 +66,11 @@ impl List {
             let inner;
             if input.peek(token::Brace) {
                 braced!(inner in input);
-                for axis in inner.parse_terminated(Axis::parse, Token![,])? {
-                    axis.names.iter().try_for_each(|name| declare(name, &mut declared))?;
-                    factors.push(self.table(&axis)?);
+                while !inner.is_empty() {
+                    factors.push(self.line(&inner, &mut declared)?);
+                    if !inner.is_empty() {
+                        inner.parse::<Token![,]>()?;
+                    }
                 }
             } else if input.peek(token::Paren) {
                 parenthesized!(inner in input);
@@ -73,8 +80,7 @@ impl List {
                 let path = input
                     .call(Path::parse_mod_style)
                     .map_err(|error| syn::Error::new(error.span(), expected))?;
-                factors.push(quote_spanned!(path.span()=> #path.configs()));
-                self.named.push(path);
+                factors.push(self.name(path));
             }
             if input.parse::<Option<Token![*]>>()?.is_none() {
                 return Ok(quote!(__opbench::Configs::product(&[#(#factors),*])));
@@ -82,7 +88,26 @@ impl List {
         }
     }
 
-    fn table(&mut self, axis: &Axis) -> Result<TokenStream> {
+    /// An axis, or `tags = [...]`.
+    fn line(&mut self, input: ParseStream<'_>, declared: &mut Vec<Ident>) -> Result<TokenStream> {
+        if input.peek(keyword::tags) && input.peek2(Token![=]) {
+            input.parse::<keyword::tags>()?;
+            input.parse::<Token![=]>()?;
+            let tags = labels::tags(input)?;
+            return Ok(quote!(__opbench::Configs::tags(&[#(#tags),*])));
+        }
+        let axis: Axis = input.parse()?;
+        axis.names.iter().try_for_each(|name| declare(name, declared))?;
+        self.table(&axis)
+    }
+
+    /// Takes in a list that is declared elsewhere.
+    pub(crate) fn name(&mut self, path: Path) -> TokenStream {
+        self.named.push(path.clone());
+        quote_spanned!(path.span()=> #path.configs())
+    }
+
+    pub(crate) fn table(&mut self, axis: &Axis) -> Result<TokenStream> {
         let mut names = Names::default();
         let mut columns: Vec<Vec<Example>> = axis.names.iter().map(|_| Vec::new()).collect();
         let mut note = |at: usize, value: &Lowered, source: &Expr| {
@@ -200,10 +225,10 @@ fn short_form(
 }
 
 /// `name in values`, or `(a, b) in rows`.
-struct Axis {
-    names: Vec<Ident>,
+pub(crate) struct Axis {
+    pub(crate) names: Vec<Ident>,
     has_rows: bool,
-    values: Expr,
+    pub(crate) values: Expr,
 }
 
 impl Parse for Axis {
@@ -225,7 +250,7 @@ impl Parse for Axis {
 }
 
 impl Axis {
-    fn cells<'e>(&self, row: &'e Expr) -> Result<Vec<&'e Expr>> {
+    pub(crate) fn cells<'e>(&self, row: &'e Expr) -> Result<Vec<&'e Expr>> {
         let cells = match peeled(row) {
             Expr::Tuple(tuple) if self.has_rows => tuple.elems.iter().collect(),
             other => vec![other],

@@ -11,12 +11,16 @@ mod configs;
 mod criterion_engine;
 mod failures;
 mod inputs;
+mod modules;
 mod overrides;
 mod placement;
 mod reports;
 mod selection;
+#[cfg(target_arch = "x86_64")]
+mod simd;
 mod survival;
 mod times;
+mod tuning;
 
 use std::process::ExitCode;
 

@@ -7,9 +7,11 @@ use std::rc::Rc;
 use opbench_kernels::DType;
 
 use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
-use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size};
-use crate::input::{BuildLog, Description, Form, Passing, Placement, Sharing, Source, Variation};
-use crate::params::{Expr, KnownInput, Scope};
+use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size, sort_by_key};
+use crate::input::{
+    BuildLog, Conversion, Description, Form, Passing, Placement, Sharing, Source, Variation,
+};
+use crate::params::{Config, Expr, KnownInput, Scope};
 use crate::plan::{Case, Options};
 use crate::registry::Role;
 use crate::results::{Record, TensorInfo};
@@ -17,7 +19,11 @@ use crate::tensor::Part;
 
 pub(crate) struct ArgumentBuilder {
     pub(crate) case: Case,
+    /// The config with the values of any tuned axes, for a type of the user's to read.
+    params: Config,
     pub(crate) args: Vec<DescribedArgument>,
+    /// The positions of the arguments, in the order in which the op describes them.
+    order: Vec<usize>,
     /// How many sets of inputs the calls cycle through.
     pub(crate) rotate: usize,
     /// Each argument's properties, which are known once it has been built.
@@ -69,7 +75,9 @@ impl ArgumentBuilder {
         ensure!((1..=1 << 20).contains(&rotate), "`rotate` must be 1 to 2^20, not {rotate}");
         let mut builder = Self {
             case: case.clone(),
+            params: case.params(),
             args: Vec::new(),
+            order: Vec::new(),
             rotate,
             infos: OnceCell::new(),
             returned_bytes: OnceCell::new(),
@@ -80,21 +88,30 @@ impl ArgumentBuilder {
             cache,
         };
         let mut known = Vec::new();
-        for (arg, form) in function.args.iter().zip(case.variant.forms) {
-            let description = arg.describe(&Scope { config: &case.config, inputs: &known })?;
-            known.extend(description.known_as(arg.name));
-            let tensors = builder.args.iter().filter(|arg| arg.position.is_some()).count();
-            let position = (arg.role.is_input() || arg.role.is_out()).then_some(tensors);
-            let arg =
-                DescribedArgument { position, name: arg.name, role: &arg.role, form, description };
+        let mut described = Vec::new();
+        for (arg, at) in function.in_described_order() {
+            let description = case.describe(arg, &known);
+            known.extend(description.as_ref().ok().and_then(|it| it.known_as(arg.name)));
+            let Some(at) = at else { continue };
+            let tensors = function.args[..at].iter().filter(|arg| arg.role.is_tensor()).count();
+            let arg = DescribedArgument {
+                position: arg.role.is_tensor().then_some(tensors),
+                name: arg.name,
+                role: &arg.role,
+                form: &case.variant.forms[at],
+                description: description?,
+            };
             if let Description::File(_) = arg.description {
                 let info =
                     builder.argument(&arg, 0, None, Variation::TIMED)?.info.unwrap_or_default();
                 let nnz = info.sparse.map(|sparse| sparse.nnz);
                 known.push(KnownInput { name: arg.name, shape: info.shape.into(), nnz });
             }
-            builder.args.push(arg);
+            described.push((at, arg));
         }
+        builder.order = described.iter().map(|(at, _)| *at).collect();
+        sort_by_key(&mut described, |(at, _)| *at);
+        builder.args = described.into_iter().map(|(_, arg)| arg).collect();
         let scope = Scope { config: &case.config, inputs: &known };
         let amount = |expr: Option<Expr>| expr.map(|expr| scope.get::<f64>(&expr)).transpose();
         builder.declared.flops = amount(function.flops).context("`flops`")?;
@@ -120,8 +137,9 @@ impl ArgumentBuilder {
         )))
     }
 
+    /// In the op's order, which is that of a reference's arguments.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &DescribedArgument> {
-        self.args.iter().filter(|arg| arg.role.is_input())
+        self.order.iter().map(|&at| &self.args[at]).filter(|arg| arg.role.is_input())
     }
 
     pub(crate) fn has_outs(&self) -> bool {
@@ -134,7 +152,7 @@ impl ArgumentBuilder {
 
     /// Fails if the two take an input of one name, but would not get the same values for it.
     pub(crate) fn check_agrees_with(&self, other: &Self) -> Result<()> {
-        let rival = other.case.function.name;
+        let rival = other.case.contender;
         for DescribedArgument { name, form, description, .. } in self.inputs() {
             let Some(theirs) = other.inputs().find(|arg| arg.name == *name) else { continue };
             ensure!(
@@ -143,8 +161,8 @@ impl ArgumentBuilder {
             );
             if let Some((ours, theirs)) = form.dtype.zip(theirs.form.dtype) {
                 ensure!(
-                    ours == theirs,
-                    "input `{name}` is {ours} here and {theirs} in `{rival}`; rivals must get the same input"
+                    ours == theirs || Conversion::is_possible(ours, theirs),
+                    "input `{name}` is {ours} here and {theirs} in `{rival}`; rivals must get the same input, and only a float type can stand for another"
                 );
             }
         }
@@ -193,13 +211,16 @@ impl ArgumentBuilder {
         Source {
             name: arg.name,
             description: &arg.description,
-            config,
+            config: &self.params,
             seed: seed
                 .with_text(&config.key(&["device"]))
                 .with_text(arg.name)
                 .with(rotation as u64),
             is_out: arg.role.is_out(),
-            variation,
+            variation: Variation {
+                conversions: variation.conversions.or(Some(&self.case.conversions)),
+                ..variation
+            },
             drawn_as: None,
             most_bytes: self.options.max_memory.into(),
             log,
@@ -223,7 +244,7 @@ impl ArgumentBuilder {
         let build = || self.build(arg, rotation, copy.is_some(), variation);
         // The cache keeps a file from one variation to the next, so it must hold the file as it is.
         let changes_files = variation.rewrite.is_some() || variation.placement != Placement::Plain;
-        let name = self.case.function.name;
+        let name = self.case.contender;
         let owner = match variation.sharing {
             _ if is_file && changes_files => return build(),
             Sharing::Nobody => return build(),
@@ -253,6 +274,13 @@ impl ArgumentBuilder {
             BuiltArgument { value, info: summed_up(arg, &infos), spans: spans.into(), view_rank };
         self.notice(&built);
         Ok(built)
+    }
+
+    /// Frees the arguments that a variant does not share, as hundreds of copies may not fit in memory.
+    pub(crate) fn free_its_own(&self) {
+        if self.case.is_tuned() {
+            self.cache.free(self.case.contender);
+        }
     }
 
     fn notice(&self, built: &BuiltArgument) {

@@ -7,7 +7,8 @@ use super::case::{Case, record_of};
 use super::dtypes::group_dtype;
 use super::group::{Group, add_case, put_baseline_first};
 use super::selection::Selection;
-use crate::base::{Result, Seed, guarded};
+use super::variants::variants_at;
+use crate::base::{Result, Seed, ensure, guarded};
 use crate::params::{Config, Expansion, Override, Rejections, Scope};
 use crate::registry::{Function, Role, functions};
 use crate::results::Record;
@@ -30,8 +31,7 @@ impl Listing {
         let mut listing = Self::default();
         let mut clashes = Vec::new();
         for index in (0..functions().len()).filter(|&index| functions()[index].op == op) {
-            for config in listing.configs_of(index, selection, overrides) {
-                let Some(case) = Case::new(index, config) else { continue };
+            for case in listing.cases_of(index, selection, overrides) {
                 let entry = listing.groups.entry(case.config.key(&[]));
                 let at = entry.index();
                 clashes.extend(add_case(entry.or_default(), case).err().map(|error| (at, error)));
@@ -48,12 +48,12 @@ impl Listing {
         }
     }
 
-    fn configs_of(
+    fn cases_of(
         &mut self,
         index: usize,
         selection: &Selection,
         overrides: &[Override],
-    ) -> Vec<Config> {
+    ) -> Vec<Case> {
         let function = functions()[index];
         let expansion = Expansion {
             seed: Seed(selection.seed).with_text(function.op),
@@ -63,29 +63,42 @@ impl Listing {
         };
         let mut tally = Rejections::default();
         let dtype = group_dtype(index).map(DType::name);
-        let configs = guarded(|| function.configs.expand(&expansion, dtype, &mut tally));
+        let cases = guarded(|| -> Result<_> {
+            let configs = function.configs.expand(&expansion, dtype, &mut tally)?;
+            let cases = configs.iter().map(|config| Case::all_at(index, config, overrides));
+            let cases = Vec::from_iter(cases.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+            let has_variants =
+                |it| variants_at(function, it, overrides).is_ok_and(|it| !it.is_empty());
+            ensure!(
+                !cases.is_empty() || configs.is_empty() || configs.iter().any(has_variants),
+                "the constraints of `tune` leave no variant at any config"
+            );
+            Ok(cases)
+        });
         let record = record_of(function);
-        match &configs {
+        match &cases {
             _ if !selection.may_select(function) => {}
             Err(why) if selection.wants_id(&record.id) => {
                 self.failures.push(record.stopped(why.clone()))
             }
             _ => self.rejections = self.rejections.or((tally.rejected > 0).then_some(tally)),
         }
-        configs.unwrap_or_default()
+        cases.unwrap_or_default()
     }
 }
 
 /// The first limit of an input that the config breaks.
 pub(crate) fn broken_limit(function: &Function, config: &Config) -> Option<String> {
     let has_limits = |role: &Role| matches!(role, Role::Input(attribute) | Role::Out(attribute) if attribute.has_limits());
-    let last = function.args.iter().rposition(|arg| has_limits(&arg.role))?;
+    let args = function.in_described_order();
+    let last = args.iter().rposition(|(arg, _)| has_limits(&arg.role))?;
     let mut known = Vec::new();
-    for (arg, form) in function.args[..=last].iter().zip(function.variants[0].forms) {
+    for (arg, _) in &args[..=last] {
+        let dtype = described_type(function, arg.name);
         let (Role::Input(attribute) | Role::Out(attribute)) = &arg.role else { continue };
         let scope = Scope { config, inputs: &known };
         let checked = attribute.describe(&scope, arg.name).and_then(|described| {
-            attribute.check_limits(&scope, &described, form.dtype).map(|()| described)
+            attribute.check_limits(&scope, &described, dtype).map(|()| described)
         });
         match checked {
             Ok(described) => known.extend(described.known_as(arg.name)),
@@ -93,4 +106,17 @@ pub(crate) fn broken_limit(function: &Function, config: &Config) -> Option<Strin
         }
     }
     None
+}
+
+/// The element type by which a tensor's size is judged. All rivals of a module must draw the same configs,
+/// so there it is the type in the first one that takes the tensor.
+fn described_type(function: &Function, name: &str) -> Option<DType> {
+    let own_type = |it: &Function| {
+        it.first_variant().forms[it.args.iter().position(|arg| arg.name == name)?].dtype
+    };
+    let Some(template) = function.template else { return own_type(function) };
+    let is_rival = |it: &&&Function| {
+        it.template.is_some_and(|it| std::ptr::eq(it, template)) && it.dtype == function.dtype
+    };
+    functions().iter().filter(is_rival).find_map(|it| own_type(it))
 }

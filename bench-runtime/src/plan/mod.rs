@@ -8,7 +8,9 @@ mod listing;
 mod options;
 mod overrides;
 mod planner;
+mod precision;
 mod selection;
+mod variants;
 
 pub(crate) use case::{Case, CaseRef};
 pub(crate) use dtypes::group_dtype;

@@ -8,7 +8,7 @@ use super::duty::Oracle;
 use super::member::Member;
 use super::probes::{PROBES, ProbeData};
 use super::suspect::{Dissent, Poll};
-use super::trial::{Rigor, Trial};
+use super::trial::{Question, Rigor, Trial};
 use crate::base::{Cause, Failure};
 use crate::check::Leniency;
 use crate::contender::{Answer, ArgumentCache};
@@ -36,13 +36,14 @@ pub(super) struct Probing<'p> {
 
 impl Probing<'_> {
     pub(super) fn run(&self, members: &mut [Member<'_>]) {
-        let cases = members.iter().filter(|member| member.is_selected).count();
+        let is_probed = |it: &Member<'_>| !it.is_dropped() || self.options.probes_fully;
+        let cases = members.iter().filter(|it| it.is_selected && is_probed(it)).count();
         let seconds = (BUDGET_SHARE * self.options.max_time).max(LEAST_SECONDS) * cases as f64;
         let start = Instant::now();
         for (index, probe) in PROBES.iter().enumerate() {
-            let tried = Vec::from_iter(
-                (0..members.len()).filter_map(|at| Some((at, oracle_for(probe, members, at)?))),
-            );
+            let probed = (0..members.len()).filter(|&at| is_probed(&members[at]));
+            let tried =
+                Vec::from_iter(probed.filter_map(|at| Some((at, oracle_for(probe, members, at)?))));
             // With no supervisor, a crash would end the run, and these are meant to cause one.
             let is_unsafe =
                 matches!(probe.data, ProbeData::Memory(_)) && !self.progress.is_watched();
@@ -94,7 +95,7 @@ impl Probing<'_> {
         tried: &[(usize, Oracle)],
     ) -> Vec<(usize, String)> {
         let probe = &PROBES[index];
-        let mut known: Vec<(Oracle, Option<Rc<Answer>>)> = Vec::new();
+        let mut known: Vec<(Question, Option<Rc<Answer>>)> = Vec::new();
         let (mut misses, mut poll, mut polled) = (Vec::new(), Poll::default(), None);
         for &(at, oracle) in tried {
             let truth = members[at].truth.as_ref().expect("only such members are tried");
@@ -108,11 +109,16 @@ impl Probing<'_> {
                 );
                 continue;
             };
-            if known.iter().all(|(it, _)| *it != oracle) {
-                known.push((oracle, self.sound_expectation(index, stress, trial).map(Rc::new)));
-            }
-            let expected =
-                known.iter().find(|(it, _)| *it == oracle).and_then(|(_, it)| it.as_ref());
+            let question = trial.question();
+            let index_of_known =
+                known.iter().position(|(it, _)| *it == question).unwrap_or_else(|| {
+                    known.push((
+                        question,
+                        self.sound_expectation(index, stress, trial).map(Rc::new),
+                    ));
+                    known.len() - 1
+                });
+            let expected = known[index_of_known].1.as_ref();
             let Some(expected) = expected.filter(|expected| can_hold(truth, expected)) else {
                 continue;
             };
@@ -156,7 +162,9 @@ impl Probing<'_> {
         if self.has_oracle_crashed(index, trial) {
             return None;
         }
-        match member.contender.answer(PROBES[index].variation()) {
+        let answer = member.contender.answer(PROBES[index].variation());
+        member.contender.arguments().free_its_own();
+        match answer {
             Err(Failure { cause: Cause::Skip, .. }) => None,
             Err(failure) => Some((failure.reason, None)),
             Ok(answer)
