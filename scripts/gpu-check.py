@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import importlib.util
 import json
+import math
 import os
 import shlex
 import shutil
@@ -24,21 +24,47 @@ Json = dict[str, Any]
 
 BUNDLE = Path(__file__).resolve().parent
 KERNEL_TESTS, HARNESS, SUITES = (str(BUNDLE / "bin" / name) for name in ("cuda", "gpu", "ops"))
-STEPS = ("tests", "sanitizer", "spin", "bandwidth", "suites")
+# The most valuable come first: no time counts unless the clock is right, and none of a wrong kernel.
+STEPS = (
+    "spin",
+    "tests",
+    "alike",
+    "bandwidth",
+    "long_rows",
+    "tune",
+    "suites",
+    "sanitizer",
+    "others",
+)
+OP_TESTS = ("dense::", "elementwise::", "merging::", "sparse::")
 # Without this, the harness's test program runs its tests.
 AS_BENCHMARK = ("env", "TEST_RUNS_AS_BENCHMARK=1")
 SPIN_NS = 100_000
+# The same call to the driver as the harness's `copy`, behind Python's dispatch.
+COPYING_PEER = """
+import opbench
+from opbench.peers.torch import to_cuda
+
+@opbench.peer(op="copy", name="torch", device="cuda", setup=to_cuda)
+def copy(x, y):
+    y.copy_(x)
+
+opbench.serve()
+"""
 
 
 class Session:
     def __init__(self, out: Path, seconds: float) -> None:
         self.out, self.seconds, self.deadline = out, seconds, time.monotonic() + seconds
+        self.with_pytorch = False
         self.report: Json = {"machine": None, "emulated": False, "steps": [], "targets": []}
 
     def run(self, name: str, share: float, command: list[str], may_be_cut: bool = False) -> None:
         """Runs a command for at most this share of the whole time."""
         start = time.monotonic()
         limit = min(share * self.seconds, self.deadline - start)
+        if limit <= 0:
+            return self.note(name, "cut short" if may_be_cut else "timed out", seconds=0)
         with (self.out / f"{name}.log").open("w") as log:
             process = subprocess.Popen(
                 command,
@@ -49,7 +75,7 @@ class Session:
                 preexec_fn=os.setpgrp,
             )
             try:
-                status = "failed" if process.wait(max(limit, 0)) else "passed"
+                status = "failed" if process.wait(limit) else "passed"
             except subprocess.TimeoutExpired:
                 status = "cut short" if may_be_cut else "timed out"
             finally:
@@ -97,20 +123,80 @@ class Session:
         start = [program, "--error-exitcode", "1", "--report-api-errors", "no", "--tool"]
         suites = [SUITES, "--device", "cuda", "--check", "--in-process"]
         for name, tool, command in [
-            ("memcheck-kernels", "memcheck", [KERNEL_TESTS, "dense::", "sparse::"]),
+            ("memcheck-kernels", "memcheck", [KERNEL_TESTS, *OP_TESTS]),
             ("memcheck-suites", "memcheck", suites),
             ("racecheck-suites", "racecheck", [*suites, "--skip", "cusparse"]),
         ]:
-            self.run(name, 0.08, [*start, tool, *command], may_be_cut=True)
+            self.run(name, 0.05, [*start, tool, *command], may_be_cut=True)
 
     def spin(self) -> None:
         for cache in ("hot", "cold"):
             run = self.bench(f"spin-{cache}", 0.03, [HARNESS, "--op", "spin", "--cache", cache])
             ns = {case["params"]["ns"]: median(case) for case in timed(run)}
             if len(ns) == 2:
-                holds = abs(ns[SPIN_NS] / SPIN_NS - 1) <= 0.02
-                name = f"a spin of 100 us reads so within 2%, {cache}"
+                # A launch takes its time even if the kernel does nothing.
+                holds = abs((ns[SPIN_NS] - ns[0]) / SPIN_NS - 1) <= 0.02
+                name = f"a spin of 100 us adds that to an empty kernel, within 2%, {cache}"
                 self.target(name, holds, ns=ns[SPIN_NS], empty_kernel_ns=ns[0])
+
+    def find_pytorch(self) -> None:
+        self.run("pytorch", 0.15, [sys.executable, "-c", "import torch; torch.ones(1).cuda()"])
+        self.with_pytorch = self.report["steps"][-1]["status"] == "passed"
+        if not self.with_pytorch:
+            print("PyTorch cannot use the card; see pytorch.log, or pass --no-pytorch")
+
+    def peer(self, *arguments: str) -> list[str]:
+        return ["--peer", shlex.join([sys.executable, *arguments])] if self.with_pytorch else []
+
+    def alike(self) -> None:
+        """One copy must read the same on any stream, and from PyTorch."""
+        on_streams = timed(self.bench("streams", 0.04, [HARNESS, "--op", "streams"]))
+        ns = {case["params"]["stream"]: median(case) for case in on_streams}
+        holds = len(ns) == 3 and max(ns.values()) <= 1.1 * min(ns.values())
+        self.target("a copy reads the same on any stream, within 10%", holds, ns=ns)
+        if not self.with_pytorch:
+            return
+        command = [
+            HARNESS,
+            "--op",
+            "copy",
+            "--set",
+            "n=1000,4194304",
+            *self.peer("-c", COPYING_PEER),
+        ]
+        for cache in ("hot", "cold"):
+            cases = timed(self.bench(f"alike-{cache}", 0.06, [*command, "--cache", cache]))
+            ratios = ratios_to(cases, "copy", "torch")
+            holds = len(ratios) == 2 and all(abs(it - 1) <= 0.1 for it in ratios.values())
+            name = f"a copy reads the same from PyTorch, within 10%, {cache}"
+            self.target(name, holds, our_time_over=ratios)
+
+    def long_rows(self) -> None:
+        nnz = 1 << (12 if self.report["emulated"] else 21)
+        matrix = f"rows=1000,cols={2 * nnz},nnz={nnz},pattern=power_law(4)"
+        configs = {"spmv": matrix, "spmm": f"{matrix},n=16"}
+        ids = [
+            f"{op}/{contender}/{config},device=cuda"
+            for op, config in configs.items()
+            for contender in ("cusparse", "opbench")
+        ]
+        cases = timed(self.bench("long-rows", 0.08, [SUITES, "--exact", *ids]))
+        ratios = ratios_to(cases, "opbench", "cusparse")
+        holds = len(ratios) == 2 and max(ratios.values()) <= 1
+        name = "with most entries in one row, no product is slower than cuSPARSE's"
+        self.target(name, holds, our_time_over=ratios)
+
+    def tune(self) -> None:
+        n = 1 << (12 if self.report["emulated"] else 22)
+        sets = ["--set", f"n={n}", "--set", "ITEMS=1,4", "--set", "block=32,64,128,256,512"]
+        command = [HARNESS, "--op", "tuned", *sets, "--max-time", "0.1", "--finalists"]
+        raced, whole = (
+            timed(self.bench(f"tune-{it}", 0.05, [*command, it])) for it in ("4", "all")
+        )
+        times = {case["id"]: median(case) for case in whole}
+        winner = min(raced, key=median)["id"] if raced else None
+        loss = times[winner] / min(times.values()) if winner in times else math.inf
+        self.target("the race finds a variant within 3% of the best", loss <= 1.03, winner=winner)
 
     def bandwidth(self) -> None:
         # Half a gigabyte moves, which is ten times an H100's L2.
@@ -128,29 +214,33 @@ class Session:
             self.target(name, share >= 0.8, gbps=gbps(case), copy_gbps=gbps(copies[0]))
 
     def suites(self) -> None:
-        peer = []
-        if importlib.util.find_spec("torch"):
-            peer = ["--peer", shlex.join([sys.executable, "-m", "opbench.peers.torch"])]
-        cases = []
-        for name, flags in [
-            ("suites", ["--tag", "short,long"]),
-            ("other-suites", ["--tag", "all", "--skip-tag", "short,long", "--samples", "4"]),
-        ]:
-            cases += timed(self.bench(name, 1, [SUITES, *flags, *peer], may_be_cut=True))
-        if not cases:
-            self.note("suites-cases", "failed", reason="no case was timed")
-        ours = {case["id"]: case for case in cases if case["contender"] == "opbench"}
-        pairs = [
-            (ours.get(case["id"].replace(f"/{case['contender']}/", "/opbench/", 1)), case)
-            for case in cases
-            if case["contender"].startswith("torch")
+        self.beside_pytorch("suites", 0.5, ["--tag", "short,long"])
+
+    def others(self) -> None:
+        self.beside_pytorch(
+            "others", 1, ["--tag", "all", "--skip-tag", "short,long", "--samples", "4"]
+        )
+
+    def beside_pytorch(self, name: str, share: float, selection: list[str]) -> None:
+        # Events are steady enough for a short time to do.
+        command = [
+            SUITES,
+            *selection,
+            "--max-time",
+            "0.03",
+            *self.peer("-m", "opbench.peers.torch"),
         ]
-        ratios = {theirs["id"]: median(own) / median(theirs) for own, theirs in pairs if own}
+        cases = timed(self.bench(name, share, command, may_be_cut=True))
+        if not self.with_pytorch or (
+            not cases and self.report["steps"][-1]["status"] == "cut short"
+        ):
+            return
+        ratios = ratios_to(cases, "opbench", "torch")
         if not ratios:
-            return self.note("pytorch", "skipped", reason="torch is missing, or timed nothing")
+            return self.note(f"{name}-pytorch", "failed", reason="PyTorch timed no case")
         slower = {id_: ratio for id_, ratio in ratios.items() if ratio > 1}
-        name = "no case is slower than PyTorch's"
-        self.target(name, not slower, compared=len(ratios), our_time_over=slower)
+        target = f"no case of the {name} is slower than PyTorch's"
+        self.target(target, not slower, compared=len(ratios), our_time_over=slower)
 
     def has_failed(self) -> bool:
         steps, targets = self.report["steps"], self.report["targets"]
@@ -163,6 +253,17 @@ def timed(results: Json) -> list[Json]:
     return [case for case in results["cases"] if case["time_ns"]]
 
 
+def ratios_to(cases: list[Json], ours: str, theirs: str) -> dict[str, float]:
+    """Our time over that of each contender whose name starts with `theirs`, by that one's id."""
+    own = {case["id"]: case for case in cases if case["contender"] == ours}
+    pairs = [
+        (own.get(case["id"].replace(f"/{case['contender']}/", f"/{ours}/", 1)), case)
+        for case in cases
+        if case["contender"].startswith(theirs)
+    ]
+    return {rival["id"]: round(median(it) / median(rival), 3) for it, rival in pairs if it}
+
+
 def median(case: Json) -> float:
     return float(case["time_ns"]["median"])
 
@@ -172,13 +273,10 @@ def gbps(case: Json) -> float:
 
 
 def set_up_environment(out: Path) -> None:
-    """Adds the places where the toolkit and pip's wheels keep NVRTC and cuSPARSE."""
-    wheels = [str(lib) for folder in sys.path for lib in sorted(Path(folder).glob("nvidia/*/lib"))]
-    for name, more in [
-        ("LD_LIBRARY_PATH", ["/usr/local/cuda/lib64", *wheels]),
-        ("PYTHONPATH", [str(BUNDLE / "python")]),
-    ]:
-        os.environ[name] = os.pathsep.join(filter(None, [os.environ.get(name), *more]))
+    """Leaves `LD_LIBRARY_PATH` alone, as PyTorch must get the libraries that it came with."""
+    # opbench looks for NVRTC in the wheels of the first `python3`.
+    for name, first in [("PATH", Path(sys.executable).parent), ("PYTHONPATH", BUNDLE / "python")]:
+        os.environ[name] = os.pathsep.join(filter(None, [str(first), os.environ.get(name)]))
     os.environ.update(OPBENCH_TEST_CUDA="required", CARGO_TARGET_DIR=str(out / "target"))
 
 
@@ -187,6 +285,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, default=Path("gpu-results"), help="the results' folder")
     parser.add_argument("--seconds", type=float, default=460, help="the limit for all steps")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    parser.add_argument("--no-pytorch", action="store_true", help="leave out what needs PyTorch")
     args = parser.parse_args()
     if not Path(HARNESS).exists():
         parser.error("run the copy of this script in a folder that scripts/gpu-bundle.sh filled")
@@ -199,7 +298,9 @@ def main() -> int:
         print((out / "card.log").read_text(), end="", file=sys.stderr)
     else:
         session.report.update(machine=machine, emulated="emulated" in machine["gpu"])
-        print(machine["gpu"])
+        print(machine["gpu"], machine["nvrtc"], sep="\n")
+        if not args.no_pytorch:
+            session.find_pytorch()
         for step in args.steps:
             getattr(session, step)()
     (out / "summary.json").write_text(json.dumps(session.report, indent=1) + "\n")

@@ -98,7 +98,7 @@ fn spin(gpu: &Gpu, ns: u64) -> Result<()> {
 }
 
 /// The bandwidth that other kernels are held against.
-#[op_bench(configs = { n in [1 << 26] }, tags = ["calibration"])]
+#[op_bench(configs = { n in [1000, 1 << 26] }, tags = ["calibration"])]
 fn copy(gpu: &Gpu, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result<()> {
     gpu.copy(x, y)
 }
@@ -163,4 +163,30 @@ rivals! {
         }
     };
     sound_last(gpu) => Ok(());
+}
+
+static BY_ITEMS: CudaKernel = CudaKernel::new(
+    "by_items",
+    r#"static_assert(ITEMS != 3, "three items do not compile");
+    extern "C" __global__ void by_items(const float* x, float* y, unsigned n) {
+        unsigned first = blockIdx.x * blockDim.x * ITEMS + threadIdx.x;
+        for (unsigned i = 0; i < ITEMS; ++i) {
+            if (first + i * blockDim.x < n) y[first + i * blockDim.x] = 3.0f * x[first + i * blockDim.x];
+        }
+    }"#,
+);
+
+/// Some variants do not compile, and some cannot be launched.
+#[op_bench(configs = { n in [1 << 22] }, tags = ["odd"], check = tripled)]
+#[op_bench(tune = { ITEMS in [1, 3, 4], block in [32, 64, 128, 256, 512, 2048] })]
+fn tuned<const ITEMS: u32>(
+    gpu: &Gpu,
+    n: u32,
+    block: u32,
+    #[dense(n)] x: &Floats,
+    #[out(n)] y: &mut Floats,
+) -> Result<()> {
+    let config = LaunchConfig { grid_dim: (n.div_ceil(block * ITEMS), 1, 1), ..block_of(block) };
+    // SAFETY: the arguments match the kernel's, and it stays within `n` elements.
+    unsafe { gpu.launch(&BY_ITEMS.define("ITEMS", ITEMS), config, (x, y, n)) }
 }

@@ -170,7 +170,18 @@ fn a_hunt_finds_a_wrong_kernel() {
     run("--op tail --hunt 60 --check --set n=31,64").exits(1).says("WRONG tail/tail/n=31");
 }
 
+fn constants_and_block_sizes_are_tuned() {
+    let Some(_) = gpu() else { return };
+    let run = run(&format!("--op tuned --set n=3000 {QUICK}")).exits(1).says("8 failed");
+    assert_failed(&run, "[ITEMS=3,block=64]", "three items do not compile");
+    assert_failed(&run, "[ITEMS=4,block=2048]", "cannot launch kernel `by_items`");
+    let run = run.says("best of 10 variants");
+    let timed = run.cases().iter().filter(|case| case["time_ns"].is_object());
+    assert!(timed.map(|case| assert_eq!(case["check"], "passed")).count() >= 4, "{run}");
+}
+
 support::tests![
+    constants_and_block_sizes_are_tuned,
     with_no_card_cases_are_skipped_in_one_line,
     kernels_are_checked_and_timed_hot_and_cold,
     the_time_is_the_devices,

@@ -137,7 +137,7 @@ impl Case {
 
     /// Whether the case needs a card that is missing. libtest calls such a test ignored.
     pub(crate) fn is_unavailable(&self) -> bool {
-        self.device == Device::Cuda && gpu::get().is_err()
+        self.device == Device::Cuda && gpu::card().is_err()
     }
 
     /// Fails if a parameter's value does not suit an argument's type or attribute.
