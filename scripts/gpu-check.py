@@ -24,7 +24,7 @@ Json = dict[str, Any]
 
 BUNDLE = Path(__file__).resolve().parent
 KERNEL_TESTS, HARNESS, SUITES = (str(BUNDLE / "bin" / name) for name in ("cuda", "gpu", "ops"))
-# The most valuable come first: no time counts unless the clock is right, and none of a wrong kernel.
+# The most valuable come first: a time counts only if the clock and the kernel are right.
 STEPS = (
     "spin",
     "tests",

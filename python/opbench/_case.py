@@ -131,7 +131,7 @@ class Case:
         return [_results.to_host(value) for value in results + returned]
 
     def sample(self, lead_in: int, calls: int, singly: bool) -> dict[str, Any]:
-        """The time of `calls` calls after `lead_in` untimed ones, and what else is known of them."""
+        """The time of `calls` calls after `lead_in` untimed ones, and what else is known."""
         gc.disable()
         try:
             with self._contender.context():

@@ -19,6 +19,7 @@ THROTTLED_BELOW = 0.75
 EMPTY_READINGS = 9
 NOTABLE_TAIL_NS = 1_000
 NOTABLE_TAIL_ON_HOST_NS = 50_000
+NOTABLE_SHARE = 0.05
 
 # As in cuda.h.
 BUSY = (46, 216)
@@ -60,8 +61,8 @@ class Context:
         status = self.driver.cuDevicePrimaryCtxRetain(byref(self.handle), self.device)
         if status in BUSY:
             raise CudaError(
-                f"cuda:{ordinal} is busy: its compute mode admits one process at a time, and a peer "
-                "is a second one beside the run. Use MPS, or a card in the default mode"
+                f"cuda:{ordinal} is busy: its compute mode admits one process at a time, and a "
+                "peer is a second one beside the run. Use MPS, or a card in the default mode"
             )
         self._check("cuDevicePrimaryCtxRetain", status)
         self.call("cuCtxSetCurrent", self.handle)
@@ -133,7 +134,7 @@ class Stopwatch:
             ns=max(own - self._empty_own + (tail - self._empty_tail if counts else 0), 0),
             hold_timed_out=patience_ns is not None and bool(flags.timed_out),
             is_throttled=khz < THROTTLED_BELOW * self._highest_khz,
-            counts_other_streams=counts,
+            counts_other_streams=counts and tail - self._empty_tail > NOTABLE_SHARE * own,
             misses_other_streams=not self._joins_streams and lag > NOTABLE_TAIL_ON_HOST_NS,
         )
 

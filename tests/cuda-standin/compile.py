@@ -1,7 +1,7 @@
 """Compiles CUDA sources with the real NVRTC, and with g++ for the stand-in driver.
 
 compile.py BUILD module FILE NAME [OPTION]...   prints the path of FILE's library, or a log
-compile.py BUILD check FILE...                  compiles each .cu after each .cuh, for sm_80 and sm_90
+compile.py BUILD check FILE...                  compiles each .cu after the .cuh files, strictly
 """
 
 import ctypes

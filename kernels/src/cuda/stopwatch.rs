@@ -20,6 +20,8 @@ const EMPTY_READINGS: usize = 9;
 const NOTABLE_TAIL: Duration = Duration::from_micros(1);
 /// The same where only the host's clock can tell.
 const NOTABLE_TAIL_ON_HOST: Duration = Duration::from_micros(50);
+/// Their work is worth a mention if it adds this share to the time.
+const NOTABLE_SHARE: f64 = 0.05;
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 type ContextEvent = unsafe extern "C" fn(CUcontext, CUevent) -> CUresult;
@@ -41,7 +43,7 @@ pub struct Timed {
 /// What a reading has found on the streams that are not the [`Gpu`]'s own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OtherStreams {
-    /// Nothing that outlasted our own.
+    /// Nothing that outlasted our own by much.
     Idle,
     /// Work that is included in the time.
     Counted,
@@ -148,12 +150,12 @@ impl Stopwatch {
         let was_held = patience.is_some() && !hold_timed_out;
         let lag =
             tail.saturating_sub(2 * if was_held { self.empty.tail } else { self.unheld_tail });
-        let (other_streams, tail) = match self.all_streams {
-            Some(_) if lag > NOTABLE_TAIL => {
-                (OtherStreams::Counted, tail.saturating_sub(self.empty.tail))
-            }
-            None if lag > NOTABLE_TAIL_ON_HOST => (OtherStreams::Missed, Duration::ZERO),
-            _ => (OtherStreams::Idle, Duration::ZERO),
+        let is_seen = self.all_streams.is_some() && lag > NOTABLE_TAIL;
+        let tail = if is_seen { tail.saturating_sub(self.empty.tail) } else { Duration::ZERO };
+        let other_streams = match self.all_streams {
+            Some(_) if tail > own.mul_f64(NOTABLE_SHARE) => OtherStreams::Counted,
+            None if lag > NOTABLE_TAIL_ON_HOST => OtherStreams::Missed,
+            _ => OtherStreams::Idle,
         };
         Ok(Timed {
             elapsed: (own + tail).saturating_sub(self.empty.own),
