@@ -92,6 +92,34 @@ fn rounding_is_shown_as_error_and_hides_no_fault() {
     }
 }
 
+#[op_bench(op = "mixed_orphans", baseline)]
+fn fails(#[dense(64)] _x: &[f32]) -> opbench::Result<Vec<f32>> {
+    Err(opbench::skip("it is only there to set the type"))
+}
+
+#[op_bench(op = "mixed_orphans")]
+fn narrower(#[dense(64)] x: &[bf16]) -> Vec<f32> {
+    x.iter().map(|x| x.to_f32()).collect()
+}
+
+#[op_bench(op = "mixed_orphans")]
+fn wider(#[dense(64)] x: &[f64]) -> Vec<f32> {
+    x.iter().map(|&x| x as f32).collect()
+}
+
+#[op_bench(op = "mixed_orphans")]
+fn usual(#[dense(64)] x: &[f32]) -> Vec<f32> {
+    x.to_vec()
+}
+
+fn without_the_baseline_a_rival_that_loses_nothing_is_the_oracle() {
+    let run = support::run("--op mixed_orphans --check --strict").exits(0);
+    for name in ["narrower", "usual"] {
+        passed(run.case(name));
+        assert_eq!(run.case(name)["error"]["against"], "wider");
+    }
+}
+
 fn a_narrow_rival_is_timed_and_passes_alone() {
     for name in ["brain", "narrow_out"] {
         let run =
@@ -139,4 +167,5 @@ support::tests![
     rounding_is_shown_as_error_and_hides_no_fault,
     a_narrow_rival_is_timed_and_passes_alone,
     it_gets_the_same_values_rounded,
+    without_the_baseline_a_rival_that_loses_nothing_is_the_oracle,
 ];

@@ -208,6 +208,7 @@ impl ArgumentBuilder {
     ) -> Source<'a> {
         let Case { function, config, .. } = &self.case;
         let seed = Seed(self.options.seed).with_text(function.op);
+        let asked = variation.conversions.filter(|all| all.iter().any(|it| it.input == arg.name));
         Source {
             name: arg.name,
             description: &arg.description,
@@ -218,7 +219,7 @@ impl ArgumentBuilder {
                 .with(rotation as u64),
             is_out: arg.role.is_out(),
             variation: Variation {
-                conversions: variation.conversions.or(Some(&self.case.conversions)),
+                conversions: asked.or(Some(&self.case.conversions)),
                 ..variation
             },
             drawn_as: None,

@@ -78,6 +78,11 @@ impl ReferenceCall {
                     let least = LEAST_BYTES.max(arg.description.bytes(form.dtype)?);
                     (form.build)(&Source {
                         drawn_as: checked.drawn_type(name).or(builder.drawn_type(name)),
+                        // The owner's own conversions have no bearing on the case that is checked.
+                        variation: Variation {
+                            conversions: variation.conversions.or(Some(&checked.case.conversions)),
+                            ..variation
+                        },
                         passing: None,
                         most_bytes: least.max(4 * u128::from(checked.bytes())),
                         ..builder.source(arg, 0, variation, &RefCell::default())

@@ -167,15 +167,16 @@ impl<'t> Trial<'t> {
             move_params: Some(&|visit| self.move_params(visit)),
             leniency: if let Rigor::Lenient(leniency) = self.rigor { Some(leniency) } else { None },
             are_both_inexact: matches!(self.rigor, Rigor::BothInexact),
-            ..Judge::plain(self.tolerance(answer))
+            ..Judge::plain(self.tolerance(answer, expected))
         };
         let outcome = judge.compare(&answer.data, &expected.data, &answer.names);
         let outcome = outcome.map_err(|mismatch| Cause::WrongAnswer.with(mismatch.to_string()));
         Judgement { outcome, deviation: judge.deviation, is_in_doubt: judge.is_in_doubt }
     }
 
-    /// The member's own, or else the op's. That is widened if the member works in a narrower type than the baseline.
-    fn tolerance(&self, answer: &Answer) -> Tolerance {
+    /// The member's own, or else the op's. That is widened if the member works in a narrower type than the baseline,
+    /// or if a rival that does has to serve as its oracle.
+    fn tolerance(&self, answer: &Answer, expected: &Answer) -> Tolerance {
         let [ours, baseline] = [self.at, 0].map(|at| self.arguments(at));
         let Function { tolerance, template, .. } = *ours.case.function;
         let is_own =
@@ -202,8 +203,12 @@ impl<'t> Trial<'t> {
                 coarsest(args.filter_map(|arg| arg.form.dtype))
             }
         };
+        let has_stand_in =
+            matches!(self.oracle, Oracle::AnswerOf(rival) if rival > 0 && rival != self.at);
+        let of_oracle = expected.data.0.iter().map(Part::dtype).filter(|_| has_stand_in);
+        let narrow = coarsest(of_oracle.chain(narrow.filter(|_| !is_own && self.at > 0)));
         match narrow.zip(usual.and_then(DType::epsilon)) {
-            Some((narrow, usual)) if !is_own && self.at > 0 && narrow.epsilon() > Some(usual) => {
+            Some((narrow, usual)) if narrow.epsilon() > Some(usual) => {
                 tolerance.widened_for(narrow)
             }
             _ => tolerance,
