@@ -9,7 +9,7 @@ macro_rules! pages {
 }
 
 pages!(checking comparing cuda dsl files flags formats hunting kernels migrating performance);
-pages!(development fragility placement roofs protocol python timing tuning tutorial);
+pages!(development fragility placement roofs protocol python threads timing tuning tutorial);
 
 #[doc = include_str!("../README.md")]
 mod readme {}

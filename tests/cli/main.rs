@@ -19,6 +19,7 @@ mod selection;
 #[cfg(target_arch = "x86_64")]
 mod simd;
 mod survival;
+mod threads;
 mod times;
 mod tuning;
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::base::join;
 use crate::plan::{DeviceChoice, Options, Selection};
 use crate::results::Cache;
 
@@ -15,7 +16,8 @@ pub(crate) struct Args {
     pub(crate) profile: Option<f64>,
     pub(crate) hunt: Option<f64>,
     pub(crate) merge: Vec<PathBuf>,
-    pub(super) threads: Option<usize>,
+    /// In rising order.
+    pub(super) threads: Vec<usize>,
     pub(crate) max_time: Option<f64>,
     pub(super) threshold: Option<f64>,
     pub(super) finalists: Option<usize>,
@@ -83,11 +85,16 @@ impl Args {
         self.threshold.unwrap_or(0.02).min(gate.unwrap_or(f64::INFINITY))
     }
 
+    pub(crate) fn thread_counts(&self) -> Vec<usize> {
+        if self.threads.is_empty() { vec![self.options().threads] } else { self.threads.clone() }
+    }
+
+    /// With several thread counts, these have the largest.
     pub(crate) fn options(&self) -> Options {
         let default = Options::default();
         Options {
             seed: self.selection.seed,
-            threads: self.threads.unwrap_or(default.threads),
+            threads: self.threads.last().copied().unwrap_or(default.threads),
             gpu: if let Some(DeviceChoice::Cuda(card)) = self.selection.device { card } else { 0 },
             times: self.times(),
             max_time: self.max_time.unwrap_or(default.max_time),
@@ -109,7 +116,7 @@ impl Args {
         let card = self.options().gpu;
         let flags = [
             ("--seed", Some(self.selection.seed.to_string())),
-            ("--threads", self.threads.map(|threads| threads.to_string())),
+            ("--threads", (!self.threads.is_empty()).then(|| join(&self.threads, ","))),
             ("--cache", self.cache.map(|cache| cache.to_string())),
             ("--timeout", self.timeout.map(|timeout| timeout.to_string())),
             ("--max-memory", self.max_memory.map(|bytes| bytes.to_string())),

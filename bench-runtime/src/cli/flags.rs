@@ -63,7 +63,8 @@ const MODES: &[Flag] = flags! { |args, value|
 };
 
 const MEASURING: &[Flag] = flags! { |args, value|
-    "--threads N" "Threads for kernels [default: all]" => args.threads = Some(value.number(1, 4096)? as usize);
+    "--threads N,M" "Threads for kernels; with several counts, each case runs at each [default: all]" =>
+        args.threads = value.counts(4096)?;
     "--max-time SECS" "The cap on measuring each case [default: 0.18]" => args.max_time = Some(value.seconds()?);
     "--threshold PERCENT" "The least difference that counts [default: 1; 2 between builds]" =>
         args.threshold = Some(value.fraction()?);
@@ -123,6 +124,10 @@ pub(super) const ALIASES: [(&str, &str); 5] = [
         "--no-capture --show-output --include-ignored --exclude-should-panic --report-time",
     ),
 ];
+
+/// The flags that work with one count of `--threads`.
+pub(super) const WITH_ONE_COUNT: [&str; 5] =
+    ["--against", "--criterion", "--hunt", "--profile", "--in-process"];
 
 /// A flag, and those that cannot be used with it.
 pub(super) const CONFLICTS: [(&str, &str); 6] = [

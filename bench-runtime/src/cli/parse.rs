@@ -7,7 +7,7 @@ use std::ffi::{OsStr, OsString};
 use lexopt::Arg::{Long, Short, Value};
 
 use super::args::Args;
-use super::flags::{ALIASES, CONFLICTS, FILTER, Flag, LIBTEST, SECTIONS};
+use super::flags::{ALIASES, CONFLICTS, FILTER, Flag, LIBTEST, SECTIONS, WITH_ONE_COUNT};
 use super::value::FlagValue;
 use crate::base::{Context, Result, bail, ensure, invalid};
 
@@ -53,6 +53,11 @@ pub(crate) fn parse_args(words: Vec<OsString>) -> Result<Option<Args>> {
         if let Some(other) = others.split(' ').find(|other| given.contains(other)) {
             bail!("{name} cannot be used with {other}");
         }
+    }
+    if let Some(flag) =
+        WITH_ONE_COUNT.iter().find(|it| args.threads.len() > 1 && given.contains(it))
+    {
+        bail!("{flag} cannot be used with several counts of --threads");
     }
     Ok(Some(args))
 }

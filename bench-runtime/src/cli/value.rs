@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use crate::base::{Result, bail, ensure, invalid};
+use crate::base::{Result, bail, ensure, invalid, sorted};
 use crate::plan::DeviceChoice;
 use crate::results::Cache;
 
@@ -34,6 +34,12 @@ impl FlagValue<'_> {
     pub(super) fn number(self, least: u64, most: u64) -> Result<u64> {
         let number = self.text()?.parse().ok().filter(|number| (least..=most).contains(number));
         number.ok_or_else(|| invalid!("expected a whole number from {least} to {most}"))
+    }
+
+    /// Each once, in rising order.
+    pub(super) fn counts(self, most: u64) -> Result<Vec<usize>> {
+        let count = |it: &String| Ok(FlagValue(Some(it.trim().as_ref())).number(1, most)? as usize);
+        Ok(sorted(self.list()?.iter().map(count).collect::<Result<Vec<_>>>()?.into_iter()))
     }
 
     pub(super) fn count_or_all(self) -> Result<usize> {

@@ -10,6 +10,7 @@ mod hunt;
 mod list;
 mod profile;
 mod sweep;
+mod team;
 
 #[cfg(feature = "criterion")]
 pub use self::criterion::add_to_criterion;

@@ -4,17 +4,17 @@ use std::rc::Rc;
 
 use super::compare::gate::gate;
 use super::compare::other::Other;
-use super::compare::visits::Visits;
 use super::finals;
 use super::header::{gpu_name, header};
+use super::team::{Team, is_on_gpu};
 use crate::base::{Result, bail};
 use crate::cli::{Args, Console, Exit, Outputs, Target, say, warn};
 use crate::ipc::this_program;
 use crate::plan::{Case, Plan};
 use crate::program::Placements;
 use crate::report::findings_text;
-use crate::results::{Record, Results, merge_files};
-use crate::run::{Review, Supervisor};
+use crate::results::{Results, THREADS, merge_files};
+use crate::run::Scaler;
 
 pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     if args.fail_on_regression.is_some() && args.against.is_none() && args.baseline.is_none() {
@@ -22,58 +22,78 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     }
     let is_wanted = |it: &&Vec<Case>| !args.libtest.ignored || it.iter().any(Case::is_unavailable);
     let groups: Vec<_> = plan.groups.iter().filter(is_wanted).collect();
+    let has_own = |it: &&&Vec<Case>| !is_on_gpu(it) && it[0].config.find(THREADS).is_some();
+    if let Some(group) = groups.iter().find(has_own).filter(|_| args.thread_counts().len() > 1) {
+        bail!(
+            "--threads takes one count here, as {} has its own parameter `{THREADS}`",
+            group[0].id
+        );
+    }
     let has_cases = !groups.is_empty() || !plan.failures.is_empty();
     let mut outputs = Outputs::new(args, target, has_cases)?;
-    let mut supervisor = Supervisor::new(args.options(), args.in_process);
-    let mut results = header(args, target, gpu_name(plan, args, || supervisor.gpu_name())?);
+    let program = Rc::new(Placements::of(this_program()?));
+    let mut teams = Team::all(args, &program);
+    let with_card = &mut teams.last_mut().expect("there is a count").supervisor;
+    let mut results = header(args, target, gpu_name(plan, args, || with_card.gpu_name())?);
     if !has_cases {
         say(args.selection.no_match_message());
         outputs.finish(&results)?;
         return Ok(gate(&results, args.fail_on_regression));
     }
-    let program = Rc::new(Placements::of(this_program()?));
-    let mut review = Review::new(program.clone(), &args.options(), args.in_process);
     let other = match args.against.as_ref().filter(|_| args.times()) {
         Some(build) => Some(Other::build(build, program, args, target, plan, &mut results)?),
         None if args.times() => Other::stored(args, target, plan, &mut results)?,
         None => None,
     };
     let header = results.clone();
-    let selected = Vec::from_iter(groups.iter().copied().flatten().filter(|case| case.is_selected));
-    let mut console = Console::start(args, &results, selected.len());
-    let makes_visits = (args.baseline.is_some() || args.save_baseline.is_some())
-        && args.times()
-        && !args.in_process;
-    // Which variants are worth a visit is known only once they have run.
-    let visited = selected.into_iter().filter(|case| makes_visits && !case.is_tuned()).collect();
-    let visits = Visits::make(visited, &args.options(), |id| console.working_on(id, 0));
-    let mut run = |group: &[Case]| {
-        let mut records = supervisor.run(group);
-        review.apply(group, &mut records);
-        visits.add_to(&mut records);
-        if makes_visits {
-            visit_finalists(group, &mut records, args);
-        }
-        if let Some(other) = &other {
-            other.compare(&mut records);
-        }
+    let runs_of = |group: &[Case]| teams.iter().filter(|team| team.takes(group)).count();
+    let cases = groups.iter().map(|group| selected_in(group) * runs_of(group)).sum();
+    let mut console = Console::start(args, &results, cases);
+    teams.iter_mut().for_each(|team| team.visit(&groups, |id| console.working_on(id, 0)));
+    let scaler = (teams.len() > 1 && args.times())
+        .then(|| Scaler::new(&args.thread_counts(), &args.options()));
+    let run = |team: &mut Team, group: &[Case]| {
+        let mut records = team.run(group);
         target.add_replays(&mut records, group, args);
+        if let Some(threads) = team.label(group) {
+            records.iter_mut().for_each(|record| record.set_threads(threads));
+        }
+        other.iter().for_each(|other| other.compare(&mut records));
         records
     };
     let mut done = 0;
     for of_op in groups.chunk_by(|a, b| a[0].function.op == b[0].function.op) {
         let first = results.cases.len();
+        let mut places = Vec::new();
         for group in of_op {
-            console.working_on(&group[0].id, done);
-            let records = run(group);
-            outputs.append(&header, &records)?;
-            results.cases.extend(records);
-            done += group.iter().filter(|case| case.is_selected).count();
-            console.show(&results.cases, false);
+            let start = results.cases.len();
+            for team in teams.iter_mut().filter(|team| team.takes(group)) {
+                console.working_on(&group[0].id, done);
+                let records = run(team, group);
+                outputs.append(&header, &records)?;
+                results.cases.extend(records);
+                done += selected_in(group);
+                console.show(&results.cases, false);
+            }
+            places.push(start..results.cases.len());
         }
-        for group in finals::rematches(of_op, &results.cases[first..]) {
-            console.working_on(&group[0].id, done);
-            finals::replace(&mut results.cases[first..], run(&group));
+        let recalled = finals::recalled(&results.cases[first..]);
+        for (group, place) in of_op.iter().zip(places) {
+            let records = &mut results.cases[place];
+            for team in teams.iter_mut().filter(|team| team.takes(group)) {
+                if let Some(again) =
+                    finals::rematch(group, records, &recalled, &|it| team.id(it, group))
+                {
+                    console.working_on(&group[0].id, done);
+                    finals::replace(records, run(team, &again));
+                }
+            }
+            if let Some(scaler) = &scaler {
+                console.working_on(&group[0].id, done);
+                scaler.apply(group, records);
+            }
+        }
+        if scaler.is_some() || !recalled.is_empty() {
             outputs.rewrite(&header, &results.cases)?;
         }
         console.show(&results.cases, true);
@@ -87,12 +107,8 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     conclude(&results, outputs, other.as_ref(), args, target)
 }
 
-fn visit_finalists(group: &[Case], records: &mut [Record], args: &Args) {
-    let is_finalist = |it: &&mut Record| it.variant.is_some() && it.time_ns.is_some();
-    let finalists = Vec::from_iter(records.iter_mut().filter(is_finalist));
-    let cases = group.iter().filter(|case| finalists.iter().any(|it| it.id == case.id));
-    let visits = Visits::make(cases.collect(), &args.options(), |_| {});
-    finalists.into_iter().for_each(|record| visits.add_to(std::slice::from_mut(record)));
+fn selected_in(group: &[Case]) -> usize {
+    group.iter().filter(|case| case.is_selected).count()
 }
 
 /// `--merge`: reports on cases that ran elsewhere, as a sweep does on its own.

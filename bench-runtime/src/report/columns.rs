@@ -111,6 +111,10 @@ impl<'a> OpTable<'a> {
             plain("allocs", Right, &|record| Some(record.allocations?.count.to_string()))
                 .filter(|_| self.any_group(allocations_differ)),
             self.speed_up_column(),
+            plain("scaling", Point, &|record| Some(format!("{:.2}×", record.scaling?.speed_up))),
+            plain("efficiency", Right, &|record| {
+                Some(format!("{:.0}%", 100.0 * record.scaling?.efficiency))
+            }),
             self.change_column(),
             plain("error", Right, &|record| Some(error_text(notable_error(record)?.norm))),
             plain("worst", Right, &|record| Some(error_text(notable_error(record)?.worst))),

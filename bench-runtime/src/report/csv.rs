@@ -68,6 +68,8 @@ const AFTER_PARAMS: &[CsvColumn] = &[
     ("variant_of", |case| json!(case.variant.as_ref().map(|variant| &variant.of))),
     ("variant_rank", |case| json!(case.rank())),
     ("variant_over_best", |case| json!(case.over_best())),
+    ("scaling_speed_up", |case| json!(case.scaling.map(|it| it.speed_up))),
+    ("scaling_efficiency", |case| json!(case.scaling.map(|it| it.efficiency))),
 ];
 
 pub(crate) fn csv(results: &Results) -> String {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::accuracy::{Distance, Fragility, OutputChange, Weakness};
 use super::comparison::{Comparison, Verdict, Versus};
 use super::resources::{Allocations, Leftover, Limit, Roof, Workload};
+use super::scaling::{Scaling, THREADS, id_at_threads};
 use super::tensor_info::TensorInfo;
 use super::tuned::{Rank, Tuned};
 use crate::base::{Cause, Failure};
@@ -78,6 +79,9 @@ pub(crate) struct Record {
     /// For the fastest of a group: against the second fastest, unless one of them is the baseline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lead: Option<Versus>,
+    /// Against the same case with the fewest threads, in a run with several counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) scaling: Option<Scaling>,
     pub(crate) change: Option<Comparison>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) output_change: Option<OutputChange>,
@@ -99,6 +103,13 @@ impl Record {
     pub(crate) fn renamed(self, contender: &str) -> Self {
         let id = format!("{}/{contender}/{}", self.op, self.config());
         Self { id, contender: contender.to_owned(), baseline: false, variant: None, ..self }
+    }
+
+    /// Makes the count a parameter of this case, and of those that it is compared with.
+    pub(crate) fn set_threads(&mut self, threads: usize) {
+        let others = [&mut self.versus, &mut self.lead].into_iter().flatten().map(|it| &mut it.id);
+        others.chain([&mut self.id]).for_each(|id| *id = id_at_threads(id, threads));
+        self.params.insert(THREADS.to_owned(), threads.into());
     }
 
     pub(crate) fn rank(&self) -> Option<Rank> {

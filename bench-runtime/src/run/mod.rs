@@ -5,7 +5,7 @@
 //! member has, and a `trial` judges its answer. Before the timing, `tuning` drops the slow variants.
 //!
 //! A `review` follows in the supervising process. It adds each case's `bounds`, and `placing` sees whether the
-//! verdicts hold when the code lies elsewhere.
+//! verdicts hold when the code lies elsewhere. With several thread counts, `scaling` compares those.
 
 mod admission;
 mod audit;
@@ -23,6 +23,7 @@ mod resources;
 mod restarts;
 mod review;
 mod runner;
+mod scaling;
 mod staleness;
 mod supervisor;
 mod suspect;
@@ -36,5 +37,6 @@ pub(crate) use restarts::{Restarts, Side, mark_as_linked};
 pub(crate) use review::Review;
 #[cfg(feature = "criterion")]
 pub(crate) use runner::Runner;
+pub(crate) use scaling::Scaler;
 pub(crate) use supervisor::Supervisor;
 pub(crate) use worker::serve;

@@ -48,6 +48,8 @@ const MEASURES = {
   "share of limit": { of: (c) => c.share, text: (value) => `${(value * 100).toFixed(0)}%` },
   "speed-up": speedUpMeasure("versus"),
   "over the second": speedUpMeasure("lead"),
+  scaling: { of: (c) => c.scaling?.speed_up ?? null, text: (value, digits) => `${digits(value)}×` },
+  efficiency: { of: (c) => c.scaling?.efficiency ?? null, text: (value) => `${(value * 100).toFixed(0)}%` },
   change: {
     of: (c) => c.change && c.change.ratio,
     range: (c) => [c.change.low, c.change.high],

@@ -100,6 +100,9 @@ function drawPlots(selected) {
   draw("#time-chart", parameter, "time", lines);
   draw("#rate-chart", parameter, $("#rate").value, lines);
   draw("#scatter-chart", $("#scatter-x").value, $("#scatter-y").value);
+  offer($("#scaling-y"), available(["scaling", "efficiency"]));
+  $("#scaling").hidden = !$("#scaling-y").value;
+  draw("#scaling-chart", "threads", $("#scaling-y").value, linesAlong("threads", cases));
   const bounded = cases.filter(hasRoofline);
   $("#roofline").hidden = bounded.length === 0;
   $("#roofline-chart").replaceChildren(...(bounded.length > 0 ? roofline(bounded, colorOf) : []));

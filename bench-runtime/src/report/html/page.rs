@@ -11,7 +11,7 @@ use crate::report::text::Style;
 use crate::report::tuning::all_best_variants;
 use crate::results::{
     Allocations, Cache, Check, Comparison, Distance, OutputChange, Rank, Record, Results, Roof,
-    Status,
+    Scaling, Status,
 };
 
 const SCRIPTS: [&str; 6] = [
@@ -61,6 +61,7 @@ struct PageRow<'a> {
     allocations: Option<Allocations>,
     versus: Option<Judged>,
     lead: Option<Judged>,
+    scaling: Option<Scaling>,
     change: Option<Judged>,
     error: Option<&'a Distance>,
     output_change: Option<&'a OutputChange>,
@@ -112,6 +113,7 @@ impl<'a> PageRow<'a> {
             allocations: record.allocations,
             versus: record.versus.as_ref().map(|versus| versus.comparison.into()),
             lead: record.lead.as_ref().map(|lead| lead.comparison.into()),
+            scaling: record.scaling,
             change: record.change.map(Judged::from),
             error: notable_error(record),
             output_change: record.output_change.as_ref(),

@@ -43,6 +43,8 @@ const COLUMNS = [
   measureColumn("allocs", { of: (c) => c.allocations?.count ?? null, text: String }),
   measureColumn("speed-up"),
   measureColumn("over the second"),
+  measureColumn("scaling"),
+  measureColumn("efficiency"),
   { title: "variant", key: (c) => c.rank, class: "faint" },
   measureColumn("over the best", { of: (c) => c.over_best, text: signedPercent }),
   measureColumn("change"),

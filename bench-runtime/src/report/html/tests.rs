@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::page::html;
 use crate::results::examples::{case, fixture, group, run};
-use crate::results::{Results, Roof};
+use crate::results::{Rank, Results, Roof, Scaling, Tuned};
 
 /// Opens the report and answers with the object that the body of a JavaScript function returns.
 fn browse(results: &Results, script: &str) -> Option<Value> {
@@ -52,6 +52,30 @@ fn sweep(cases: u64) -> Results {
         group("unary", &config, 8 * k0 * k1, ns, 0.1 + draw(613))
     });
     Results { cases: groups.collect(), machine: fixture().machine, ..run(&[]) }
+}
+
+#[test]
+fn scaling_is_charted_and_best_variants_are_named() {
+    let mut results = run(&["dot/a[k=2]/threads=1", "dot/a[k=2]/threads=4", "sum/a/n=1"]);
+    for (case, speed_up) in results.cases.iter_mut().zip([1.0, 3.0]) {
+        case.scaling =
+            Some(Scaling { from_threads: 1, speed_up, efficiency: 0.5 + 0.5 / speed_up });
+        case.variant = Some(Tuned::new("a", Default::default()));
+        case.set_rank(Some(Rank::Best), Some(1.0));
+    }
+    let script = r##"
+        const seen = {scaling: leftToRight("#scaling-chart").map(hover), best: $("#tuning").innerText};
+        set("#scaling-y", "efficiency"); seen.efficiency = points("#scaling-chart")[1];
+        set("#op", "sum"); seen.hidden = [$("#scaling").hidden, $("#tuning").hidden];
+        return seen;"##;
+    let Some(seen) = browse(&results, script) else { return };
+    assert_eq!(
+        seen["scaling"],
+        json!(["dot/a[k=2]/threads=1\n1.00×", "dot/a[k=2]/threads=4\n3.00×"])
+    );
+    assert_eq!(seen["efficiency"], "dot/a[k=2]/threads=4\n67%");
+    assert!(seen["best"].as_str().unwrap().contains("best for all 2 configs: a[k=2]"), "{seen}");
+    assert_eq!(seen["hidden"], json!([true, true]));
 }
 
 #[test]
