@@ -45,13 +45,13 @@ static FAULT: CudaKernel = CudaKernel::new("fault", SOURCE);
 static TYPO: CudaKernel =
     CudaKernel::new("typo", "extern \"C\" __global__ void typo() {\n\n    undeclared = 1;\n}");
 
-type Floats = CudaSlice<f32>;
+pub(crate) type Floats = CudaSlice<f32>;
 
 fn block_of(threads: u32) -> LaunchConfig {
     LaunchConfig { grid_dim: (1, 1, 1), block_dim: (threads, 1, 1), shared_mem_bytes: 0 }
 }
 
-fn scale(gpu: &Gpu, x: &Floats, y: &mut Floats, n: u32) -> Result<()> {
+pub(crate) fn scale(gpu: &Gpu, x: &Floats, y: &mut Floats, n: u32) -> Result<()> {
     // SAFETY: the arguments match the kernel's, and callers pass at most the slices' length.
     unsafe { gpu.launch(&SCALE, LaunchConfig::for_num_elems(n), (x, y, n, 3.0_f32)) }
 }
@@ -61,12 +61,12 @@ fn launch_bare(gpu: &Gpu, kernel: &CudaKernel, threads: u32) -> Result<()> {
     unsafe { gpu.launch(kernel, block_of(threads), ()) }
 }
 
-fn tripled(x: &[f32]) -> Vec<f32> {
+pub(crate) fn tripled(x: &[f32]) -> Vec<f32> {
     x.iter().map(|value| 3.0 * value).collect()
 }
 
 configs! {
-    ONE { n in [1000] }
+    pub(crate) ONE { n in [1000] }
 }
 
 #[op_bench(configs = { n in [1000, 4099] }, check = tripled)]
@@ -98,20 +98,9 @@ fn spin(gpu: &Gpu, ns: u64) -> Result<()> {
 }
 
 /// The bandwidth that other kernels are held against.
-#[op_bench(configs = { n in [1 << 26] }, tags = ["calibration"])]
+#[op_bench(configs = { n in [1000, 1 << 26] }, tags = ["calibration"])]
 fn copy(gpu: &Gpu, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result<()> {
     gpu.copy(x, y)
-}
-
-#[op_bench(op = "waits", baseline, configs = ONE, tags = ["odd"], check = tripled)]
-fn queues(gpu: &Gpu, n: u32, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result<()> {
-    scale(gpu, x, y, n)
-}
-
-#[op_bench(op = "waits", configs = ONE, tags = ["odd"])]
-fn syncs(gpu: &Gpu, n: u32, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result<()> {
-    scale(gpu, x, y, n)?;
-    gpu.synchronize()
 }
 
 #[op_bench(
@@ -174,4 +163,30 @@ rivals! {
         }
     };
     sound_last(gpu) => Ok(());
+}
+
+static BY_ITEMS: CudaKernel = CudaKernel::new(
+    "by_items",
+    r#"static_assert(ITEMS != 3, "three items do not compile");
+    extern "C" __global__ void by_items(const float* x, float* y, unsigned n) {
+        unsigned first = blockIdx.x * blockDim.x * ITEMS + threadIdx.x;
+        for (unsigned i = 0; i < ITEMS; ++i) {
+            if (first + i * blockDim.x < n) y[first + i * blockDim.x] = 3.0f * x[first + i * blockDim.x];
+        }
+    }"#,
+);
+
+/// Some variants do not compile, and some cannot be launched.
+#[op_bench(configs = { n in [1 << 22] }, tags = ["odd"], check = tripled)]
+#[op_bench(tune = { ITEMS in [1, 3, 4], block in [32, 64, 128, 256, 512, 2048] })]
+fn tuned<const ITEMS: u32>(
+    gpu: &Gpu,
+    n: u32,
+    block: u32,
+    #[dense(n)] x: &Floats,
+    #[out(n)] y: &mut Floats,
+) -> Result<()> {
+    let config = LaunchConfig { grid_dim: (n.div_ceil(block * ITEMS), 1, 1), ..block_of(block) };
+    // SAFETY: the arguments match the kernel's, and it stays within `n` elements.
+    unsafe { gpu.launch(&BY_ITEMS.define("ITEMS", ITEMS), config, (x, y, n)) }
 }
