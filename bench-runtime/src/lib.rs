@@ -57,7 +57,7 @@ mod cli;
 mod modes;
 
 pub use base::skip;
-pub use input::{Input, Source};
+pub use input::{Input, Nesting, Source, Strided};
 #[cfg(feature = "criterion")]
 pub use modes::add_to_criterion;
 pub use opbench_kernels::{Error, Result};

@@ -1,5 +1,6 @@
 //! `--hunt` through a real benchmark binary. Slow findings are tested against models, in the runtime.
 
+mod layouts;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -145,7 +146,7 @@ fn findings_survive_a_merge() {
 }
 
 fn a_selection_with_no_fuzzed_space_names_the_tags_that_have_one() {
-    run("--hunt 60 --tag pasted").exits(0).says("tags that have one: short, fuzz");
+    run("--hunt 60 --tag pasted").exits(0).says("tags that have one: ").says("short, fuzz");
 }
 
 support::tests![

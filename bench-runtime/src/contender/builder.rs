@@ -225,6 +225,7 @@ impl ArgumentBuilder {
             drawn_as: None,
             most_bytes: self.options.max_memory.into(),
             log,
+            position: arg.position,
             passing: arg
                 .position
                 .map(|position| Passing { position, is_mutable: arg.form.writable.is_some() }),
@@ -290,6 +291,22 @@ impl ArgumentBuilder {
         memory.is_watched_on_gpu |= built.spans.iter().any(|span| span.on_gpu);
         memory.view_rank = memory.view_rank.max(built.view_rank);
         self.memory.set(memory);
+    }
+
+    /// How many of its arguments are tensors.
+    pub(crate) fn tensor_count(&self) -> usize {
+        self.args.iter().filter(|arg| arg.position.is_some()).count()
+    }
+
+    /// Names each argument whose layout this variation changes, with the keys that would declare it so.
+    pub(crate) fn changed_layouts(&self, variation: Variation<'_>) -> Vec<(&'static str, String)> {
+        let describe = |arg: &DescribedArgument| {
+            let log = RefCell::<BuildLog>::default();
+            (arg.form.build)(&self.source(arg, 0, variation, &log)).ok()?;
+            let layouts = log.into_inner().layouts;
+            (!layouts.is_empty()).then(|| (arg.name, layouts.join(" and at ")))
+        };
+        self.args.iter().filter(|arg| arg.position.is_some()).filter_map(describe).collect()
     }
 
     /// Copies of the tensors of one argument.

@@ -84,6 +84,7 @@ impl ReferenceCall {
                             ..variation
                         },
                         passing: None,
+                        position: None,
                         most_bytes: least.max(4 * u128::from(checked.bytes())),
                         ..builder.source(arg, 0, variation, &RefCell::default())
                     })

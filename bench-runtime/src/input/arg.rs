@@ -75,6 +75,7 @@ impl Form {
             most_bytes: u128::MAX,
             log: &Default::default(),
             passing: None,
+            position: None,
         })
     }
 

@@ -6,7 +6,7 @@ use opbench_kernels::{Buffer, DType, Element};
 use super::description::Description;
 use super::span::{Margins, Span};
 use super::variation::Placement;
-use crate::base::{Result, gpu};
+use crate::base::{Result, Seed, gpu};
 use crate::tensor::{Array, Dense, Part};
 
 const CACHE_LINE: usize = 64;
@@ -32,7 +32,7 @@ impl Placement {
     }
 
     /// The recipe of a view at this position, with this placement's strides.
-    pub(super) fn restrided(self, mut recipe: Dense, position: usize) -> Dense {
+    pub(super) fn restrided(self, mut recipe: Dense, position: usize, seed: Seed) -> Dense {
         let rank = recipe.shape.len();
         let mut order = recipe.order.clone().unwrap_or_else(|| (0..rank).collect());
         let mut steps = recipe.steps.clone().unwrap_or_else(|| vec![1; rank]);
@@ -43,6 +43,7 @@ impl Placement {
             }
             Self::Stepped => order.last(),
             Self::Padded if rank > 1 => order.first(),
+            Self::Drawn(layouts) => return layouts.apply(recipe, position, seed),
             _ => return recipe,
         };
         steps

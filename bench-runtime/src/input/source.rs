@@ -1,13 +1,15 @@
 use std::cell::RefCell;
+use std::fmt::Display;
 
 use opbench_kernels::DType;
 use serde_json::Number;
 
 use super::description::Description;
+use super::layout::keys_between;
 use super::placing::Placer;
 use super::span::Span;
 use super::variation::{Placement, Rewrite, Variation};
-use crate::base::{Result, Seed, bail, ensure, readable_size};
+use crate::base::{Result, Seed, bail, ensure, invalid, readable_size};
 use crate::check::{tilt, wide};
 use crate::params::{Config, FromValue, Value};
 use crate::results::{SparseInfo, TensorInfo};
@@ -20,7 +22,8 @@ use crate::tensor::{
 ///
 /// Tensors, vectors, `ndarray` arrays and the sparse and CUDA types implement it. A type of your own
 /// usually builds one of those from the source and converts it. It then gets the same values as its
-/// rivals, and its properties, size and dumps come for free.
+/// rivals, and its properties, size and dumps come for free. To keep strides and an offset, build a
+/// [`Strided`](crate::Strided).
 pub trait Input: Sized + 'static {
     /// Whether the value lives on the GPU, which makes the case a CUDA case.
     const ON_GPU: bool = false;
@@ -51,6 +54,8 @@ pub(crate) struct BuildLog {
     /// The highest rank of a tensor that can have strides.
     pub(crate) view_rank: usize,
     pub(crate) infos: Vec<TensorInfo>,
+    /// For each tensor whose layout a probe has changed, the keys that would declare it so.
+    pub(crate) layouts: Vec<String>,
     /// Copies of the tensors, if they were asked for.
     pub(crate) parts: Option<Vec<Part>>,
 }
@@ -70,6 +75,8 @@ pub struct Source<'a> {
     pub(crate) log: &'a RefCell<BuildLog>,
     /// `None` if the value is not passed to a function as it is built, so that its memory cannot be watched.
     pub(crate) passing: Option<Passing>,
+    /// Among the function's tensors. This stays when one type is built from another.
+    pub(crate) position: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -83,6 +90,14 @@ impl<'a> Source<'a> {
     /// Builds another input type from this source.
     pub fn build<I: Input>(&self) -> Result<I> {
         I::build(&Source { passing: None, ..*self })
+    }
+
+    /// Builds another input type from this source, and converts it with code that has errors of its own.
+    pub fn convert<I: Input, T, E: Display>(
+        &self,
+        convert: impl FnOnce(I) -> Result<T, E>,
+    ) -> Result<T> {
+        convert(self.build()?).map_err(|error| invalid!("{error}"))
     }
 
     /// The value of one of the config's parameters.
@@ -185,7 +200,13 @@ impl<'a> Source<'a> {
         };
         let placement = self.passing.map_or(Placement::Plain, |_| self.variation.placement);
         let position = self.passing.map_or(0, |passing| passing.position);
-        let recipe = if keeps_strides { placement.restrided(recipe, position) } else { recipe };
+        let changed =
+            keeps_strides.then(|| placement.restrided(recipe.clone(), position, self.seed));
+        self.log
+            .borrow_mut()
+            .layouts
+            .extend(changed.as_ref().and_then(|it| keys_between(&recipe, it)));
+        let recipe = changed.unwrap_or(recipe);
         let stored = if keeps_strides { &recipe.shape } else { recipe.full_shape() };
         let bytes = product(stored).saturating_mul(dtype.size() as u128);
         self.reserve(bytes)?;

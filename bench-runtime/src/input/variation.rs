@@ -3,6 +3,7 @@
 use opbench_kernels::{DType, Scalar};
 
 use super::description::Description;
+use super::layout::Layouts;
 use crate::base::Seed;
 use crate::tensor::{Array, Flavor, Freedom};
 
@@ -82,6 +83,8 @@ pub(crate) enum Placement {
     Stepped,
     /// Views have a gap after each step along their outermost dimension.
     Padded,
+    /// Each view has a random order, steps and offset.
+    Drawn(Layouts),
     /// Each ends where a page starts that cannot be read.
     AtPageEnd,
     /// Each ends as near to such a page as its alignment allows.

@@ -30,6 +30,8 @@ pub(crate) struct Options {
     pub(crate) peers: Vec<String>,
     /// Whether every probe runs, however long that takes.
     pub(crate) probes_fully: bool,
+    /// Whether some random layouts are tried, however little time there is for probes.
+    pub(crate) tries_layouts: bool,
     /// The contender whose answer the others must match.
     pub(crate) reference: Option<String>,
     /// How many variants of a tuned function are measured in full, if it has over twice as many.
@@ -53,6 +55,7 @@ impl Default for Options {
             dump: None,
             peers: Vec::new(),
             probes_fully: false,
+            tries_layouts: false,
             reference: None,
             finalists: 4,
         }

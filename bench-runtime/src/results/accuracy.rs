@@ -52,4 +52,7 @@ pub enum Weakness {
 pub(crate) struct Fragility {
     pub(crate) cause: Weakness,
     pub(crate) reason: String,
+    /// Those whose layout it depends on, if that is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) arguments: Vec<String>,
 }

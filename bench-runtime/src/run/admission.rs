@@ -30,7 +30,7 @@ pub(super) fn oracle_for(probe: &Probe, members: &[Member<'_>], at: usize) -> Op
         ProbeData::Memory(placement) => {
             let memory = arguments.memory.get();
             let applies = match placement {
-                Placement::Stepped => memory.view_rank > 0,
+                Placement::Stepped | Placement::Drawn(_) => memory.view_rank > 0,
                 Placement::Transposed | Placement::Padded => memory.view_rank > 1,
                 Placement::NearPageEnd => memory.is_watched_on_host || memory.is_watched_on_gpu,
                 _ => memory.is_watched_on_host,

@@ -1,7 +1,7 @@
 //! The probes that a group goes through after it is timed. Each tries data that a signature allows, and a
 //! contender that misses is fragile.
 
-use crate::input::{Placement, Variation};
+use crate::input::{Layouts, Placement, Variation};
 use crate::results::Weakness::{
     self, Alignment, Extremes, Large, Negative, Offset, Overread, Strides, Ties, Zero,
 };
@@ -24,6 +24,14 @@ pub(super) enum ProbeData {
 }
 
 impl Probe {
+    pub(super) fn layouts(&self) -> Option<Layouts> {
+        if let ProbeData::Memory(Placement::Drawn(layouts)) = self.data {
+            Some(layouts)
+        } else {
+            None
+        }
+    }
+
     pub(super) fn variation(&self) -> Variation<'static> {
         match self.data {
             ProbeData::Values(stress) => {
@@ -48,6 +56,10 @@ const fn memory(
     circumstances: &'static str,
 ) -> Probe {
     Probe { weaknesses, data: ProbeData::Memory(placement), circumstances }
+}
+
+const fn layouts(draw: u8) -> Probe {
+    memory(&[Strides, Alignment], Placement::Drawn(Layouts::draw(draw)), "on another layout")
 }
 
 /// Where time is short the later ones are left out, so the likeliest faults come first.
@@ -88,4 +100,10 @@ pub(super) const PROBES: &[Probe] = &[
     ),
     values(&[Extremes, Negative, Large, Ties], Stress::Lowest, "on the lowest values of the type"),
     values(&[Extremes, Large, Ties], Stress::Highest, "on the highest values of the type"),
+    layouts(0),
+    layouts(1),
+    layouts(2),
+    layouts(3),
+    layouts(4),
+    layouts(5),
 ];

@@ -6,21 +6,23 @@ use std::time::Instant;
 use super::admission::{can_hold, is_sound, oracle_for};
 use super::duty::Oracle;
 use super::member::Member;
-use super::probes::{PROBES, ProbeData};
+use super::probes::{PROBES, Probe, ProbeData};
 use super::suspect::{Dissent, Poll};
 use super::trial::{Question, Rigor, Trial};
-use crate::base::{Cause, Failure};
+use crate::base::{Cause, Failure, join};
 use crate::check::Leniency;
 use crate::contender::{Answer, ArgumentCache};
-use crate::input::Variation;
+use crate::input::{Layouts, Placement, Sharing, Variation};
 use crate::ipc::Progress;
 use crate::plan::Options;
-use crate::results::{Crash, Fragility};
+use crate::results::{Crash, Fragility, Weakness};
 use crate::tensor::Stress;
 
 /// No probe starts that would take probing past this share of `--max-time` for each case, or the seconds below.
 const BUDGET_SHARE: f64 = 0.12;
 const LEAST_SECONDS: f64 = 0.01;
+/// Each config draws its own, so a hunt tries many.
+const LAYOUTS_IN_A_HUNT: u8 = 2;
 
 pub(super) struct Probing<'p> {
     pub(super) options: &'p Options,
@@ -40,7 +42,10 @@ impl Probing<'_> {
         let cases = members.iter().filter(|it| it.is_selected && is_probed(it)).count();
         let seconds = (BUDGET_SHARE * self.options.max_time).max(LEAST_SECONDS) * cases as f64;
         let start = Instant::now();
-        for (index, probe) in PROBES.iter().enumerate() {
+        // The random layouts cover the fixed ones, and tell which argument is at fault.
+        let is_wanted =
+            |probe: &Probe| !self.options.tries_layouts || probe.weaknesses != [Weakness::Strides];
+        for (index, probe) in PROBES.iter().enumerate().filter(|(_, it)| is_wanted(it)) {
             let probed = (0..members.len()).filter(|&at| is_probed(&members[at]));
             let tried =
                 Vec::from_iter(probed.filter_map(|at| Some((at, oracle_for(probe, members, at)?))));
@@ -48,8 +53,10 @@ impl Probing<'_> {
             let is_unsafe =
                 matches!(probe.data, ProbeData::Memory(_)) && !self.progress.is_watched();
             let has_crashed = self.crashes.iter().any(|crash| crash.activity.probe == Some(index));
-            let is_late =
-                start.elapsed().as_secs_f64() + self.seconds_each > seconds && !has_crashed;
+            let is_owed = has_crashed
+                || (self.options.tries_layouts
+                    && probe.layouts().is_some_and(|it| it.number() < LAYOUTS_IN_A_HUNT));
+            let is_late = start.elapsed().as_secs_f64() + self.seconds_each > seconds && !is_owed;
             if (is_unsafe || is_late) && !self.options.probes_fully {
                 for (at, _) in tried {
                     let unprobed = &mut members[at].record.unprobed;
@@ -59,11 +66,15 @@ impl Probing<'_> {
                 self.cache.clear();
                 self.progress.probe.set(Some((index, self.timeout)));
                 for (at, reason) in self.misses(index, members, &tried) {
-                    let reason = format!("{}: {reason}", probe.circumstances);
-                    members[at]
-                        .record
-                        .fragile
-                        .push(Fragility { cause: probe.weaknesses[0], reason });
+                    let fragility = match probe.layouts() {
+                        Some(layouts) => self.name_the_layout(index, layouts, members, at, reason),
+                        None => Fragility {
+                            cause: probe.weaknesses[0],
+                            reason: format!("{}: {reason}", probe.circumstances),
+                            arguments: Vec::new(),
+                        },
+                    };
+                    members[at].record.fragile.push(fragility);
                 }
                 self.progress.probe.set(None);
             }
@@ -104,9 +115,8 @@ impl Probing<'_> {
             let trial = Trial { members, at, oracle, variation: probe.variation(), rigor };
             let ProbeData::Values(stress) = probe.data else {
                 let trial = Trial { variation: Variation::TIMED, ..trial };
-                misses.extend(
-                    self.miss(index, trial, &truth.expected).map(|(reason, _)| (at, reason)),
-                );
+                let miss = self.miss(index, probe.variation(), trial, &truth.expected);
+                misses.extend(miss.map(|(reason, _)| (at, reason)));
                 continue;
             };
             let question = trial.question();
@@ -122,7 +132,7 @@ impl Probing<'_> {
             let Some(expected) = expected.filter(|expected| can_hold(truth, expected)) else {
                 continue;
             };
-            let miss = self.miss(index, trial, expected);
+            let miss = self.miss(index, probe.variation(), trial, expected);
             if matches!(oracle, Oracle::AnswerOf(rival) if !members[rival].is_named) {
                 polled = Some(trial);
                 poll.agreeing += usize::from(miss.is_none());
@@ -147,10 +157,53 @@ impl Probing<'_> {
         misses
     }
 
+    /// Keeps only the changes of layout that a miss needs, and says how to declare them.
+    fn name_the_layout(
+        &self,
+        index: usize,
+        mut layouts: Layouts,
+        members: &[Member<'_>],
+        at: usize,
+        mut reason: String,
+    ) -> Fragility {
+        let (member, arguments) = (&members[at], members[at].contender.arguments());
+        let variation = |layouts| Variation {
+            placement: Placement::Drawn(layouts),
+            sharing: Sharing::Nobody,
+            ..Variation::TIMED
+        };
+        // Each further crash would cost a new worker.
+        let has_crashed = self.crash(index, member, false).is_some();
+        if let Some(truth) = member.truth.as_ref().filter(|_| !has_crashed) {
+            let rigor = Rigor::Lenient(Leniency { timed: &truth.expected.data, keeps_ties: false });
+            let trial =
+                Trial { members, at, oracle: truth.oracle, variation: Variation::TIMED, rigor };
+            layouts = layouts.simplest(arguments.tensor_count(), |simpler| {
+                let miss = self.miss(index, variation(simpler), trial, &truth.expected);
+                miss.map(|(why, _)| reason = why).is_some()
+            });
+        }
+        let cause =
+            if layouts.changes_only_offsets() { Weakness::Alignment } else { Weakness::Strides };
+        let changes = arguments.changed_layouts(variation(layouts));
+        let keys = changes.iter().map(|(name, keys)| format!("`{name}` at {keys}"));
+        let circumstances = match changes.is_empty() {
+            true => PROBES[index].circumstances.to_owned(),
+            false => format!("with {}", join(keys, ", and ")),
+        };
+        let blamed = changes.iter().filter(|_| !has_crashed).map(|(name, _)| (*name).to_owned());
+        Fragility {
+            cause,
+            reason: format!("{circumstances}: {reason}"),
+            arguments: blamed.collect(),
+        }
+    }
+
     /// Why the member misses, if it does, and its answer if it gave one.
     fn miss(
         &self,
         index: usize,
+        variation: Variation<'_>,
         trial: Trial<'_>,
         expected: &Answer,
     ) -> Option<(String, Option<Answer>)> {
@@ -162,7 +215,7 @@ impl Probing<'_> {
         if self.has_oracle_crashed(index, trial) {
             return None;
         }
-        let answer = member.contender.answer(PROBES[index].variation());
+        let answer = member.contender.answer(variation);
         member.contender.arguments().free_its_own();
         match answer {
             Err(Failure { cause: Cause::Skip, .. }) => None,

@@ -13,7 +13,7 @@ pub(super) struct Cluster {
     op: String,
     pub(super) contender: String,
     device: String,
-    /// Where a panic was, what another crash said, what a kernel is fragile on, or the parameter of a dip. A step has none: steps are
+    /// Where a panic was, what another crash said, what a kernel is fragile on and in which arguments, or the parameter of a dip. A step has none: steps are
     /// so common that a contender's are all one cluster.
     cause: Option<String>,
 }
@@ -24,10 +24,14 @@ impl Cluster {
         if record.status == Status::Failed {
             return vec![(Self::of_failure(record), record.reason.clone().unwrap_or_default())];
         }
-        let fragile = record.fragile.iter().map(|Fragility { cause, reason }| {
+        let fragile = record.fragile.iter().map(|Fragility { cause, reason, arguments }| {
             let of_loss = Self::of_loss(&record.op, &record.contender, &record.device);
             (
-                Self { kind: Kind::Fragile, cause: Some(cause.to_string()), ..of_loss },
+                Self {
+                    kind: Kind::Fragile,
+                    cause: Some(format!("{cause} {arguments:?}")),
+                    ..of_loss
+                },
                 format!("{cause}: {reason}"),
             )
         });

@@ -38,6 +38,7 @@ impl<'a> Workers<'a> {
             times: true,
             measures_resources: false,
             probes_fully: args.strict,
+            tries_layouts: true,
             ..args.options()
         };
         let is_wanted = |(_, function): &(usize, &&Function)| {
