@@ -1,19 +1,20 @@
-//! Benchmarks for tensor operators. Annotate a function, and `cargo bench` builds its inputs, checks its
-//! answer, and times it against its rivals on the CPU or with CUDA.
+//! Benchmarks for tensor operators. Describe an op once, and `cargo bench` builds its inputs, checks the
+//! answer of each implementation, and times them against each other on the CPU or with CUDA.
 //!
 //! ```
 //! use opbench::prelude::*;
 //!
-//! configs! { SIZES { n in [1000, 1 << 20] } }
+//! #[op_bench(configs = { n in [1000, 1 << 20] })]
+//! mod max {
+//!     #[op_bench(baseline)]
+//!     fn by_index(#[dense(n)] x: &[i32]) -> i32 {
+//!         x[(0..x.len()).max_by_key(|&at| x[at]).unwrap()]
+//!     }
 //!
-//! #[op_bench(op = "max", baseline, configs = SIZES)]
-//! fn by_index(#[dense(n)] x: &[i32]) -> i32 {
-//!     x[(0..x.len()).max_by_key(|&at| x[at]).unwrap()]
-//! }
-//!
-//! #[op_bench(op = "max", configs = SIZES)]
-//! fn folded(#[dense(n)] x: &[i32]) -> i32 {
-//!     x.iter().fold(i32::MIN, |best, &value| best.max(value))
+//!     #[op_bench]
+//!     fn folded(x: &[i32]) -> i32 {
+//!         x.iter().fold(i32::MIN, |best, &value| best.max(value))
+//!     }
 //! }
 //!
 //! opbench::main!();

@@ -2,48 +2,48 @@
 //!
 //! `sprs` and `faer` do that only on the way to CSR, and are spared the way back.
 
-use faer::sparse::CreationError;
-use opbench::Result;
-use opbench::kernels::cuda::CudaCoo;
-use opbench::kernels::cuda::cusparse::Plan;
-use opbench::kernels::ops::coalesce::{coalesce, reference};
-use opbench::prelude::*;
-use opbench::presets::SPARSE_UNARY;
+use crate::common::*;
 
-use crate::coo_to_csr;
-use crate::libraries::{FaerCsr, SprsCsr};
-use crate::sizes::{CPU, CUDA, IRREGULAR, LARGE, SMALL};
+#[op_bench(configs = MATRICES * BOTH, check = ops::coalesce::reference::<f32, u32>)]
+#[op_bench(#[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x)]
+mod coalesce {
+    #[op_bench(baseline)]
+    fn sprs(x: &Coo<f32>) -> SprsCsr {
+        sprs_csr(x)
+    }
 
-#[op_bench(op = "coalesce", baseline, check = reference::<f32, u32>)]
-#[op_bench(configs = SMALL * CPU, tags = ["short"])]
-#[op_bench(configs = LARGE * CPU, tags = ["long"])]
-#[op_bench(configs = IRREGULAR * CPU, tags = ["irregular"])]
-fn sprs(#[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x: &Coo<f32>) -> SprsCsr {
-    coo_to_csr::sprs(x)
+    #[op_bench]
+    fn faer(x: &Coo<f32>) -> impl FnMut() -> FaerResult {
+        faer_csr(x)
+    }
+
+    #[op_bench(baseline)]
+    fn cusparse(gpu: &Gpu, x: &CudaCoo<f32>) -> Result<impl FnMut() -> Result<CudaCoo<f32>>> {
+        let mut plan = Plan::coalesce(gpu, x)?;
+        Ok(move || plan.run())
+    }
+
+    #[op_bench]
+    fn opbench<B: Backend>(backend: &B, x: &B::Coo<f32>) -> Result<B::Coo<f32>> {
+        backend.coalesce(x)
+    }
 }
 
-#[op_bench(op = "coalesce")]
-#[op_bench(configs = SMALL * CPU, tags = ["short"])]
-#[op_bench(configs = LARGE * CPU, tags = ["long"])]
-#[op_bench(configs = IRREGULAR * CPU, tags = ["irregular"])]
-fn faer(
-    #[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x: &Coo<f32>,
-) -> impl FnMut() -> Result<FaerCsr, CreationError> {
-    coo_to_csr::faer(x)
-}
+#[op_bench(
+    op = "coalesce", configs = SPARSE_UNARY, tags = ["fuzz"],
+    #[sparse(k, rank = dim, sparse_dim = sparse_dim, density = density, coalesced = coalesced)] x,
+    check = ops::coalesce::reference::<f32, u32>,
+)]
+mod any_rank {
+    #[op_bench(baseline)]
+    fn plain(x: &Coo<f32>) -> Result<Coo<f32>> {
+        sort_and_add(&[x])
+    }
 
-#[op_bench(op = "coalesce")]
-#[op_bench(configs = SMALL * CPU, tags = ["short"])]
-#[op_bench(configs = LARGE * CPU, tags = ["long"])]
-#[op_bench(configs = IRREGULAR * CPU, tags = ["irregular"])]
-#[op_bench(configs = SMALL * CUDA, tags = ["short"])]
-#[op_bench(configs = LARGE * CUDA, tags = ["long"])]
-#[op_bench(configs = IRREGULAR * CUDA, tags = ["irregular"])]
-fn opbench<B: Backend>(
-    backend: &B,
-    #[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x: &B::Coo<f32>,
-) -> Result<B::Coo<f32>> {
-    backend.coalesce(x)
+    #[op_bench]
+    fn opbench(x: &Coo<f32>) -> Coo<f32> {
+        ops::coalesce::coalesce(x)
+    }
 }
 
 /// The coalesced sum of tensors of one shape, by the standard library's sort of row-major positions.
@@ -73,35 +73,4 @@ pub(crate) fn sort_and_add(terms: &[&Coo<f32>]) -> Result<Coo<f32>> {
 /// An entry's row-major position in the sparse dimensions.
 pub(crate) fn position(x: &Coo<f32>, entry: usize) -> usize {
     (0..x.sparse_dim()).fold(0, |at, dim| at * x.shape()[dim] + x.indices_of(dim)[entry] as usize)
-}
-
-#[op_bench(
-    op = "coalesce", baseline, configs = SPARSE_UNARY, tags = ["fuzz"],
-    check = reference::<f32, u32>,
-)]
-fn plain(
-    #[sparse(k, rank = dim, sparse_dim = sparse_dim, density = density, coalesced = coalesced)]
-    x: &Coo<f32>,
-) -> Result<Coo<f32>> {
-    sort_and_add(&[x])
-}
-
-#[op_bench(op = "coalesce", name = "opbench", configs = SPARSE_UNARY, tags = ["fuzz"])]
-fn fuzzed(
-    #[sparse(k, rank = dim, sparse_dim = sparse_dim, density = density, coalesced = coalesced)]
-    x: &Coo<f32>,
-) -> Coo<f32> {
-    coalesce(x)
-}
-
-#[op_bench(op = "coalesce", baseline, check = reference::<f32, u32>)]
-#[op_bench(configs = SMALL * CUDA, tags = ["short"])]
-#[op_bench(configs = LARGE * CUDA, tags = ["long"])]
-#[op_bench(configs = IRREGULAR * CUDA, tags = ["irregular"])]
-fn cusparse<'a>(
-    gpu: &'a Gpu,
-    #[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x: &'a CudaCoo<f32>,
-) -> Result<impl FnMut() -> Result<CudaCoo<f32>>> {
-    let mut plan = Plan::coalesce(gpu, x)?;
-    Ok(move || plan.run())
 }

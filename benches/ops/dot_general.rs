@@ -3,20 +3,17 @@
 //! The baseline multiplies the dense form, which it gets in set-up. On a GPU it is cuSPARSE, which gets one
 //! block-diagonal matrix.
 
-use opbench::Result;
-use opbench::kernels::cuda::cusparse::Plan;
-use opbench::kernels::cuda::{CudaBcoo, CudaBcsr, CudaTensor};
-use opbench::kernels::ndarray::linalg::general_mat_mul;
-use opbench::kernels::ndarray::{Array3, LinalgScalar};
-use opbench::kernels::ops::dot_general::{Dims, cuda, dot_general};
-use opbench::prelude::*;
+use opbench::kernels::cuda::{CudaBcoo, CudaBcsr, CudaSparse};
+use opbench::kernels::ndarray::{Array3, LinalgScalar, linalg::general_mat_mul};
+use opbench::kernels::ops::dot_general::Dims;
 
-use crate::sizes::CUDA;
+use crate::common::*;
 
 configs! {
     pub(crate) SIZE { shape in [(8, 256, 256)], density in [0.02], n in [32] }
-    BCOO { format in ["bcoo"], layout in bcoo_layouts(3, 0).filter(|layout| layout.n_sparse > 0) }
-    BCSR { format in ["bcsr"], layout in bcsr_layouts(3, 0) }
+    FORMATS = { format in ["bcoo"], layout in bcoo_layouts(3, 0).filter(|it| it.n_sparse > 0) }
+        + { format in ["bcsr"], layout in bcsr_layouts(3, 0) };
+    ON_GPU = SIZE * FORMATS * CUDA;
 }
 
 /// `[batch, rows, inner]` times `[batch, inner, n]`.
@@ -24,105 +21,52 @@ pub(crate) fn batched_product() -> Dims {
     Dims { contracting: [vec![2], vec![1]], batch: [vec![0], vec![0]] }
 }
 
-fn dense_product<T: LinalgScalar>(a: ArrayView3<T>, b: ArrayView3<T>) -> Array3<T> {
-    let mut c = Array3::zeros((a.dim().0, a.dim().1, b.dim().2));
-    for ((a, b), mut c) in a.outer_iter().zip(b.outer_iter()).zip(c.outer_iter_mut()) {
-        general_mat_mul(T::one(), &a, &b, T::zero(), &mut c);
+#[op_bench(configs = SIZE * FORMATS)]
+#[op_bench(tags = ["layouts"], check = dense_product::<f64>)]
+#[op_bench(#[sparse(shape, density = density, layout = layout)] a)]
+#[op_bench(#[dense(shape[0], shape[2], n)] b, #[out(shape[0], shape[1], n)] c)]
+mod dot_general {
+    /// A reference may take a sparse input as dense, and any input in a wider type.
+    fn dense_product<T: LinalgScalar>(a: ArrayView3<T>, b: ArrayView3<T>) -> Array3<T> {
+        let mut c = Array3::zeros((a.dim().0, a.dim().1, b.dim().2));
+        for ((a, b), mut c) in a.outer_iter().zip(b.outer_iter()).zip(c.outer_iter_mut()) {
+            general_mat_mul(T::one(), &a, &b, T::zero(), &mut c);
+        }
+        c
     }
-    c
-}
 
-/// A reference may take a sparse input as dense, and any input in a wider type.
-pub(crate) fn expected(a: ArrayView3<f64>, b: ArrayView3<f64>) -> Array3<f64> {
-    dense_product(a, b)
-}
+    #[op_bench(baseline, formats = [Bcoo<f32>, Bcsr<f32>])]
+    fn dense<S: SparseTensor<f32>>(
+        a: &S,
+        b: ArrayView3<f32>,
+    ) -> Result<impl FnMut() -> Array3<f32>> {
+        let a = Tensor::new(a.shape(), ops::to_dense::reference(a)?)?;
+        Ok(move || dense_product(a.view().into_dimensionality().expect("it has three sizes"), b))
+    }
 
-#[op_bench(
-    op = "dot_general", name = "dense", baseline, configs = SIZE * BCOO, tags = ["layouts"],
-    check = expected,
-)]
-fn dense_bcoo(
-    #[sparse(shape, density = density, layout = layout)] a: &Bcoo<f32>,
-    #[dense(shape[0], shape[2], n)] b: ArrayView3<f32>,
-) -> Result<impl FnMut() -> Array3<f32>> {
-    let a = a.to_dense()?;
-    Ok(move || dense_product(a.view().into_dimensionality().expect("it has three sizes"), b))
-}
+    #[op_bench(formats = [Bcoo<f32>, Bcsr<f32>])]
+    fn opbench<S: SparseTensor<f32>>(
+        a: &S,
+        b: ArrayViewD<f32>,
+    ) -> impl FnMut() -> Result<Tensor<f32>> {
+        let dims = batched_product();
+        move || ops::dot_general::dot_general(a, b.view(), &dims)
+    }
 
-#[op_bench(op = "dot_general", name = "opbench", configs = SIZE * BCOO, tags = ["layouts"])]
-fn bcoo(
-    #[sparse(shape, density = density, layout = layout)] a: &Bcoo<f32>,
-    #[dense(shape[0], shape[2], n)] b: ArrayViewD<f32>,
-) -> impl FnMut() -> Result<Tensor<f32>> {
-    let dims = batched_product();
-    move || dot_general(a, b.view(), &dims)
-}
+    /// The plan builds its matrix from the host's.
+    #[op_bench(baseline, configs = ON_GPU, formats = [Bcoo<f32>, Bcsr<f32>])]
+    fn cusparse<'a, S: SparseTensor<f32>>(
+        gpu: &Gpu,
+        a: &S,
+        b: &'a OnGpu<f32>,
+        c: &'a mut OnGpu<f32>,
+    ) -> Result<impl FnMut() -> Done> {
+        let mut plan = Plan::dot_general(gpu, a, b, &batched_product(), c)?;
+        Ok(move || plan.run())
+    }
 
-#[op_bench(
-    op = "dot_general", name = "dense", baseline, configs = SIZE * BCSR, tags = ["layouts"],
-    check = expected,
-)]
-fn dense_bcsr(
-    #[sparse(shape, density = density, layout = layout)] a: &Bcsr<f32>,
-    #[dense(shape[0], shape[2], n)] b: ArrayView3<f32>,
-) -> Result<impl FnMut() -> Array3<f32>> {
-    let a = a.to_dense()?;
-    Ok(move || dense_product(a.view().into_dimensionality().expect("it has three sizes"), b))
-}
-
-#[op_bench(op = "dot_general", name = "opbench", configs = SIZE * BCSR, tags = ["layouts"])]
-fn bcsr(
-    #[sparse(shape, density = density, layout = layout)] a: &Bcsr<f32>,
-    #[dense(shape[0], shape[2], n)] b: ArrayViewD<f32>,
-) -> impl FnMut() -> Result<Tensor<f32>> {
-    let dims = batched_product();
-    move || dot_general(a, b.view(), &dims)
-}
-
-#[op_bench(
-    op = "dot_general", name = "cusparse", baseline, configs = SIZE * BCOO * CUDA,
-    tags = ["layouts"], check = expected,
-)]
-fn cusparse_bcoo<'a>(
-    gpu: &'a Gpu,
-    #[sparse(shape, density = density, layout = layout)] a: &CudaBcoo<f32>,
-    #[dense(shape[0], shape[2], n)] b: &'a CudaTensor<f32>,
-    #[out(shape[0], shape[1], n)] c: &'a mut CudaTensor<f32>,
-) -> Result<impl FnMut() -> Result<()> + use<'a>> {
-    let mut plan = Plan::dot_general(gpu, &a.download(gpu)?, b, &batched_product(), c)?;
-    Ok(move || plan.run())
-}
-
-#[op_bench(op = "dot_general", name = "opbench", configs = SIZE * BCOO * CUDA, tags = ["layouts"])]
-fn bcoo_on_gpu(
-    gpu: &Gpu,
-    #[sparse(shape, density = density, layout = layout)] a: &CudaBcoo<f32>,
-    #[dense(shape[0], shape[2], n)] b: &CudaTensor<f32>,
-    #[out(shape[0], shape[1], n)] c: &mut CudaTensor<f32>,
-) -> Result<()> {
-    cuda::dot_general(gpu, a, b, &batched_product(), c)
-}
-
-#[op_bench(
-    op = "dot_general", name = "cusparse", baseline, configs = SIZE * BCSR * CUDA,
-    tags = ["layouts"], check = expected,
-)]
-fn cusparse_bcsr<'a>(
-    gpu: &'a Gpu,
-    #[sparse(shape, density = density, layout = layout)] a: &CudaBcsr<f32>,
-    #[dense(shape[0], shape[2], n)] b: &'a CudaTensor<f32>,
-    #[out(shape[0], shape[1], n)] c: &'a mut CudaTensor<f32>,
-) -> Result<impl FnMut() -> Result<()> + use<'a>> {
-    let mut plan = Plan::dot_general(gpu, &a.download(gpu)?, b, &batched_product(), c)?;
-    Ok(move || plan.run())
-}
-
-#[op_bench(op = "dot_general", name = "opbench", configs = SIZE * BCSR * CUDA, tags = ["layouts"])]
-fn bcsr_on_gpu(
-    gpu: &Gpu,
-    #[sparse(shape, density = density, layout = layout)] a: &CudaBcsr<f32>,
-    #[dense(shape[0], shape[2], n)] b: &CudaTensor<f32>,
-    #[out(shape[0], shape[1], n)] c: &mut CudaTensor<f32>,
-) -> Result<()> {
-    cuda::dot_general(gpu, a, b, &batched_product(), c)
+    #[op_bench(name = "opbench", configs = ON_GPU, formats = [CudaBcoo<f32>, CudaBcsr<f32>])]
+    fn on_gpu<S: CudaSparse<f32>>(gpu: &Gpu, a: &S, b: &OnGpu<f32>, c: &mut OnGpu<f32>) -> Done {
+        ops::dot_general::cuda::dot_general(gpu, a, b, &batched_product(), c)
+    }
 }

@@ -1,20 +1,17 @@
 //! Counting values into bins. The short rows are those of MegaBlocks' benchmark.
 
-use opbench::Result;
-use opbench::kernels::cuda::CudaTensor;
-use opbench::kernels::ops::histogram::{self, Bin};
-use opbench::prelude::*;
+use opbench::kernels::ops::histogram::{Bin, cuda, histc_reference, reference};
 
-use crate::sizes::{BOTH, CPU, CUDA};
+use crate::common::*;
 
 configs! {
-    SHORT { n in [16384], bins in pow2(2..=256), data in ["uniform"] }
-    LONG = { n in [1 << 24] }
-        * ({ bins in pow2(2..=256), data in ["uniform"] }
-            + { bins in [16, 256], data in ["skewed", "equal"] });
-    MANYBINS { n in [1 << 20], bins in [1000, 1 << 16], data in ["uniform", "skewed"] }
-    TYPES { n in [1 << 18], bins in [8, 200], data in ["uniform"] }
-    BATCHES { (batch, n) in [(4096, 64), (16, 16384)], bins in [8, 200] }
+    SIZES = { n in [16384], bins in pow2(2..=256), data in ["uniform"], tags = ["short"] }
+        + { n in [1 << 24], bins in pow2(2..=256), data in ["uniform"], tags = ["long"] }
+        + { n in [1 << 24], bins in [16, 256], data in ["skewed", "equal"], tags = ["long"] }
+        + { n in [1 << 20], bins in [1000, 1 << 16], data in ["uniform", "skewed"] }
+            * { tags = ["manybins"] };
+    TYPES { n in [1 << 18], bins in [8, 200], data in ["uniform"], tags = ["dtypes"] }
+    BATCHES { (batch, n) in [(4096, 64), (16, 16384)], bins in [8, 200], tags = ["batched"] }
     /// With these edges, rivals that round differently still agree on every value's bin.
     FLOATS { n in [16384, 1 << 22], bins in [16, 256], (min, max) in [(0.0, 4.0)] }
 }
@@ -28,153 +25,92 @@ fn spread(data: String, bins: u64) -> Values {
     }
 }
 
-fn expected<T: Bin>(x: &[T], bins: usize) -> Vec<u32> {
-    histogram::reference(x, bins)
-}
-
-#[op_bench(op = "histogram", baseline, types = [i32], check = expected::<T>(x, bins))]
-#[op_bench(configs = SHORT * CPU, tags = ["short"])]
-#[op_bench(configs = LONG * CPU, tags = ["long"])]
-#[op_bench(configs = MANYBINS * CPU, tags = ["manybins"])]
-#[op_bench(configs = TYPES * CPU, tags = ["dtypes"], types = [u8, i16, i64])]
-fn plain<T: Bin>(
-    #[dense(n, values = spread(data, bins))] x: &[T],
-    #[out(bins)] counts: &mut [u32],
-) {
-    counts.fill(0);
-    for &value in x {
-        if let Some(count) = counts.get_mut(value.into() as usize) {
-            *count += 1;
+#[op_bench(configs = SIZES * BOTH, types = [i32])]
+#[op_bench(configs = TYPES * BOTH, types = [u8, i16, i64])]
+#[op_bench(check = |x: &[T], bins: usize| reference(x, bins))]
+#[op_bench(#[dense(n, values = spread(data, bins))] x, #[out(bins)] counts)]
+mod histogram {
+    #[op_bench(baseline)]
+    pub(super) fn plain<T: Bin>(x: &[T], counts: &mut [u32]) {
+        counts.fill(0);
+        for &value in x {
+            if let Some(count) = counts.get_mut(value.into() as usize) {
+                *count += 1;
+            }
         }
+    }
+
+    #[op_bench(baseline)]
+    fn atomics<T: Bin>(gpu: &Gpu, x: &CudaSlice<T>, counts: &mut CudaSlice<u32>) -> Done {
+        cuda::global_atomics(gpu, x, counts)
+    }
+
+    #[op_bench]
+    fn opbench<B: Backend, T: Bin>(
+        backend: &B,
+        x: &B::Slice<T>,
+        counts: &mut B::Slice<u32>,
+    ) -> Done {
+        backend.histogram(x, counts)
     }
 }
 
-#[op_bench(op = "histogram", baseline, types = [i32], check = expected::<T>(x, bins))]
-#[op_bench(configs = SHORT * CUDA, tags = ["short"])]
-#[op_bench(configs = LONG * CUDA, tags = ["long"])]
-#[op_bench(configs = MANYBINS * CUDA, tags = ["manybins"])]
-#[op_bench(configs = TYPES * CUDA, tags = ["dtypes"], types = [u8, i16, i64])]
-fn atomics<T: Bin>(
-    gpu: &Gpu,
-    #[dense(n, values = spread(data, bins))] x: &CudaSlice<T>,
-    #[out(bins)] counts: &mut CudaSlice<u32>,
-) -> Result<()> {
-    histogram::cuda::global_atomics(gpu, x, counts)
-}
+#[op_bench(configs = BATCHES)]
+#[op_bench(op = "histogram", check = expected)]
+#[op_bench(#[dense(batch, n, values = 0..bins)] x, #[out(batch, bins)] counts)]
+mod batched {
+    fn expected(x: &[i32], n: usize, bins: usize) -> Vec<u32> {
+        x.chunks(n).flat_map(|row| reference(row, bins)).collect()
+    }
 
-#[op_bench(op = "histogram", types = [i32])]
-#[op_bench(configs = SHORT * BOTH, tags = ["short"])]
-#[op_bench(configs = LONG * BOTH, tags = ["long"])]
-#[op_bench(configs = MANYBINS * BOTH, tags = ["manybins"])]
-#[op_bench(configs = TYPES * BOTH, tags = ["dtypes"], types = [u8, i16, i64])]
-fn opbench<B: Backend, T: Bin>(
-    backend: &B,
-    #[dense(n, values = spread(data, bins))] x: &B::Slice<T>,
-    #[out(bins)] counts: &mut B::Slice<u32>,
-) -> Result<()> {
-    backend.histogram(x, counts)
-}
+    #[op_bench(baseline)]
+    fn plain(n: usize, bins: usize, x: &[i32], counts: &mut [u32]) {
+        x.chunks(n).zip(counts.chunks_mut(bins)).for_each(|(x, to)| histogram::plain(x, to));
+    }
 
-fn expected_batched(x: &[i32], n: usize, bins: usize) -> Vec<u32> {
-    x.chunks(n).flat_map(|row| expected(row, bins)).collect()
-}
+    #[op_bench]
+    fn opbench(x: ArrayView2<i32>, counts: ArrayViewMut2<u32>) -> Done {
+        ops::histogram::batched(x, counts)
+    }
 
-#[op_bench(
-    op = "histogram", name = "plain", baseline, configs = BATCHES, tags = ["batched"],
-    check = expected_batched(x, n, bins),
-)]
-fn plain_batched(
-    n: usize,
-    bins: usize,
-    #[dense(batch, n, values = 0..bins)] x: &[i32],
-    #[out(batch, bins)] counts: &mut [u32],
-) {
-    x.chunks(n).zip(counts.chunks_mut(bins)).for_each(|(row, counts)| plain(row, counts));
-}
+    #[op_bench(baseline, configs = BATCHES * CUDA)]
+    fn atomics(gpu: &Gpu, x: &OnGpu<i32>, counts: &mut OnGpu<u32>) -> Done {
+        cuda::batched_by_atomics(gpu, x, counts)
+    }
 
-#[op_bench(op = "histogram", name = "opbench", configs = BATCHES, tags = ["batched"])]
-fn batched(
-    #[dense(batch, n, values = 0..bins)] x: ArrayView2<i32>,
-    #[out(batch, bins)] counts: ArrayViewMut2<u32>,
-) -> Result<()> {
-    histogram::batched(x, counts)
-}
-
-fn expected_histc(x: &[f32], bins: usize, min: f32, max: f32) -> Result<Vec<u32>> {
-    histogram::histc_reference(x, min, max, bins)
-}
-
-#[op_bench(
-    op = "histc", name = "plain", baseline, configs = FLOATS, tags = ["histc"],
-    check = expected_histc(x, bins, min, max),
-)]
-fn plain_histc(
-    #[dense(n, values = normal(2, 1))] x: &[f32],
-    min: f64,
-    max: f64,
-    #[out(bins)] counts: &mut [u32],
-) {
-    let (last, scale) = (counts.len() - 1, counts.len() as f64 / (max - min));
-    counts.fill(0);
-    for value in x.iter().map(|&value| f64::from(value)) {
-        if (min..=max).contains(&value) {
-            counts[(((value - min) * scale) as usize).min(last)] += 1;
-        }
+    #[op_bench(name = "opbench", configs = BATCHES * CUDA)]
+    fn on_gpu(gpu: &Gpu, x: &OnGpu<i32>, counts: &mut OnGpu<u32>) -> Done {
+        cuda::batched(gpu, x, counts)
     }
 }
 
-#[op_bench(op = "histc", name = "opbench", configs = FLOATS, tags = ["histc"])]
-fn histc(
-    #[dense(n, values = normal(2, 1))] x: &[f32],
-    min: f32,
-    max: f32,
-    #[out(bins)] counts: &mut [u32],
-) -> Result<()> {
-    histogram::histc(x, min, max, counts)
-}
+#[op_bench(configs = FLOATS)]
+#[op_bench(tags = ["histc"], check = histc_reference::<f32>(x, min, max, bins))]
+#[op_bench(#[dense(n, values = normal(2, 1))] x, #[out(bins)] counts)]
+mod histc {
+    #[op_bench(baseline)]
+    fn plain(x: &[f32], min: f64, max: f64, counts: &mut [u32]) {
+        let (last, scale) = (counts.len() - 1, counts.len() as f64 / (max - min));
+        counts.fill(0);
+        for value in x.iter().map(|&value| f64::from(value)) {
+            if (min..=max).contains(&value) {
+                counts[(((value - min) * scale) as usize).min(last)] += 1;
+            }
+        }
+    }
 
-#[op_bench(
-    op = "histogram", name = "atomics", baseline, configs = BATCHES * CUDA, tags = ["batched"],
-    check = expected_batched(x, n, bins),
-)]
-fn atomics_batched(
-    gpu: &Gpu,
-    #[dense(batch, n, values = 0..bins)] x: &CudaTensor<i32>,
-    #[out(batch, bins)] counts: &mut CudaTensor<u32>,
-) -> Result<()> {
-    histogram::cuda::batched_by_atomics(gpu, x, counts)
-}
+    #[op_bench]
+    fn opbench(x: &[f32], min: f32, max: f32, counts: &mut [u32]) -> Done {
+        ops::histogram::histc(x, min, max, counts)
+    }
 
-#[op_bench(op = "histogram", name = "opbench", configs = BATCHES * CUDA, tags = ["batched"])]
-fn batched_on_gpu(
-    gpu: &Gpu,
-    #[dense(batch, n, values = 0..bins)] x: &CudaTensor<i32>,
-    #[out(batch, bins)] counts: &mut CudaTensor<u32>,
-) -> Result<()> {
-    histogram::cuda::batched(gpu, x, counts)
-}
+    #[op_bench(baseline, configs = FLOATS * CUDA)]
+    fn atomics(gpu: &Gpu, x: &Floats, min: f32, max: f32, counts: &mut CudaSlice<u32>) -> Done {
+        cuda::histc_by_atomics(gpu, x, min, max, counts)
+    }
 
-#[op_bench(
-    op = "histc", name = "atomics", baseline, configs = FLOATS * CUDA, tags = ["histc"],
-    check = expected_histc(x, bins, min, max),
-)]
-fn atomics_histc(
-    gpu: &Gpu,
-    #[dense(n, values = normal(2, 1))] x: &CudaSlice<f32>,
-    min: f32,
-    max: f32,
-    #[out(bins)] counts: &mut CudaSlice<u32>,
-) -> Result<()> {
-    histogram::cuda::histc_by_atomics(gpu, x, min, max, counts)
-}
-
-#[op_bench(op = "histc", name = "opbench", configs = FLOATS * CUDA, tags = ["histc"])]
-fn histc_on_gpu(
-    gpu: &Gpu,
-    #[dense(n, values = normal(2, 1))] x: &CudaSlice<f32>,
-    min: f32,
-    max: f32,
-    #[out(bins)] counts: &mut CudaSlice<u32>,
-) -> Result<()> {
-    histogram::cuda::histc(gpu, x, min, max, counts)
+    #[op_bench(name = "opbench", configs = FLOATS * CUDA)]
+    fn on_gpu(gpu: &Gpu, x: &Floats, min: f32, max: f32, counts: &mut CudaSlice<u32>) -> Done {
+        cuda::histc(gpu, x, min, max, counts)
+    }
 }
