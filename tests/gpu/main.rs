@@ -6,17 +6,17 @@ mod sharing;
 mod support;
 mod timing;
 
-use opbench::prelude::Gpu;
+use opbench::kernels::cuda::{Card, Gpu};
 use serde_json::Value;
 use support::{Run, Sandbox, run};
 
 const QUICK: &str = "--max-time 0.05";
 
-/// The card, or a line that says why the calling test is skipped.
+/// The card, or a line that says why the calling test is skipped. Opening it could lock the runs out.
 #[track_caller]
-fn gpu() -> Option<Gpu> {
-    match Gpu::new(0) {
-        Ok(gpu) => Some(gpu),
+fn gpu() -> Option<Card> {
+    match Card::find(0) {
+        Ok(card) => Some(card),
         Err(error) if std::env::var_os("OPBENCH_TEST_CUDA").is_some() => panic!("{error}"),
         Err(error) => skip(error),
     }
@@ -24,8 +24,15 @@ fn gpu() -> Option<Gpu> {
 
 #[track_caller]
 fn stand_in() -> Option<Gpu> {
-    let gpu = gpu()?;
-    if gpu.is_emulated() { Some(gpu) } else { skip("it needs the stand-in driver") }
+    if is_emulated(&gpu()?) {
+        Some(Gpu::new(0).unwrap())
+    } else {
+        skip("it needs the stand-in driver")
+    }
+}
+
+fn is_emulated(card: &Card) -> bool {
+    card.name.contains("emulated")
 }
 
 #[track_caller]
@@ -75,16 +82,18 @@ fn with_no_card_cases_are_skipped_in_one_line() {
 fn kernels_are_checked_and_timed_hot_and_cold() {
     let Some(gpu) = gpu() else { return };
     for cache in ["hot", "cold"] {
-        let run = run(&format!("--device cuda --cache {cache} {QUICK}")).exits(0).says(gpu.name());
-        assert_eq!((run.cases().len(), &run.json["machine"]["gpu"]), (4, &gpu.name().into()));
+        let run = run(&format!("--device cuda --cache {cache} {QUICK}")).exits(0).says(&gpu.name);
+        assert_eq!((run.cases().len(), &run.json["machine"]["gpu"]), (4, &gpu.name.clone().into()));
         assert!(run.stdout.contains(run.json["machine"]["nvrtc"].as_str().unwrap()), "{run}");
         for case in run.cases() {
             assert_timed(case);
             assert!(case["check"] == "passed" && case["cache"] == cache, "{case}");
-            assert_eq!(has_note(case, "emulated"), gpu.is_emulated(), "{case}");
+            assert_eq!(has_note(case, "emulated"), is_emulated(&gpu), "{case}");
             assert!(!has_note(case, "a call at a time"), "{case}");
             let number = |path| case.pointer(path).unwrap().as_f64().unwrap();
-            let share = number("/bytes") / number("/time_ns/median") * 1e9 / gpu.peak_bandwidth();
+            let share = number("/bytes") / number("/time_ns/median") / number("/limit/gbps");
+            // Twice the stand-in's memory clock, times its bus width.
+            assert!(!is_emulated(&gpu) || number("/limit/gbps") == 64.0, "{case}");
             assert!((number("/limit/share") / share - 1.0).abs() < 1e-9, "{case}");
         }
     }
@@ -143,6 +152,16 @@ fn a_card_is_picked_by_number() {
     run_on("cuda:2").exits(2).says("no CUDA device 2: the driver sees 2");
 }
 
+fn cold_times_of_the_first_release_are_not_compared() {
+    let Some(_) = gpu() else { return };
+    let (sandbox, case) = (Sandbox::new(), format!("--exact spin/spin/ns=0 --cache cold {QUICK}"));
+    let mut stored = sandbox.run(&format!("{case} --save-baseline old")).exits(0).json;
+    stored["machine"].as_object_mut().unwrap().remove("nvrtc");
+    sandbox.write("target/opbench/opbench-tests/gpu/baselines/old.json", stored.to_string());
+    let run = sandbox.run(&format!("{case} --baseline old")).exits(0);
+    assert!(has_note(run.case("spin"), "include the events' own cost"), "{run}");
+}
+
 fn criterion_times_kernels() {
     let Some(gpu) = gpu() else { return };
     let run = run(&format!("--criterion --op in_place,waits --set why=syncs {QUICK}"))
@@ -150,7 +169,7 @@ fn criterion_times_kernels() {
         .says("thrpt:");
     for case in run.cases() {
         assert_timed(case);
-        assert_eq!(has_note(case, "emulated"), gpu.is_emulated(), "{case}");
+        assert_eq!(has_note(case, "emulated"), is_emulated(&gpu), "{case}");
         assert!(case["limit"]["share"].as_f64() > Some(0.0), "{case}");
     }
     assert!(has_note(run.case("rival"), "it waits"), "{run}");
@@ -189,6 +208,7 @@ support::tests![
     kernels_are_audited_and_probed,
     an_input_too_large_for_the_card_fails_its_case,
     a_card_is_picked_by_number,
+    cold_times_of_the_first_release_are_not_compared,
     criterion_times_kernels,
     a_profile_launches_nothing_but_the_case,
     a_hunt_finds_a_wrong_kernel,

@@ -9,7 +9,7 @@ use opbench::{Error, Result};
 
 use crate::fixtures::Floats;
 use crate::support::{self, Run, Sandbox};
-use crate::{QUICK, assert_failed, assert_timed, gpu, has_note, logged, skip, stand_in};
+use crate::{QUICK, assert_failed, assert_timed, has_note, logged, skip, stand_in};
 
 /// Its first call in a group fails if the pool still keeps what the group before has freed.
 #[op_bench(configs = { group in [1, 2] }, tags = ["odd"])]
@@ -71,8 +71,10 @@ fn a_peer_that_waits_changes_the_method_of_its_group() {
 fn a_peer_flushes_as_we_do() {
     let Some((sandbox, flags)) = with_peer("slow_host") else { return };
     let log = logged(&sandbox, &format!("{flags} --set n=4096 --cache cold"));
-    let flush =
-        format!("reset persisting lines\nset {} bytes\nlaunch hold\n", gpu().unwrap().l2_bytes());
+    let flush = format!(
+        "reset persisting lines\nset {} bytes\nlaunch hold\n",
+        stand_in().unwrap().l2_bytes()
+    );
     // Only the peer's calls set bytes.
     assert!(
         log.contains(&format!("{flush}set 1 bytes\n"))

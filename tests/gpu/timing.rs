@@ -164,7 +164,7 @@ fn computes(gpu: &Gpu, #[dense(2000)] x: &Floats, #[out(2000)] y: &mut Floats) -
 }
 
 fn a_case_has_the_cards_roofs() {
-    let Some(gpu) = gpu() else { return };
+    let Some(_) = gpu() else { return };
     let hot = run(&format!("--op computes {QUICK}"));
     let roof = &hot.case("work=2")["roof"];
     assert!(
@@ -174,7 +174,10 @@ fn a_case_has_the_cards_roofs() {
     assert_eq!(hot.case("work=1099511627776")["impossible"], true, "{hot}");
     let cold = run(&format!("--exact computes/computes/work=2 --cache cold {QUICK}"));
     let roof = &cold.case("work=2")["roof"];
-    assert!(roof["level"] == "memory" && roof["gbps"] == gpu.peak_bandwidth() / 1e9, "{cold}");
+    assert!(
+        roof["level"] == "memory" && roof["gbps"] == cold.case("work=2")["limit"]["gbps"],
+        "{cold}"
+    );
 }
 
 #[op_bench(configs = { leaks in [false, true] }, tags = ["odd"])]

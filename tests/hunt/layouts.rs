@@ -88,7 +88,7 @@ fn refused(#[dense(7)] _x: &Foreign) {}
 
 fn a_library_gets_the_declared_layout_and_its_errors_show() {
     run("--check --tag layouts --op declared").exits(0);
-    run("--check --tag layouts --op refused").exits(1).says("`_x`: the library takes no 7");
+    run("--check --tag layouts --op refused").exits(1).says("`x`: the library takes no 7");
 }
 
 support::tests![

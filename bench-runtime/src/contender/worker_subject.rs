@@ -4,7 +4,7 @@ use std::rc::Rc;
 use rustix::process::Signal;
 
 use crate::base::Attempt;
-use crate::ipc::{Child, Reply, Request, SampleTime};
+use crate::ipc::{Child, GpuReadings, Reply, Request, SampleTime};
 use crate::measure::Subject;
 
 /// A case that a worker of any build has opened, as something that the sampler can time.
@@ -20,7 +20,8 @@ pub(crate) struct WorkerSubject<'a> {
     pub(crate) core: Rc<Cell<Option<usize>>>,
     worker: Child,
     id: &'a str,
-    waits_for_device: bool,
+    /// An older build does not tell.
+    pub(crate) gpu_readings: Option<GpuReadings>,
     is_singly: bool,
 }
 
@@ -34,7 +35,7 @@ impl<'a> WorkerSubject<'a> {
                 core: Rc::default(),
                 worker,
                 id,
-                waits_for_device: false,
+                gpu_readings: None,
                 is_singly: false,
             }),
             refusal => Err(refusal.into_failure()),
@@ -63,7 +64,7 @@ impl Subject for WorkerSubject<'_> {
             self.core.get(),
             self.is_singly,
         )?;
-        self.waits_for_device = gpu.is_some_and(|it| it.waits);
+        self.gpu_readings = gpu;
         // An older build does not tell its core.
         self.core.set(core.or_else(|| self.worker.last_core()));
         self.signal_if_it_pauses(Signal::STOP);
@@ -71,7 +72,7 @@ impl Subject for WorkerSubject<'_> {
     }
 
     fn waits_for_device(&self) -> bool {
-        self.waits_for_device
+        self.gpu_readings.is_some_and(|it| it.waits)
     }
 
     fn time_calls_singly(&mut self) {

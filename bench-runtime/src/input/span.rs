@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::ptr::with_exposed_provenance_mut;
 
 use opbench_kernels::DType;
+use opbench_kernels::cuda::Gpu;
 use rustix::mm::{MprotectFlags, mprotect};
 
 use crate::base::{Result, gpu};
@@ -52,7 +53,7 @@ impl Span {
             // SAFETY: the range lies in the allocation, whose bytes were all written when it was built.
             return Ok(Cow::Borrowed(unsafe { std::slice::from_raw_parts(start, len) }));
         }
-        let gpu = gpu::get()?;
+        let gpu = idle_gpu()?;
         // SAFETY: the range lies in the allocation. The slice is leaked, so it frees nothing.
         let slice = unsafe { gpu.stream().upgrade_device_ptr::<u8>(address as u64, len) };
         let bytes = gpu.download(&slice);
@@ -73,7 +74,7 @@ impl Span {
             unsafe { start.copy_from(values.bytes.as_ptr(), len) };
             return Ok(());
         }
-        let gpu = gpu::get()?;
+        let gpu = idle_gpu()?;
         // SAFETY: as in `read_at`.
         let mut slice =
             unsafe { gpu.stream().upgrade_device_ptr((self.address + offset) as u64, len) };
@@ -105,7 +106,9 @@ impl Span {
     /// Whether the elements must not change, and have.
     pub(crate) fn has_changed(&self) -> Result<bool> {
         let Some(checksum) = self.checksum else { return Ok(false) };
-        Ok(crc32fast::hash(&self.read_at(self.address, self.bytes)?) != checksum)
+        let mut hasher = crc32fast::Hasher::new();
+        self.hash_into(&mut hasher)?;
+        Ok(hasher.finalize() != checksum)
     }
 
     /// The offset in elements of a write outside the elements, and where that is.
@@ -135,6 +138,12 @@ impl Span {
         fence.protect(MprotectFlags::empty());
         Some(fence)
     }
+}
+
+/// Work on any stream may still use a span. And after a fault, cudarc would panic when it makes a slice.
+fn idle_gpu() -> Result<&'static Gpu> {
+    let gpu = gpu::get()?;
+    gpu.synchronize().map(|()| gpu)
 }
 
 /// An audit hashes the whole output after each call, so a large one is split among the threads.

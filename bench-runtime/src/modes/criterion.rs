@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
 
-use super::header::{gpu_name, header};
+use super::header::header;
 use crate::base::{Attempt, Result, Seed, gpu, guarded};
 use crate::cli::{Args, Exit, Outputs, Target, parse_args, say};
 use crate::contender::FunctionContender;
@@ -51,7 +51,7 @@ pub(super) fn sweep_with_criterion(plan: &Plan, args: &Args, target: &Target) ->
     let outputs = Outputs::new(args, target, !plan.groups.is_empty())?;
     let options = Options { times: false, ..args.options() };
     let mut supervisor = Supervisor::new(options.clone(), args.in_process);
-    let mut results = header(args, target, gpu_name(plan, args, || supervisor.gpu_name())?);
+    let mut results = header(plan, args, target)?;
     options.apply();
     // `configure_from_args` would reject our flags.
     let folder = target.folder().with_file_name("criterion");

@@ -1,4 +1,6 @@
-use crate::base::{Attempt, Result, gpu, invalid};
+use opbench_kernels::cuda::Card;
+
+use crate::base::{Failure, Result, gpu, invalid};
 use crate::cli::{Args, Target};
 use crate::measure::allocator;
 use crate::params::Device;
@@ -6,29 +8,31 @@ use crate::plan::{DeviceChoice, Plan};
 use crate::results::{FORMAT, Machine, Results};
 
 /// A run's results before any case has run.
-pub(super) fn header(args: &Args, target: &Target, gpu: Option<String>) -> Results {
-    Results {
+pub(super) fn header(plan: &Plan, args: &Args, target: &Target) -> Result<Results> {
+    let card = card(plan, args)?;
+    Ok(Results {
         format: FORMAT,
         seed: args.selection.seed,
         target: target.label(),
         machine: Machine {
             allocator: Some(allocator::state().to_owned()),
-            nvrtc: gpu.as_ref().and_then(|_| Some(gpu::card().ok()?.compiler())),
-            ..Machine::detect(args.options().threads, gpu)
+            nvrtc: card.map(Card::compiler),
+            ..Machine::detect(args.options().threads, card.map(|card| card.name.clone()))
         },
         shard: args.selection.shard,
         ..Results::default()
-    }
+    })
 }
 
-/// The card's name, which is asked for only if the run uses one. With `--device cuda` it must exist.
-pub(super) fn gpu_name(
-    plan: &Plan,
-    args: &Args,
-    ask: impl FnOnce() -> Attempt<String>,
-) -> Result<Option<String>> {
-    if let Some(DeviceChoice::Cuda(_)) = args.selection.device {
-        return ask().map(Some).map_err(|failure| invalid!("--device cuda: {}", failure.reason));
+/// The card, which is looked for only if the run uses one. With `--device cuda` it must exist.
+fn card(plan: &Plan, args: &Args) -> Result<Option<&'static Card>> {
+    gpu::select(args.options().gpu);
+    if args.list {
+        return Ok(None);
     }
-    Ok(if plan.cases().any(|case| case.device == Device::Cuda) { ask().ok() } else { None })
+    if let Some(DeviceChoice::Cuda(_)) = args.selection.device {
+        let missing = |error| invalid!("--device cuda: {}", Failure::from(error).reason);
+        return gpu::card().map(Some).map_err(missing);
+    }
+    Ok(plan.cases().any(|case| case.device == Device::Cuda).then(gpu::card).and_then(Result::ok))
 }

@@ -22,7 +22,7 @@ pub(super) fn list(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
         eprintln!("error: {}: {}", failure.id, failure.reason.as_deref().unwrap_or_default());
     }
     if outputs.is_asked_for() {
-        let mut results = header(args, target, None);
+        let mut results = header(plan, args, target)?;
         results.cases = cases().map(Case::record).chain(plan.failures.iter().cloned()).collect();
         outputs.finish(&results)?;
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::compare::gate::gate;
 use super::compare::other::Other;
 use super::finals;
-use super::header::{gpu_name, header};
+use super::header::header;
 use super::team::{Team, is_on_gpu};
 use crate::base::{Result, bail};
 use crate::cli::{Args, Console, Exit, Outputs, Target, say, warn};
@@ -33,8 +33,7 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     let mut outputs = Outputs::new(args, target, has_cases)?;
     let program = Rc::new(Placements::of(this_program()?));
     let mut teams = Team::all(args, &program);
-    let with_card = &mut teams.last_mut().expect("there is a count").supervisor;
-    let mut results = header(args, target, gpu_name(plan, args, || with_card.gpu_name())?);
+    let mut results = header(plan, args, target)?;
     if !has_cases {
         say(args.selection.no_match_message());
         outputs.finish(&results)?;

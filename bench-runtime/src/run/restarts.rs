@@ -12,7 +12,7 @@ use crate::ipc::start_worker;
 use crate::measure::{Cycles, Estimate, Series, Subject, measure, wall_clock};
 use crate::plan::Options;
 use crate::program::{CYCLE, Placements};
-use crate::results::{CodePlacement, Comparison, Leftover, Record};
+use crate::results::{Cache, CodePlacement, Comparison, Leftover, Record};
 
 /// The time for a comparison, as a multiple of `--max-time`.
 const BUDGETS: f64 = 6.5;
@@ -51,8 +51,7 @@ pub(crate) struct Restarts<'a> {
     ns: f64,
     has_spikes: bool,
     pauses: bool,
-    /// Whether the sides need a card that admits only one of them at a time.
-    take_turns: bool,
+    is_on_gpu: bool,
 }
 
 impl<'a> Restarts<'a> {
@@ -67,8 +66,8 @@ impl<'a> Restarts<'a> {
         let has_spikes = ns > 0.0;
         let ns = ns.max(BUDGETS * options.budget().ns / PLANNED_RESTARTS / 2.0);
         let pauses = known.iter().any(|record| record.leaves.contains(&Leftover::Thread));
-        let take_turns = known.iter().any(|record| record.device == "cuda") && gpu::is_exclusive();
-        Self { ours, theirs, options, ns, has_spikes, pauses, take_turns }
+        let is_on_gpu = known.iter().any(|record| record.device == "cuda");
+        Self { ours, theirs, options, ns, has_spikes, pauses, is_on_gpu }
     }
 
     /// Our time over theirs. If the code could not be moved, this also returns why.
@@ -153,7 +152,8 @@ impl<'a> Restarts<'a> {
         if !is_ours_first {
             sides.reverse();
         }
-        let series = match self.take_turns {
+        // Some cards admit only one process at a time.
+        let series = match self.is_on_gpu && gpu::is_exclusive() {
             true => {
                 sides.map(|side| self.measure(&[side])).into_iter().collect::<Attempt<Vec<_>>>()?
             }
@@ -185,6 +185,15 @@ impl<'a> Restarts<'a> {
         let ns = self.ns.max(((wall_clock() - start) / 4.0).min(self.options.budget().ns / 8.0));
         let mut subjects = Vec::from_iter(opened.iter_mut().map(|it| it as &mut dyn Subject));
         let series = measure(&mut subjects, self.options.brief_budget(ns), &wall_clock);
+        let includes_events = |(series, it): (&Attempt<Series>, &WorkerSubject)| {
+            series.is_ok() && it.gpu_readings.is_none()
+        };
+        ensure!(
+            !(self.is_on_gpu
+                && self.options.cache == Cache::Cold
+                && series.iter().zip(&opened).any(includes_events)),
+            "the other build's cold times on a GPU include the events' own cost"
+        );
         let outcomes = series.into_iter().zip(&opened).zip(sides);
         outcomes
             .map(|((series, subject), (side, _))| {

@@ -24,7 +24,6 @@ enum Setback {
 
 impl Supervisor {
     pub(crate) fn new(options: Options, in_process: bool) -> Self {
-        gpu::select(options.gpu);
         let mut local = in_process.then(Runner::default);
         local.iter_mut().for_each(|runner| runner.configure(options.clone()));
         // Whoever asks for one process is debugging, and may want a panic's backtrace.
@@ -40,10 +39,6 @@ impl Supervisor {
             self.worker.take_if(|worker| worker.tell(&request).is_err());
             self.options = options;
         }
-    }
-
-    pub(crate) fn gpu_name(&mut self) -> Attempt<String> {
-        Ok(gpu::card()?.name.clone())
     }
 
     /// Runs a group. A case whose thread would harm its rivals runs apart from them.

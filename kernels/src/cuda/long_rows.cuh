@@ -34,7 +34,7 @@ struct Piece {
 __device__ inline Piece piece_of(const u32* __restrict__ indptr, u32 row, u32 number, u32 span) {
     const u32 start = indptr[row], end = indptr[row + 1], own = number * span - row;
     if (end - start < span) return {};
-    const u32 first = (start + row + span - 1) / span, last = (end + row) / span;
+    const u32 first = (u64(start) + row + span - 1) / span, last = (end + row) / span;
     return {number == first ? start : own, min(end, own + span), first, last - first + 1};
 }
 

@@ -16,7 +16,7 @@ mod streams;
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
-use opbench_kernels::cuda::Gpu;
+use opbench_kernels::cuda::{Card, Gpu};
 use opbench_kernels::{Element, Result, Scalar};
 
 /// Runs a test on the GPU, or says that it was skipped.
@@ -24,8 +24,9 @@ fn with_gpu(test: impl FnOnce(&Gpu) -> Result<()>) {
     // The tests share one stream, which some of them hold and time.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    match Gpu::new(0) {
-        Ok(gpu) => test(&gpu).unwrap_or_else(|error| panic!("{error}")),
+    match Card::find(0) {
+        // A card that is there but busy is a failure.
+        Ok(_) => Gpu::new(0).and_then(|gpu| test(&gpu)).unwrap_or_else(|error| panic!("{error}")),
         Err(error) if std::env::var_os("OPBENCH_TEST_CUDA").is_some() => panic!("{error}"),
         Err(error) => say_skipped(error),
     }

@@ -6,7 +6,7 @@ use crate::base::{Attempt, bail, ensure};
 use crate::cli::warn;
 use crate::measure::Interval;
 use crate::plan::Selection;
-use crate::results::{Comparison, Record, Results, inputs_identity};
+use crate::results::{Cache, Comparison, Record, Results, inputs_identity};
 use crate::run::mark_as_linked;
 
 /// How far the best time of unchanged code moves between runs on a shared machine.
@@ -17,6 +17,8 @@ pub(crate) struct StoredRun {
     /// What makes all its times incomparable with ours. Usually it is empty.
     differences: String,
     has_other_allocator: bool,
+    /// Whether its times on a GPU include the events' own cost. Such a run does not name its NVRTC.
+    includes_events: bool,
     threshold: f64,
 }
 
@@ -33,8 +35,9 @@ impl StoredRun {
             ));
         }
         let has_other_allocator = stored.machine.allocator != ours.machine.allocator;
+        let includes_events = stored.machine.nvrtc.is_none();
         let records = stored.cases.into_iter().map(|record| (record.id.clone(), record)).collect();
-        Self { records, differences, has_other_allocator, threshold }
+        Self { records, differences, has_other_allocator, includes_events, threshold }
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
@@ -51,6 +54,10 @@ impl StoredRun {
         let Some(theirs) = self.records.get(&ours.id) else { return Ok(None) };
         ensure!(self.differences.is_empty(), "the baseline differs ({})", self.differences);
         ensure!(ours.cache == theirs.cache, "the baseline's cache was {}", theirs.cache);
+        ensure!(
+            !(self.includes_events && ours.device == "cuda" && ours.cache == Cache::Cold),
+            "the baseline's cold times on a GPU include the events' own cost; save it again"
+        );
         let [our_inputs, their_inputs] = [&*ours, theirs].map(|record| {
             inputs_identity(record.inputs.iter().map(|(name, info)| (&name[..], info)))
         });

@@ -8,7 +8,7 @@ use super::search::search;
 use super::workers::Workers;
 use crate::base::{Result, Seed, unique};
 use crate::cli::{Args, Exit, Outputs, ProgressLine, Target, say};
-use crate::modes::header::{gpu_name, header};
+use crate::modes::header::header;
 use crate::plan::Plan;
 use crate::registry::{Function, functions};
 use crate::report;
@@ -18,7 +18,7 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
     let mut lab = Workers::new(plan, args);
     let spaces = lab.selected_spaces();
     let outputs = Outputs::new(args, target, !spaces.is_empty())?;
-    let mut results = header(args, target, gpu_name(plan, args, || lab.supervisor.gpu_name())?);
+    let mut results = header(plan, args, target)?;
     let style = args.style();
     say(if spaces.is_empty() { nothing_to_hunt() } else { report::heading(&results) + "\n" });
 

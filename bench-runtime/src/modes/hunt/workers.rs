@@ -21,7 +21,7 @@ const CONFIRM_SECONDS: f64 = 0.08;
 const IDENTIFYING_DRAWS: u64 = 8;
 
 pub(super) struct Workers<'a> {
-    pub(super) supervisor: Supervisor,
+    supervisor: Supervisor,
     options: Options,
     plan: &'a Plan,
     selection: &'a Selection,
