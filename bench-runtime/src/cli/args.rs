@@ -40,9 +40,11 @@ pub(super) struct Files {
     pub(super) json: Option<PathBuf>,
     pub(super) csv: Option<PathBuf>,
     pub(super) markdown: Option<PathBuf>,
+    pub(super) markdown_limit: Option<u64>,
     pub(super) html: Option<PathBuf>,
     pub(super) dispatch: Option<PathBuf>,
     pub(super) bencher: Option<PathBuf>,
+    pub(super) bencher_v1: Option<PathBuf>,
     pub(super) github_benchmark: Option<PathBuf>,
     pub(super) dump: Option<PathBuf>,
 }

@@ -1,6 +1,7 @@
 //! What a run prints while it goes on.
 
-use std::io::{IsTerminal, Write, stdout};
+use std::fmt::Display;
+use std::io::{IsTerminal, Write, stderr, stdout};
 
 use super::args::Args;
 use super::progress::ProgressLine;
@@ -14,8 +15,13 @@ pub(crate) fn say(text: impl AsRef<str>) {
     let _ = stdout().write_all(text.as_ref().as_bytes());
 }
 
-pub(crate) fn warn(text: impl std::fmt::Display) {
-    eprintln!("warning: {text}");
+/// As [`say`], for a line on standard error. `eprintln!` would panic.
+pub(crate) fn tell(line: impl Display) {
+    let _ = writeln!(stderr(), "{line}");
+}
+
+pub(crate) fn warn(text: impl Display) {
+    tell(format_args!("warning: {text}"));
 }
 
 pub(crate) struct Console {

@@ -94,9 +94,12 @@ const OUTPUT: &[Flag] = flags! { |args, value|
     "--json FILE" "The results, complete" => args.files.json = Some(value.path()?);
     "--csv FILE" "A table with a column for each parameter" => args.files.csv = Some(value.path()?);
     "--markdown FILE" "A summary for a pull request" => args.files.markdown = Some(value.path()?);
+    "--markdown-limit N" "The most characters in it [65536, as in a GitHub comment]" =>
+        args.files.markdown_limit = Some(value.number(2000, u32::MAX.into())?);
     "--html FILE" "One self-contained page with charts" => args.files.html = Some(value.path()?);
     "--dispatch FILE" "The best variants of tuned functions, as JSON" => args.files.dispatch = Some(value.path()?);
-    "--bencher FILE" "Bencher's metric format" => args.files.bencher = Some(value.path()?);
+    "--bencher FILE" "Bencher's metric format, version 0" => args.files.bencher = Some(value.path()?);
+    "--bencher-v1 FILE" "Version 1, which new Bencher projects need" => args.files.bencher_v1 = Some(value.path()?);
     "--github-benchmark FILE" "github-action-benchmark's custom format" =>
         args.files.github_benchmark = Some(value.path()?);
     "--dump DIR" "Each case's inputs and output, as NumPy files" => args.files.dump = Some(value.path()?);

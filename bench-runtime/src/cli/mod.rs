@@ -4,6 +4,7 @@ mod args;
 mod console;
 mod exit;
 mod flags;
+mod keeper;
 mod outputs;
 mod parse;
 mod progress;
@@ -11,7 +12,7 @@ mod target;
 mod value;
 
 pub(crate) use args::Args;
-pub(crate) use console::{Console, say, warn};
+pub(crate) use console::{Console, say, tell, warn};
 pub(crate) use exit::Exit;
 pub(crate) use outputs::Outputs;
 pub(crate) use parse::{flag_variables, help, parse_args};

@@ -4,18 +4,47 @@ use std::path::{Path, PathBuf};
 
 use super::args::Args;
 use super::console::warn;
+use super::keeper::{Keeper, Purpose};
 use super::target::Target;
-use crate::base::{Context, Result, ensure};
+use crate::base::{Context, Result, ensure, invalid, join};
 use crate::report;
-use crate::results::{Journal, Record, Results, check_replaceable, write_atomic};
+use crate::results::{Record, Results, check_replaceable, write_atomic};
 
-type Render = fn(&Results) -> String;
+#[derive(Clone, Copy, PartialEq)]
+enum Report {
+    Csv,
+    Markdown { limit: usize },
+    Html,
+    Dispatch,
+    Bencher,
+    BencherV1,
+    GithubAction,
+}
+
+impl Report {
+    fn write(self, path: &Path, results: &Results) -> Result<()> {
+        let text = match self {
+            Self::Csv => report::csv(results),
+            Self::Markdown { limit } => report::markdown(results, limit),
+            Self::Html => report::html(results),
+            Self::Dispatch => report::dispatch_table(results),
+            Self::Bencher => report::bencher(results),
+            Self::BencherV1 => report::bencher_v1(results),
+            Self::GithubAction => report::github_action(results),
+        };
+        if self == Self::GithubAction && text.trim() == "[]" {
+            let name = path.display();
+            warn(format_args!(
+                "{name} is an empty list, as nothing was timed; github-action-benchmark fails on that"
+            ));
+        }
+        write_atomic(path, text)
+    }
+}
 
 pub(crate) struct Outputs {
-    /// Written group by group.
-    journal_paths: Vec<PathBuf>,
-    journals: Vec<Journal>,
-    reports: Vec<(PathBuf, Render)>,
+    keeper: Keeper,
+    reports: Vec<(PathBuf, Report)>,
 }
 
 impl Outputs {
@@ -35,14 +64,19 @@ impl Outputs {
             }
             Ok(ours)
         };
-        let mut journal_paths = Vec::from_iter(files.json.as_deref().map(&mut claim).transpose()?);
-        let reports: [(_, Render); 6] = [
-            (&files.csv, report::csv),
-            (&files.markdown, report::markdown),
-            (&files.html, report::html),
-            (&files.dispatch, report::dispatch_table),
-            (&files.bencher, report::bencher),
-            (&files.github_benchmark, report::github_action),
+        let mut keeper = Keeper::default();
+        if let Some(path) = &files.json {
+            keeper.add_file(claim(path)?, Purpose::Asked);
+        }
+        let limit = files.markdown_limit.map_or(report::GITHUB_COMMENT_LIMIT, |it| it as usize);
+        let reports = [
+            (&files.csv, Report::Csv),
+            (&files.markdown, Report::Markdown { limit }),
+            (&files.html, Report::Html),
+            (&files.dispatch, Report::Dispatch),
+            (&files.bencher, Report::Bencher),
+            (&files.bencher_v1, Report::BencherV1),
+            (&files.github_benchmark, Report::GithubAction),
         ];
         let asked = reports.into_iter().filter_map(|(path, it)| Some((path.as_deref()?, it)));
         let reports = asked.map(|(path, it)| Ok((claim(path)?, it))).collect::<Result<_>>()?;
@@ -56,36 +90,33 @@ impl Outputs {
         }
         if args.times() && has_cases && !args.list && args.merge.is_empty() && args.hunt.is_none() {
             match check_replaceable(&store.last_run_path()) {
-                Ok(()) => journal_paths.push(store.last_run_path()),
-                Err(error) => warn(format_args!("this run is not kept as the last run: {error}")),
+                Ok(()) => keeper.add_file(store.last_run_path(), Purpose::LastRun),
+                Err(error) => keeper
+                    .go_on_after(format_args!("this run is not kept as the last run: {error}")),
             }
         }
-        Ok(Self { journal_paths, journals: Vec::new(), reports })
+        Ok(Self { keeper, reports })
     }
 
     pub(crate) fn is_asked_for(&self) -> bool {
-        !self.journal_paths.is_empty() || !self.reports.is_empty()
+        self.keeper.has_files() || !self.reports.is_empty()
     }
 
-    /// Puts finished cases on disk. Earlier files stay whole until there is something to replace them with.
-    pub(crate) fn append(&mut self, header: &Results, records: &[Record]) -> Result<()> {
-        for path in self.journal_paths.drain(..) {
-            self.journals.push(Journal::create(&path, header)?);
-        }
-        self.journals.iter_mut().try_for_each(|journal| journal.append(records))
+    /// Puts finished cases on disk.
+    pub(crate) fn append(&mut self, header: &Results, records: &[Record]) {
+        self.keeper.append(header, records);
     }
 
     /// As [`Self::append`], in place of all cases so far.
-    pub(crate) fn rewrite(&mut self, header: &Results, records: &[Record]) -> Result<()> {
-        self.journal_paths.extend(self.journals.drain(..).map(Journal::into_path));
-        self.append(&Results { cases: records.to_vec(), ..header.clone() }, &[])
+    pub(crate) fn rewrite(&mut self, header: &Results, records: &[Record]) {
+        self.keeper.rewrite(header, records);
     }
 
     /// Writes all that is not written yet. If one file fails, the others are still written.
     pub(crate) fn finish(self, results: &Results) -> Result<()> {
-        let mut outcomes: Vec<_> = self.journals.into_iter().map(Journal::finish).collect();
-        outcomes.extend(self.journal_paths.iter().map(|path| results.write(path)));
-        outcomes.extend(self.reports.iter().map(|(path, text)| write_atomic(path, text(results))));
-        outcomes.into_iter().collect()
+        let written = self.reports.iter().map(|(path, report)| report.write(path, results));
+        let errors = join(written.filter_map(Result::err), "; ");
+        self.keeper
+            .finish(results, if errors.is_empty() { Ok(()) } else { Err(invalid!("{errors}")) })
     }
 }

@@ -6,7 +6,7 @@ use criterion::{BenchmarkId, Criterion, Throughput};
 
 use super::header::header;
 use crate::base::{Attempt, Result, Seed, gpu, guarded};
-use crate::cli::{Args, Exit, Outputs, Target, parse_args, say};
+use crate::cli::{Args, Exit, Outputs, Target, parse_args, say, tell};
 use crate::contender::FunctionContender;
 use crate::measure::{Series, Subject};
 use crate::params::Device;
@@ -40,7 +40,7 @@ pub fn add_to_criterion(criterion: &mut Criterion, filters: &[&str]) {
         records.extend(time_group(criterion, group, checked, &args));
     }
     for Record { id, status, reason, .. } in records.iter().filter(|it| it.status != Status::Ok) {
-        eprintln!("{id}: {status}: {}", reason.as_deref().unwrap_or_default());
+        tell(format_args!("{id}: {status}: {}", reason.as_deref().unwrap_or_default()));
     }
     let failed = records.iter().filter(|record| record.has_failed(args.strict)).count();
     assert!(failed == 0, "{failed} opbench cases failed");

@@ -7,7 +7,7 @@ use super::list::list;
 use super::profile::profile;
 use super::sweep::{merge, sweep};
 use crate::base::{Context, Result};
-use crate::cli::{Exit, Target, help, parse_args, say};
+use crate::cli::{Exit, Target, help, parse_args, say, tell};
 use crate::ipc::WORKER_FLAG;
 use crate::plan::Plan;
 use crate::run::serve;
@@ -20,7 +20,7 @@ pub fn main(target: Target) -> ExitCode {
         run(&target)
     };
     let exit = outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        tell(format_args!("error: {error}"));
         Exit::BadUsage
     });
     ExitCode::from(exit as u8)

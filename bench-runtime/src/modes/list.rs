@@ -2,7 +2,7 @@
 
 use super::header::header;
 use crate::base::Result;
-use crate::cli::{Args, Exit, Outputs, Target, say};
+use crate::cli::{Args, Exit, Outputs, Target, say, tell};
 use crate::plan::{Case, Plan};
 
 pub(super) fn list(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
@@ -19,7 +19,11 @@ pub(super) fn list(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
         say(args.selection.no_match_message());
     }
     for failure in &plan.failures {
-        eprintln!("error: {}: {}", failure.id, failure.reason.as_deref().unwrap_or_default());
+        tell(format_args!(
+            "error: {}: {}",
+            failure.id,
+            failure.reason.as_deref().unwrap_or_default()
+        ));
     }
     if outputs.is_asked_for() {
         let mut results = header(plan, args, target)?;

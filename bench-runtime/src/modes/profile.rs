@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::base::{Attempt, Cause, Failure, Result, bail, gpu};
-use crate::cli::{Args, Exit, say};
+use crate::cli::{Args, Exit, say, tell};
 use crate::contender::FunctionContender;
 use crate::measure::Subject;
 use crate::params::Device;
@@ -25,7 +25,7 @@ pub(super) fn profile(plan: &Plan, seconds: f64, args: &Args) -> Result<Exit> {
         Ok(calls) => say(format!("{id}: {calls} calls, neither checked nor timed\n")),
         Err(Failure { cause: Cause::Skip, reason }) => bail!("{id} cannot run: {reason}"),
         Err(Failure { reason, .. }) => {
-            eprintln!("error: {id}: {reason}");
+            tell(format_args!("error: {id}: {reason}"));
             return Ok(Exit::CaseFailed);
         }
     }

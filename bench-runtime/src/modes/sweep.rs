@@ -35,6 +35,10 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     let mut teams = Team::all(args, &program);
     let mut results = header(plan, args, target)?;
     if !has_cases {
+        if plan.is_empty_shard {
+            say("this shard has none of the selected cases\n");
+            return outputs.finish(&results).map(|()| Exit::Fine);
+        }
         say(args.selection.no_match_message());
         outputs.finish(&results)?;
         return Ok(gate(&results, args.fail_on_regression));
@@ -69,7 +73,7 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
             for team in teams.iter_mut().filter(|team| team.takes(group)) {
                 console.working_on(&group[0].id, done);
                 let records = run(team, group);
-                outputs.append(&header, &records)?;
+                outputs.append(&header, &records);
                 results.cases.extend(records);
                 done += selected_in(group);
                 console.show(&results.cases, false);
@@ -93,11 +97,11 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
             }
         }
         if scaler.is_some() || !recalled.is_empty() {
-            outputs.rewrite(&header, &results.cases)?;
+            outputs.rewrite(&header, &results.cases);
         }
         console.show(&results.cases, true);
     }
-    outputs.append(&header, &plan.failures)?;
+    outputs.append(&header, &plan.failures);
     results.cases.extend(plan.failures.iter().cloned());
     console.finish(&results);
     if !args.is_test() {
@@ -137,10 +141,10 @@ fn conclude(
     {
         warn(format!("--reference {name}: no selected case has a contender of that name"));
     }
+    let exit = gate(results, args.fail_on_regression).unless_failed(&results.cases, args.strict);
     let written = outputs.finish(results);
     if let Some(name) = &args.save_baseline {
         target.store().save_baseline(name, results)?.into_iter().for_each(warn);
     }
-    written?;
-    Ok(gate(results, args.fail_on_regression).unless_failed(&results.cases, args.strict))
+    written.map(|()| exit)
 }

@@ -23,6 +23,8 @@ pub(crate) struct Plan {
     pub(crate) overrides: IndexMap<&'static str, Vec<Override>>,
     /// A line for each op whose fuzzer had to draw again.
     pub(crate) notes: String,
+    /// Cases were selected, and all belong to other shards.
+    pub(crate) is_empty_shard: bool,
 }
 
 impl Plan {
@@ -45,7 +47,9 @@ impl Plan {
             plan.add_op(op, selection)?;
         }
         overrides::check(&selection.set, &Vec::from_iter(plan.cases()))?;
+        let has_cases = !plan.groups.is_empty();
         plan.groups.retain(|group| selection.has_shard_of(&group[0]));
+        plan.is_empty_shard = has_cases && plan.groups.is_empty();
         Ok(plan)
     }
 

@@ -162,7 +162,7 @@ impl<'a> OpTable<'a> {
     }
 
     fn rate_column(&self, title: &str, rate: fn(&Record) -> Option<f64>) -> Option<GridColumn> {
-        let rates = || self.rows.iter().map(|record| rate(record).filter(|_| !record.impossible));
+        let rates = || self.rows.iter().map(|record| rate(record));
         let shared = rates().flatten().map(|rate| decimals(rate, 3)).max()?.min(2);
         let cell = |rate: f64| match decimals(rate, 1) {
             needed @ ..=3 => Cell::plain(format!("{rate:.*}", shared.max(needed))),

@@ -72,18 +72,24 @@ const AFTER_PARAMS: &[CsvColumn] = &[
     ("scaling_efficiency", |case| json!(case.scaling.map(|it| it.efficiency))),
 ];
 
+/// The last column, if cases may be missing. No parameter can have this name.
+const GAPS: &str = "run.incomplete";
+
 pub(crate) fn csv(results: &Results) -> String {
     let params: IndexSet<_> = results.cases.iter().flat_map(|case| case.params.keys()).collect();
+    let gaps = results.gaps().join("; ");
     let mut writer = csv::Writer::from_writer(vec![]);
-    let mut write = |fixed: &dyn Fn(&CsvColumn) -> Value, param: &dyn Fn(&str) -> Value| {
-        let values = (BEFORE_PARAMS.iter().map(fixed))
-            .chain(params.iter().map(|name| param(name)))
-            .chain(AFTER_PARAMS.iter().map(fixed));
-        writer.write_record(values.map(field)).expect("all rows have one length");
-    };
-    write(&|(title, _)| json!(title), &|name| json!(param_title(name)));
+    let mut write =
+        |fixed: &dyn Fn(&CsvColumn) -> Value, param: &dyn Fn(&str) -> Value, last: &str| {
+            let values = (BEFORE_PARAMS.iter().map(fixed))
+                .chain(params.iter().map(|name| param(name)))
+                .chain(AFTER_PARAMS.iter().map(fixed))
+                .chain((!gaps.is_empty()).then(|| json!(last)));
+            writer.write_record(values.map(field)).expect("all rows have one length");
+        };
+    write(&|(title, _)| json!(title), &|name| json!(param_title(name)), GAPS);
     for case in &results.cases {
-        write(&|(_, value)| value(case), &|name| json!(case.params.get(name)));
+        write(&|(_, value)| value(case), &|name| json!(case.params.get(name)), &gaps);
     }
     String::from_utf8(writer.into_inner().expect("it writes to memory")).expect("fields are text")
 }

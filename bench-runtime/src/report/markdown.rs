@@ -1,56 +1,128 @@
-//! A comment for a pull request: counts, failures and changes first, then each op's table.
+//! A comment for a pull request: counts, failures, changes and winners first, then each op's table.
 
+use indexmap::IndexMap;
+
+use super::budget::{Section, share};
 use super::columns::{OpTable, change};
-use super::findings::findings_text;
+use super::findings::{finding, finding_counts};
 use super::grid::{Cell, GridColumn};
-use super::summary::{counts, failures, heading};
-use super::text::{Style, Tone, printable};
-use crate::base::{join, sort_by};
+use super::summary::{counts, heading, with_change};
+use super::text::{Style, Tone, counted, printable};
+use super::troubles::Trouble;
+use super::winners::winners;
+use crate::base::join;
 use crate::results::{Results, Verdict};
 
-pub(crate) fn markdown(results: &Results) -> String {
-    let mut blocks = vec![format!("## Benchmarks {}", literal(&results.target)).trim().to_owned()];
-    blocks.extend(counts(results, &Style::FILE).lines().map(literal));
-    let failures = failures(&results.cases, &Style::FILE);
-    let findings = findings_text(results, &Style::FILE);
-    for (title, text) in [("Findings", findings), ("Failures", failures)] {
-        if !text.is_empty() {
-            let fence = backticks_around(&text, 3);
-            blocks.push(format!("### {title}\n\n{fence}text\n{}\n{fence}", text.trim_end()));
-        }
+/// GitHub refuses a comment with more characters.
+pub(crate) const GITHUB_COMMENT_LIMIT: usize = 65_536;
+const ROOM_FOR_OMISSIONS: usize = 320;
+
+/// The summary has the first claim on the `limit`, and the tables get the rest.
+pub(crate) fn markdown(results: &Results, limit: usize) -> String {
+    let title = format!("## Benchmarks {}", literal(&results.target)).trim().to_owned() + "\n\n";
+    let machine = format!("<sub>{}</sub>\n", join(heading(results).lines().map(literal), "; "));
+    let mut summary = summary(results);
+    let mut tables = Vec::from_iter(OpTable::each(&results.cases).map(|table| op_section(&table)));
+    let frame = title.len() + machine.len();
+    if frame + summary.iter().chain(&tables).map(Section::len).sum::<usize>() > limit {
+        let room = share(&mut summary, limit.saturating_sub(frame + ROOM_FOR_OMISSIONS));
+        tables.iter_mut().fold(room, |room, table| room - table.cut_to(room));
     }
-    blocks.extend(changes(results));
-    blocks.extend(OpTable::each(&results.cases).flat_map(|table| op_blocks(&table)));
-    blocks.push(format!("<sub>{}</sub>", join(heading(results).lines().map(literal), "; ")));
-    blocks.join("\n\n") + "\n"
+    let sections = || summary.iter().chain(&tables);
+    let text =
+        |sections: &[Section]| String::from_iter(sections.iter().flat_map(Section::parts).cloned());
+    [title, text(&summary), omissions(sections(), limit), text(&tables), machine].concat()
 }
 
-/// The cases that became slower or faster, the worst first.
-fn changes(results: &Results) -> Option<String> {
-    let changes = results.cases.iter().filter_map(|case| Some((&case.id, case.change?)));
-    let has_moved = |verdict| matches!(verdict, Verdict::Slower | Verdict::Faster);
-    let mut moved = Vec::from_iter(changes.filter(|(_, change)| has_moved(change.verdict)));
-    sort_by(&mut moved, |(_, a), (_, b)| b.ratio.total_cmp(&a.ratio));
-    let rows =
-        join(moved.iter().map(|(id, it)| row([in_table(id), cell(change(*it).iter())])), "\n");
-    (!rows.is_empty()).then(|| format!("### Changes\n\n| case | change |\n| :-- | :-- |\n{rows}"))
+fn summary(results: &Results) -> Vec<Section> {
+    let style = &Style::FILE;
+    let findings = results.findings.as_ref();
+    let counts =
+        counts(results, style) + &findings.map(|it| finding_counts(it, style)).unwrap_or_default();
+    let entries = counts.lines().map(|line| literal(line) + "\n\n").collect();
+    let winners = winners(results)
+        .into_iter()
+        .map(|(op, it)| format!("- {}\n", literal(&format!("{op}: {it}"))));
+    let changes = |title, unit, verdict| {
+        let rows = with_change(results, verdict).into_iter();
+        let rows = rows.map(|(id, it)| row([in_table(id), cell(change(it).iter())]));
+        titled(title, unit, "| case | change |\n| :-- | :-- |\n", rows.collect(), "")
+    };
+    vec![
+        Section { unit: "count line", entries, ..Section::default() },
+        fenced("Findings", "finding", findings.into_iter().flatten().map(|it| finding(it, style))),
+        fenced(
+            "Failures",
+            "failure",
+            Trouble::each(&results.cases).iter().map(|it| it.text(style)),
+        ),
+        changes("Regressions", "regression", Verdict::Slower),
+        titled("Winners", "winner", "", winners.collect(), ""),
+        changes("Improvements", "improvement", Verdict::Faster),
+    ]
 }
 
-fn op_blocks(table: &OpTable) -> impl Iterator<Item = String> + use<> {
-    let title = format!("### {}", literal(format!("{} {}", table.op, table.shared()).trim_end()));
+/// Nothing, if there are no entries.
+fn titled(
+    title: &str,
+    unit: &'static str,
+    before: &str,
+    entries: Vec<String>,
+    after: &str,
+) -> Section {
+    if entries.is_empty() {
+        return Section::default();
+    }
+    let (opening, closing) = (format!("### {title}\n\n{before}"), format!("{after}\n"));
+    Section { unit, opening, entries, closing, left_out: 0 }
+}
+
+fn fenced(title: &str, unit: &'static str, entries: impl Iterator<Item = String>) -> Section {
+    let mut entries = Vec::from_iter(entries);
+    // The blank line that parts an entry from the next.
+    entries.last_mut().map(String::pop);
+    let fence = backticks_around(&entries.concat(), 3);
+    titled(title, unit, &format!("{fence}text\n"), entries, &format!("{fence}\n"))
+}
+
+fn omissions<'a>(sections: impl Iterator<Item = &'a Section>, limit: usize) -> String {
+    let mut counts = IndexMap::<_, usize>::new();
+    for section in sections.filter(|section| section.left_out > 0) {
+        *counts.entry(section.unit).or_default() += section.left_out;
+    }
+    if counts.is_empty() {
+        return String::new();
+    }
+    let what = join(counts.iter().map(|(unit, &count)| counted(count, unit)), ", ");
+    format!(
+        "**Left out** to stay within {limit} characters: {what}. `--html` and `--json` have all.\n\n"
+    )
+}
+
+fn op_section(table: &OpTable) -> Section {
+    let title = literal(format!("{} {}", table.op, table.shared()).trim_end());
+    let mut section =
+        Section { unit: "table row", opening: format!("### {title}\n\n"), ..Section::default() };
     let columns: Vec<GridColumn> = [table.param_columns(), table.result_columns()].concat();
-    let mut lines = vec![];
     if !columns.is_empty() {
-        lines.push(row(columns.iter().map(|column| in_table(&column.title))));
-        lines.push(row(columns.iter().map(|c| if c.is_numeric() { "--:" } else { ":--" }.into())));
-        lines.extend((0..table.rows.len()).map(|i| row(columns.iter().map(|c| cell(c.cells(i))))));
+        section.opening += &row(columns.iter().map(|column| in_table(&column.title)));
+        section.opening +=
+            &row(columns.iter().map(|c| if c.is_numeric() { "--:" } else { ":--" }.into()));
+        section
+            .entries
+            .extend((0..table.rows.len()).map(|i| row(columns.iter().map(|c| cell(c.cells(i))))));
+        section.closing += "\n";
     }
-    let footnotes: Vec<_> = table.footnotes().map(|note| format!("- {}", literal(&note))).collect();
-    [title, lines.join("\n"), footnotes.join("\n")].into_iter().filter(|block| !block.is_empty())
+    let footnotes =
+        String::from_iter(table.footnotes().map(|note| format!("- {}\n", literal(&note))));
+    if !footnotes.is_empty() {
+        section.closing += &(footnotes + "\n");
+    }
+    section
 }
 
 fn row(cells: impl IntoIterator<Item = String>) -> String {
-    format!("| {} |", join(cells, " | "))
+    format!("| {} |\n", join(cells, " | "))
 }
 
 fn cell<'a>(parts: impl Iterator<Item = &'a Cell>) -> String {
@@ -101,11 +173,43 @@ fn backticks_around(text: &str, least: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::examples::fixture;
+    use crate::results::Status;
+    use crate::results::examples::{fixture, group};
 
     #[test]
     fn what_matters_comes_first() {
-        insta::assert_snapshot!(markdown(&fixture()));
+        insta::assert_snapshot!(markdown(&fixture(), GITHUB_COMMENT_LIMIT));
+    }
+
+    #[test]
+    fn a_long_report_keeps_its_summary_and_says_what_it_lacks() {
+        let mut results = fixture();
+        results.cases.extend((0..2000).flat_map(|n| group("dot", &format!("n={n}"), 8, 9.0, 0.5)));
+        for (n, case) in results.cases.iter_mut().enumerate().skip(3005) {
+            (case.status, case.time_ns) = (Status::Failed, None);
+            case.reason = Some(format!("é {n}"));
+        }
+        let whole = markdown(&results, usize::MAX);
+        assert!(!whole.contains("Left out") && markdown(&results, whole.len()) == whole);
+        for limit in [2000, 9000, GITHUB_COMMENT_LIMIT, whole.len() - 1] {
+            let text = markdown(&results, limit);
+            assert!((limit * 3 / 4..=limit).contains(&text.len()), "{limit}: {text}");
+            for part in
+                ["4005 cases", "FAILED spmv", "**+10.0%**", "fast wins 1500 of 1500", "</sub>"]
+            {
+                assert!(text.contains(part), "{part} in {text}");
+            }
+            assert_eq!(text.matches("```").count(), 2);
+            let rows = |text: &str| {
+                text.matches("| ±").count()
+                    + text.matches("ERROR").count()
+                    + text.matches("WRONG").count()
+            };
+            assert!(
+                text.contains(&format!(" {} table rows.", rows(&whole) - rows(&text))),
+                "{text}"
+            );
+        }
     }
 
     #[test]
@@ -121,6 +225,6 @@ mod tests {
         }
         let mut results = fixture();
         results.cases[4].reason = Some("```\n<b>".into());
-        assert!(markdown(&results).contains("````text\nFAILED"));
+        assert!(markdown(&results, GITHUB_COMMENT_LIMIT).contains("````text\nFAILED"));
     }
 }

@@ -1,6 +1,7 @@
 //! From records to text and pages.
 
 mod accuracy;
+mod budget;
 mod columns;
 mod csv;
 mod findings;
@@ -12,14 +13,17 @@ mod summary;
 mod table;
 mod text;
 mod trackers;
+mod troubles;
 mod tuning;
+mod winners;
 
 pub(crate) use self::csv::csv;
 pub(crate) use findings::{finding, finding_counts, findings_text};
 pub(crate) use html::page::html;
-pub(crate) use markdown::markdown;
-pub(crate) use summary::{failures, heading, skips, summary};
+pub(crate) use markdown::{GITHUB_COMMENT_LIMIT, markdown};
+pub(crate) use summary::{heading, skips, summary};
 pub(crate) use table::table;
 pub(crate) use text::Style;
-pub(crate) use trackers::{bencher, github_action};
+pub(crate) use trackers::{bencher, bencher_v1, github_action};
+pub(crate) use troubles::failures;
 pub(crate) use tuning::dispatch_table;

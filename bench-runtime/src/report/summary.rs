@@ -1,11 +1,14 @@
 //! The lines that open and close a run.
 
-use super::accuracy::weaknesses;
-use super::columns::tone;
+use super::columns::{change, tone};
 use super::text::{Style, Tone, counted, printable};
-use crate::base::{join, unique};
+use super::troubles::failures;
+use super::winners::winners;
+use crate::base::{join, sort_by, unique};
+use crate::results::Comparison;
 use crate::results::{Leftover, Record, Results, Status, Verdict};
 
+const REGRESSIONS_NAMED: usize = 10;
 const LEFTOVERS: [(Leftover, &str); 3] = [
     (Leftover::FloatMode, "Leaves the floating-point mode changed"),
     (Leftover::Thread, "Leaves a thread running"),
@@ -34,31 +37,33 @@ pub(crate) fn heading(results: &Results) -> String {
     line(&hardware) + &line(&run)
 }
 
-/// The failures, then the [`counts`].
+/// What a reader came for. The gravest comes last, as a terminal is read from its end.
 pub(crate) fn summary(results: &Results, style: &Style) -> String {
-    failures(&results.cases, style) + &counts(results, style)
+    let block = |title: &str, lines: Vec<String>| {
+        let lines = String::from_iter(lines.iter().map(|it| style.wrap(it, 4, Tone::Plain)));
+        if lines.is_empty() { lines } else { style.wrap(title, 0, Tone::Strong) + &lines + "\n" }
+    };
+    let winners = winners(results).into_iter().map(|(op, line)| format!("  {op}: {line}"));
+    let slower = with_change(results, Verdict::Slower);
+    let mut regressions = Vec::from_iter(slower.iter().take(REGRESSIONS_NAMED).map(|(id, it)| {
+        let [percent, interval, _] = change(*it);
+        format!("  {} {} {id}", percent.text, interval.text)
+    }));
+    if let more @ 1.. = slower.len() - regressions.len() {
+        regressions.push(format!("  and {more} more"));
+    }
+    block("Winners", winners.collect())
+        + &block("Regressions", regressions)
+        + &failures(&results.cases, style)
+        + &counts(results, style)
 }
 
-/// The cases that are fragile, those whose output has changed, and those that failed.
-pub(crate) fn failures(records: &[Record], style: &Style) -> String {
-    let fragile = records.iter().filter(|record| !record.fragile.is_empty());
-    let changed = records.iter().filter_map(|record| Some((record, record.output_mismatch()?)));
-    let failed = records.iter().filter(|record| record.status == Status::Failed);
-    let [differs, failure] = ["DIFFERS", "FAILED"].map(|title| style.paint(title, Tone::Bad));
-    let reason = |record: &Record| record.reason.clone().unwrap_or_default();
-    fragile
-        .map(|it| case_entry(&style.paint("FRAGILE", Tone::Doubtful), it, &fragility(it), style))
-        .chain(changed.map(|(it, mismatch)| case_entry(&differs, it, mismatch, style)))
-        .chain(failed.map(|it| case_entry(&failure, it, &reason(it), style)))
-        .collect()
-}
-
-/// Each cause with its reason, and how to declare it as a limit.
-pub(super) fn fragility(record: &Record) -> String {
-    let reasons = record.fragile.iter().map(|it| format!("{}: {}", it.cause, it.reason));
-    let advice =
-        format!("If it never gets such data, declare `exempt = [{}]`.", weaknesses(record));
-    join(reasons.chain([advice]), "\n")
+/// The ids of the cases whose change has this verdict, the largest change first.
+pub(super) fn with_change(results: &Results, verdict: Verdict) -> Vec<(&str, Comparison)> {
+    let changes = results.cases.iter().filter_map(|case| Some((&case.id[..], case.change?)));
+    let mut found = Vec::from_iter(changes.filter(|(_, change)| change.verdict == verdict));
+    sort_by(&mut found, |(_, a), (_, b)| b.ratio.ln().abs().total_cmp(&a.ratio.ln().abs()));
+    found
 }
 
 /// One line for cases that were skipped for one reason.
@@ -112,19 +117,14 @@ pub(super) fn counts(results: &Results, style: &Style) -> String {
         verdicts.extend((changed > 0).then(|| count(changed, &"with another output", Tone::Bad)));
         text += &format!("Compared with {}: {}\n", printable(other), verdicts.join(", "));
     }
-    if results.interrupted {
-        text += &style.wrap("The run was interrupted, so cases may be missing.", 0, Tone::Doubtful);
+    for gap in results.gaps() {
+        text += &style.wrap(&format!("Incomplete: {gap}"), 2, Tone::Bad);
     }
     text
 }
 
 pub(super) fn with_status(results: &Results, status: Status) -> impl Iterator<Item = &Record> {
     results.cases.iter().filter(move |record| record.status == status)
-}
-
-fn case_entry(title: &str, Record { id, replay, .. }: &Record, why: &str, style: &Style) -> String {
-    let replay = Vec::from_iter(replay.iter().map(|command| ("replay:", command)));
-    entry(title, id, why, &replay, style)
 }
 
 /// A failure or a finding. The id and the `labelled` lines are never wrapped, so that they can be copied.

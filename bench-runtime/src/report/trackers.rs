@@ -2,10 +2,16 @@
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::accuracy::{error_text, notable_error, weaknesses};
 use super::summary::with_status;
+use crate::params::split_config;
 use crate::results::{Cache, Record, Results, Status, Time};
+
+/// The most parameters of a variant, and the most bytes in a name or a value of one.
+const BENCHER_PARAMETERS: usize = 8;
+const BENCHER_TEXT: usize = 64;
 
 #[derive(Serialize)]
 struct Metrics {
@@ -26,15 +32,67 @@ struct Latency {
     upper_value: f64,
 }
 
-/// Bencher Metric Format. Its built-in measure `latency` is in nanoseconds.
-pub(crate) fn bencher(results: &Results) -> String {
-    let metrics = timed(results).map(|(name, case, time)| {
+impl Metrics {
+    /// Bencher's built-in measure `latency` is in nanoseconds.
+    fn of(case: &Record, time: Time) -> Self {
         let latency = Latency { value: time.median, lower_value: time.low, upper_value: time.high };
         let error = notable_error(case).and_then(|error| error.norm).map(|value| Metric { value });
-        (name, Metrics { latency, error })
-    });
-    serde_json::to_string_pretty(&IndexMap::<_, _>::from_iter(metrics)).expect("it is plain data")
-        + "\n"
+        Self { latency, error }
+    }
+}
+
+fn pretty(data: &impl Serialize) -> String {
+    serde_json::to_string_pretty(data).expect("it is plain data") + "\n"
+}
+
+/// Bencher Metric Format, version 0.
+pub(crate) fn bencher(results: &Results) -> String {
+    let metrics = timed(results).map(|(name, case, time)| (name, Metrics::of(case, time)));
+    pretty(&IndexMap::<_, _>::from_iter(metrics))
+}
+
+#[derive(Serialize)]
+struct BencherVariant<'a> {
+    parameters: IndexMap<&'a str, Value>,
+    measures: Metrics,
+}
+
+/// Version 1, in which a benchmark has a variant for each set of parameters. Bencher refuses a whole
+/// file for one parameter past its limits, so such a parameter goes into the name.
+pub(crate) fn bencher_v1(results: &Results) -> String {
+    let mut benchmarks = IndexMap::<_, Vec<_>>::new();
+    for (_, case, time) in timed(results) {
+        let (mut parameters, mut in_name) = (IndexMap::new(), vec![]);
+        for (name, text) in split_config(case.config()) {
+            let value = bencher_value(case.params.get(name), text).filter(|_| fits_bencher(name));
+            match value.filter(|_| parameters.len() < BENCHER_PARAMETERS) {
+                Some(value) => drop(parameters.insert(name, value)),
+                None => in_name.push(format!("{name}={text}")),
+            }
+        }
+        let mut name = format!("{}/{}", case.op, case.contender);
+        name.extend((!in_name.is_empty()).then(|| format!("/{}", in_name.join(","))));
+        let variant = BencherVariant { parameters, measures: Metrics::of(case, time) };
+        benchmarks.entry(name + suffix(case)).or_default().push(variant);
+    }
+    pretty(&benchmarks)
+}
+
+/// Bencher takes scalars alone, and holds numbers as `f64`.
+fn bencher_value(value: Option<&Value>, text: &str) -> Option<Value> {
+    match value {
+        Some(Value::Bool(it)) => Some((*it).into()),
+        Some(Value::Number(it))
+            if it.is_f64() || it.as_i64().is_some_and(|it| it.unsigned_abs() <= 1 << 53) =>
+        {
+            Some(it.clone().into())
+        }
+        _ => fits_bencher(text).then(|| text.into()),
+    }
+}
+
+fn fits_bencher(text: &str) -> bool {
+    (1..=BENCHER_TEXT).contains(&text.len())
 }
 
 #[derive(Serialize)]
@@ -48,6 +106,7 @@ struct ActionEntry {
 
 /// github-action-benchmark's `customSmallerIsBetter`. It compares bare values, so the unit is fixed.
 pub(crate) fn github_action(results: &Results) -> String {
+    let gaps = results.gaps();
     let entries = timed(results).map(|(name, case, time)| {
         let mut extra = format!("{} samples", case.samples);
         extra.extend(case.gbps().map(|rate| format!("\n{rate:.2} GB/s")));
@@ -57,23 +116,26 @@ pub(crate) fn github_action(results: &Results) -> String {
         }));
         extra
             .extend((!case.fragile.is_empty()).then(|| format!("\nfragile: {}", weaknesses(case))));
+        extra.extend(gaps.iter().map(|gap| format!("\nincomplete: {gap}")));
         let range = format!("± {:.2}", (time.high - time.low) / 2.0);
         ActionEntry { name, unit: "ns", value: time.median, range, extra }
     });
-    serde_json::to_string_pretty(&Vec::from_iter(entries)).expect("it is plain data") + "\n"
+    pretty(&Vec::from_iter(entries))
 }
 
 /// A tracker keeps one history for each name, so cold times get a name of their own.
+fn suffix(case: &Record) -> &'static str {
+    if case.cache == Cache::Cold { " (cold)" } else { "" }
+}
+
 fn timed(results: &Results) -> impl Iterator<Item = (String, &Record, Time)> {
-    with_status(results, Status::Ok).filter_map(|case| {
-        let suffix = if case.cache == Cache::Cold { " (cold)" } else { "" };
-        Some((format!("{}{suffix}", case.id), case, case.time_ns?))
-    })
+    with_status(results, Status::Ok)
+        .filter_map(|case| Some((format!("{}{}", case.id, suffix(case)), case, case.time_ns?)))
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::results::examples::run;
@@ -93,5 +155,26 @@ mod tests {
                     "extra": "0 samples\n2.50 GB/s"}])
         );
         assert_eq!([bencher(&run(&[])), github_action(&run(&[]))], ["{}\n", "[]\n"]);
+    }
+
+    #[test]
+    fn version_1_has_parameters_within_benchers_limits() {
+        let long = format!("op/a/file={},n=1", "x".repeat(65));
+        let results = run(&[
+            "op/a/n=1,shape=[2,3],sorted=true,dtype=f32",
+            "op/a/n=9007199254740993",
+            "op/a/a=1,b=1,c=1,d=1,e=1,f=1,g=1,h=1,i=2",
+            &long,
+        ]);
+        let file: Value = serde_json::from_str(&bencher_v1(&results)).unwrap();
+        let latency = json!({"value": 100.0, "lower_value": 99.0, "upper_value": 101.0});
+        let parameters = json!({"n": 1, "shape": "[2,3]", "sorted": true, "dtype": "f32"});
+        assert_eq!(
+            file["op/a"][0],
+            json!({"parameters": parameters, "measures": {"latency": latency}})
+        );
+        assert_eq!(file["op/a"][1]["parameters"], json!({"n": "9007199254740993"}));
+        assert_eq!(file["op/a/i=2"][0]["parameters"].as_object().unwrap().len(), 8);
+        assert_eq!(file[long.trim_end_matches(",n=1")][0]["parameters"], json!({"n": 1}));
     }
 }

@@ -89,6 +89,8 @@ type Values = IndexMap<String, Value>;
 struct DispatchTable<'a> {
     format: u32,
     machine: &'a Machine,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    incomplete: Vec<String>,
     functions: Vec<TunedFunction<'a>>,
 }
 
@@ -126,7 +128,12 @@ struct Entry<'a> {
 /// `--dispatch`.
 pub(crate) fn dispatch_table(results: &Results) -> String {
     let functions = Sweep::each(&results.cases).iter().map(tuned_function).collect();
-    let table = DispatchTable { format: 1, machine: &results.machine, functions };
+    let table = DispatchTable {
+        format: 1,
+        machine: &results.machine,
+        incomplete: results.gaps(),
+        functions,
+    };
     serde_json::to_string_pretty(&table).expect("it is plain data") + "\n"
 }
 

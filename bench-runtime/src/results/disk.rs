@@ -27,7 +27,7 @@ pub(super) fn cannot_write(path: &Path) -> String {
 }
 
 /// Whether the path is a device, a pipe or an open descriptor: written to, never replaced or read.
-pub(super) fn is_stream(path: &Path) -> bool {
+pub(crate) fn is_stream(path: &Path) -> bool {
     let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
     fs::metadata(path).is_ok_and(|found| {
         !found.is_dir() && (!found.is_file() || descriptors.iter().any(|d| path.starts_with(d)))

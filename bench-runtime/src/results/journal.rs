@@ -58,10 +58,6 @@ impl Journal {
         Ok(())
     }
 
-    pub(crate) fn into_path(self) -> PathBuf {
-        self.path
-    }
-
     pub(crate) fn finish(self) -> Result<()> {
         match self.sink {
             Sink::Stream(held) => disk::write_atomic(&self.path, held + closing(false)),

@@ -10,6 +10,7 @@ use super::disk;
 use super::finding::Finding;
 use super::machine::Machine;
 use super::record::Record;
+use super::shards::Shards;
 use crate::base::{Context, Result, bail, invalid, join};
 
 /// The version of the results format that this release writes.
@@ -26,6 +27,9 @@ pub(crate) struct Results {
     /// `[K, N]` of `--shard K/N`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) shard: Option<[u64; 2]>,
+    /// In a merge: the sweeps that lack shards.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) incomplete: Vec<Shards>,
     /// What each case's `change` compares with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) compared_with: Option<String>,
@@ -47,6 +51,15 @@ impl Results {
     pub(crate) fn write(&self, path: &Path) -> Result<()> {
         let text = opening(self) + &lines(&self.cases, true) + closing(self.interrupted);
         disk::write_atomic(path, text)
+    }
+
+    /// A line for each reason why cases may be missing.
+    pub(crate) fn gaps(&self) -> Vec<String> {
+        let mut gaps = Vec::from_iter(self.incomplete.iter().flat_map(Shards::gaps));
+        if self.interrupted && !self.incomplete.iter().any(Shards::is_interrupted) {
+            gaps.push("the run was interrupted, so cases may be missing".into());
+        }
+        gaps
     }
 
     /// What makes this run's times incomparable with the other's, each as `what: ours vs theirs`.

@@ -8,21 +8,24 @@ use indexmap::{IndexMap, IndexSet};
 use super::finding::Finding;
 use super::json::{Results, differences};
 use super::record::Record;
+use super::shards::{Shards, some_of};
 use crate::base::{Result, ensure, sort_by, sort_by_key, sorted};
 
-/// Every case of every file under the first file's header, and warnings about the mix.
+/// Every case of every file under one header, and warnings about the mix.
 pub(crate) fn merge_files(files: &[PathBuf]) -> Result<(Results, Vec<String>)> {
     ensure!(!files.is_empty(), "there are no files to merge");
     let mut runs = files.iter().map(|file| Results::read(file)).collect::<Result<Vec<_>>>()?;
-    let mut warnings = shard_warnings(files, &runs);
-    let mut merged = Results { cases: vec![], shard: None, ..runs[0].clone() };
+    let mut warnings = repeated_shards(files, &runs);
+    // A shard without cases compared nothing and used no GPU, so its header says less.
+    let first = runs.iter().position(|run| !run.cases.is_empty()).unwrap_or(0);
+    let mut merged = Results { cases: vec![], shard: None, ..runs[first].clone() };
     for (file, run) in files.iter().zip(&mut runs) {
-        let (file, first) = (file.display(), files[0].display());
+        let (file, first) = (file.display(), files[first].display());
         if run.interrupted {
             warnings.push(format!("{file} is from an interrupted run, so it may lack cases"));
         }
         let differences = differences([&*run, &merged].map(facts));
-        if !differences.is_empty() {
+        if !differences.is_empty() && !run.cases.is_empty() {
             warnings.push(format!("{file} differs from {first} in {differences}"));
             // The merged file has one header, so these cases must carry the facts themselves.
             let note = format!("merged from a run that differs in {differences}");
@@ -31,7 +34,12 @@ pub(crate) fn merge_files(files: &[PathBuf]) -> Result<(Results, Vec<String>)> {
         merged.cases.append(&mut run.cases);
     }
     merged.findings = findings(&runs);
-    merged.interrupted = runs.iter().any(|run| run.interrupted);
+    merged.incomplete = Shards::incomplete(&runs);
+    // An interrupted shard is made good by a later run of it.
+    let is_cut_short =
+        |run: &Results| run.interrupted && !Shards::of(run).iter().any(Shards::is_interrupted);
+    merged.interrupted =
+        runs.iter().any(is_cut_short) || merged.incomplete.iter().any(Shards::is_interrupted);
     merged.compared_with = runs.iter().find_map(|run| run.compared_with.clone());
     if runs.iter().any(|run| run.target != merged.target) {
         merged.target.clear();
@@ -86,36 +94,20 @@ fn facts(run: &Results) -> Vec<(&'static str, String)> {
     facts
 }
 
-fn shard_warnings(files: &[PathBuf], runs: &[Results]) -> Vec<String> {
+fn repeated_shards(files: &[PathBuf], runs: &[Results]) -> Vec<String> {
     // Each bench target is sharded on its own.
-    let mut sweeps = IndexMap::<_, IndexMap<u64, Vec<String>>>::new();
+    let mut shards = IndexMap::<_, Vec<_>>::new();
     for (file, run) in files.iter().zip(runs) {
-        if let Some([shard, count]) = run.shard {
-            let sweep = sweeps.entry((&run.target, count)).or_default();
-            sweep.entry(shard).or_default().push(file.display().to_string());
+        if let Some(shard) = run.shard {
+            shards.entry((&run.target, shard)).or_default().push(file.display().to_string());
         }
     }
-    let mut warnings = vec![];
-    for (&(target, count), shards) in &sweeps {
-        let present = shards.keys().filter(|shard| (1..=count).contains(shard)).count() as u64;
-        if present < count {
-            let missing = (1..=count).filter(|shard| !shards.contains_key(shard));
-            let missing = some_of(missing.map(|shard| format!("{shard}/{count}")), count - present);
-            warnings.push(format!("missing shards of {target}: {missing}"));
-        }
-        for (shard, files) in shards.iter().filter(|(_, files)| files.len() > 1) {
-            warnings.push(format!("shard {shard}/{count} is repeated: {}", files.join(", ")));
-        }
-    }
-    warnings
-}
-
-fn some_of(items: impl Iterator<Item = impl ToString>, count: u64) -> String {
-    let shown: Vec<_> = items.take(20).map(|item| item.to_string()).collect();
-    match count - shown.len() as u64 {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    let repeated = shards.iter().filter(|(_, files)| files.len() > 1);
+    repeated
+        .map(|((_, [shard, count]), files)| {
+            format!("shard {shard}/{count} is repeated: {}", files.join(", "))
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -149,7 +141,7 @@ mod tests {
         let mut odd = Results { seed: 7, interrupted: true, ..shard([1, 3], &["c/a/n=1"]) };
         (odd.machine.cores, odd.machine.commit) = (8, Some("abc".into()));
         let (all, warnings) = merged(&[shard([1, 3], &["c/a/n=1"]), odd]);
-        let warnings = warnings.join("\n");
+        let warnings = [all.gaps(), warnings].concat().join("\n");
         for part in [
             "missing shards of pkg/ops: 2/3, 3/3",
             "shard 1/3 is repeated",
@@ -159,7 +151,18 @@ mod tests {
         ] {
             assert!(warnings.contains(part), "{part} in {warnings}");
         }
-        assert!(all.interrupted && all.cases[0].notes.is_empty());
-        assert!(all.cases[1].notes[0].contains("seed: 7"));
+        assert!(all.cases[0].notes.is_empty() && all.cases[1].notes[0].contains("seed: 7"));
+    }
+
+    #[test]
+    fn gaps_stay_through_merges_until_they_are_filled() {
+        let cut = Results { interrupted: true, ..shard([2, 3], &["c/a/n=2"]) };
+        let (some, _) = merged(&[shard([1, 3], &["c/a/n=1"]), cut]);
+        let gaps = ["missing shards of pkg/ops: 3/3", "interrupted shards of pkg/ops: 2/3"];
+        assert_eq!(merged(std::slice::from_ref(&some)).0.gaps(), gaps);
+        let (more, _) = merged(&[shard([3, 3], &[]), some]);
+        assert!(more.interrupted && more.gaps() == gaps[1..]);
+        let (all, _) = merged(&[more, shard([2, 3], &["c/a/n=2"])]);
+        assert!(!all.interrupted && all.gaps().is_empty());
     }
 }

@@ -99,6 +99,11 @@ impl Record {
         self.id.splitn(3, '/').nth(2).unwrap_or_default()
     }
 
+    /// The contender, or the tuned function that it is a variant of.
+    pub(crate) fn function(&self) -> &str {
+        self.variant.as_ref().map_or(&self.contender, |variant| &variant.of)
+    }
+
     /// The record of another contender at the same config, which is not the baseline.
     pub(crate) fn renamed(self, contender: &str) -> Self {
         let id = format!("{}/{contender}/{}", self.op, self.config());
@@ -177,7 +182,7 @@ impl Record {
         self.limit = limit.filter(|limit| limit.share.is_finite());
     }
 
-    /// Gigabytes per second at the median time.
+    /// Gigabytes per second at the median time, unless that is impossible.
     pub(crate) fn gbps(&self) -> Option<f64> {
         self.per_ns(self.bytes.filter(|&bytes| bytes > 0)? as f64)
     }
@@ -187,7 +192,7 @@ impl Record {
     }
 
     fn per_ns(&self, amount: f64) -> Option<f64> {
-        Some(amount / self.time_ns?.median).filter(|rate| rate.is_finite())
+        Some(amount / self.time_ns?.median).filter(|rate| rate.is_finite() && !self.impossible)
     }
 }
 

@@ -48,7 +48,8 @@ impl Store {
     pub(crate) fn save_baseline(&self, name: &str, results: &Results) -> Result<Option<String>> {
         let path = self.baseline_path(name)?;
         let _lock = disk::lock(&self.baselines())?;
-        let mut new = Results { shard: None, compared_with: None, ..results.clone() };
+        let mut new =
+            Results { shard: None, incomplete: vec![], compared_with: None, ..results.clone() };
         new.cases.iter_mut().for_each(|case| (case.change, case.output_change) = (None, None));
         let mut message = None;
         if let Some(old) = stored(&path)? {
@@ -72,7 +73,8 @@ impl Store {
         if disk::is_stream(path) {
             return Ok(path.to_owned());
         }
-        let _lock = disk::lock(&self.root)?;
+        // A target folder that is read-only or full must not stop outputs that go elsewhere.
+        let _lock = disk::lock(&self.root).ok();
         let ledger = self.root.join("outputs.json");
         // If the ledger is missing or unreadable, no file has an owner.
         let mut owners: serde_json::Map<_, _> =
@@ -90,9 +92,15 @@ impl Store {
             if has_cases {
                 owners.insert(key, self.target.clone().into());
             }
-            let text = format!("{:#}", serde_json::Value::Object(owners));
-            disk::write_atomic(&ledger, text)?;
-            return Ok(choice);
+            let text = format!("{:#}", serde_json::Value::Object(owners.clone()));
+            let is_another_targets = || {
+                Results::read(&choice)
+                    .is_ok_and(|it| it.target != self.target && !it.cases.is_empty())
+            };
+            // Without the ledger, only a results file tells whose it is.
+            if disk::write_atomic(&ledger, text).is_ok() || !is_another_targets() {
+                return Ok(choice);
+            }
         }
         bail!("{} and its other names belong to other bench targets", path.display())
     }

@@ -10,6 +10,10 @@ pub(crate) fn gate(results: &Results, limit: Option<f64>) -> Exit {
         return Exit::Regression;
     }
     let mut exit = Exit::Fine;
+    for gap in results.gaps() {
+        say(format!("--fail-on-regression: {gap}; so the gate fails\n"));
+        exit = Exit::Regression;
+    }
     let slower = changes().filter(|(_, change)| change.verdict == Verdict::Slower);
     for (id, change) in slower.filter(|(_, change)| change.ratio > 1.0 + limit) {
         say(format!("regression: {id} takes {:.1}% longer\n", 100.0 * (change.ratio - 1.0)));

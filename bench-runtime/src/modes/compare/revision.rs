@@ -11,7 +11,7 @@ use super::recipe::Recipe;
 use super::reuse::Reuse;
 use super::tools::{git, line, output};
 use crate::base::{Context, Result, ensure, invalid, join};
-use crate::cli::{Target, warn};
+use crate::cli::{Target, tell, warn};
 use crate::results::lock;
 
 pub(super) struct Built {
@@ -37,7 +37,7 @@ pub(super) fn build(revision: &str, target: &Target) -> Result<Built> {
     prepare(&export, &commit, &recipe, &folder)?;
 
     let flags = recipe.flags.join(" ");
-    eprintln!("Building {revision} ({}) with `{flags}`", &commit[..commit.len().min(12)]);
+    tell(format_args!("Building {revision} ({}) with `{flags}`", &commit[..commit.len().min(12)]));
     let mut cargo = recipe.cargo();
     let into = folder.join("target");
     cargo

@@ -16,6 +16,26 @@ const points = (chart) => all(`${chart} circle`).map(hover);
 const leftToRight = (chart) =>
   all(`${chart} circle`).sort((a, b) => a.getBoundingClientRect().x - b.getBoundingClientRect().x);
 
+const hasText = (node) => node.checkVisibility() && [...node.childNodes].some((it) => it.nodeType === Node.TEXT_NODE && it.data.trim());
+
+// As WCAG defines it. A canvas turns any notation of a colour into bytes.
+function luminance(color) {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+  canvas.fillStyle = color;
+  canvas.fillRect(0, 0, 1, 1);
+  const linear = (byte) => (byte <= 10 ? byte / 3294.6 : ((byte / 255 + 0.055) / 1.055) ** 2.4);
+  const [red, green, blue] = [...canvas.getImageData(0, 0, 1, 1).data].map(linear);
+  return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
+}
+
+function contrast(node) {
+  let behind = node;
+  while (getComputedStyle(behind).backgroundColor === "rgba(0, 0, 0, 0)") behind = behind.parentElement;
+  const ink = getComputedStyle(node)[node instanceof SVGElement ? "fill" : "color"];
+  const both = [ink, getComputedStyle(behind).backgroundColor].map((color) => luminance(color) + 0.05);
+  return Math.max(...both) / Math.min(...both);
+}
+
 function leave(look) {
   let seen;
   try {
@@ -25,5 +45,5 @@ function leave(look) {
   }
   const broken = all("svg *").filter((node) => [...node.attributes].some((a) => /NaN|Infinity|undefined/.test(a.value)));
   const text = JSON.stringify({ ...seen, broken: broken.length }).replace(/[<>&]/g, (c) => `\\u00${c.charCodeAt(0).toString(16)}`);
-  document.documentElement.replaceChildren(element("pre", { id: "seen" }, text));
+  top.document.body.append(element("pre", { id: "seen" }, text));
 }

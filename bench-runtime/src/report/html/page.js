@@ -10,6 +10,8 @@ const KINDS = {
   fragile: (c) => Boolean(c.fragile),
   "output differs": (c) => Boolean(c.output_change?.mismatch),
   skipped: (c) => c.status === "skipped",
+  slower: (c) => c.change?.verdict === "slower",
+  lost: (c) => c.place?.finish === "lost",
   "best variants": (c) => c.rank === "best",
 };
 
@@ -94,7 +96,7 @@ function drawPlots(selected) {
   const parameter = $("#parameter").value;
   const lines = linesAlong(parameter, cases);
   $("#legend").replaceChildren(
-    ...distinct(cases.map((c) => c.series)).map((name) => element("span", { style: `color:${color(name)}` }, `● ${name}`)),
+    ...distinct(cases.map((c) => c.series)).map((name) => element("span", {}, element("i", { class: "dot", style: `background:${color(name)}` }), name)),
     ...[...lines.dashes].map(([key, dash]) => element("span", { class: "faint" }, dashSample(dash), key)),
   );
   draw("#time-chart", parameter, "time", lines);
@@ -103,6 +105,8 @@ function drawPlots(selected) {
   offer($("#scaling-y"), available(["scaling", "efficiency"]));
   $("#scaling").hidden = !$("#scaling-y").value;
   draw("#scaling-chart", "threads", $("#scaling-y").value, linesAlong("threads", cases));
+  // The variants of a tuned function share a colour here.
+  drawMap(cases, (winner) => colorOf(report.cases.find((c) => c.op === op && c.time && c.function === winner.function)));
   const bounded = cases.filter(hasRoofline);
   $("#roofline").hidden = bounded.length === 0;
   $("#roofline-chart").replaceChildren(...(bounded.length > 0 ? roofline(bounded, colorOf) : []));
@@ -128,23 +132,17 @@ function draw() {
   drawPlots(selected);
   drawTuning(selected);
   drawIntervals($("#speed-ups"), selected, MEASURES["speed-up"]);
+  $("#picked").hidden = true;
   table.show(selected);
 }
 
-function drawFailures() {
-  const MOST = 200;
-  const kinds = ["failed", "output differs", "fragile"].map((kind) => [kind, report.cases.filter(KINDS[kind])]);
-  const failed = distinct(kinds.flatMap(([, cases]) => cases));
-  const counts = kinds.filter(([, cases]) => cases.length > 0).map(([kind, cases]) => `${cases.length} ${kind}`);
-  const entries = failed.slice(0, MOST).flatMap((c) => [
-    element("h3", {}, c.id),
-    element("pre", {}, [c.reason, c.output_change?.mismatch, c.fragile?.[1]].filter(Boolean).join("\n")),
-    element("pre", { class: "faint" }, element("code", {}, c.replay ?? "")),
-  ]);
-  $("#failures").hidden = failed.length === 0;
-  $("#failures").open = failed.length <= 5;
-  $("#failures summary").textContent = `${counts.join(", ")}${failed.length > MOST ? `; the first ${MOST} are here, and all in the table` : ""}`;
-  $("#failures div").replaceChildren(...entries);
+// Narrows the table to the cases behind a count or a cell, whatever the controls say.
+function pick(label, test) {
+  $("#picked").hidden = false;
+  $("#picked").textContent = `${label} ✕`;
+  table.show(report.cases.filter(test));
+  $("#cases").parentElement.focus({ preventScroll: true });
+  $("#picked").scrollIntoView({ block: "center" });
 }
 
 document.title = $("#title").textContent = `opbench ${report.target}`;
@@ -156,5 +154,11 @@ offer($("#show"), Object.keys(KINDS));
 document.addEventListener("input", ({ target }) => (target.dataset.chosen = target.value), { capture: true });
 $("nav").addEventListener("input", draw);
 $("#plots").addEventListener("input", () => drawPlots(selectedCases()));
-drawFailures();
+$("#picked").onclick = () => {
+  draw();
+  $("#cases").parentElement.focus({ preventScroll: true });
+};
+drawTroubles();
+drawRegressions();
+drawWinners();
 draw();

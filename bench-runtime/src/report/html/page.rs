@@ -1,25 +1,31 @@
 //! Users' text enters the page only as JSON, and the scripts show it only through text nodes.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use crate::params::split_config;
 use crate::report::accuracy::{notable_error, weaknesses};
 use crate::report::columns::verdict_text;
 use crate::report::resources::share;
-use crate::report::summary::{counts, fragility, heading};
+use crate::report::summary::{counts, heading};
 use crate::report::text::Style;
+use crate::report::troubles::Trouble;
 use crate::report::tuning::all_best_variants;
+use crate::report::winners::conclusion;
 use crate::results::{
-    Allocations, Cache, Check, Comparison, Distance, OutputChange, Rank, Record, Results, Roof,
-    Scaling, Status,
+    Allocations, Cache, Check, Comparison, Distance, Finish, OutputChange, Place, Rank, Record,
+    Results, Roof, Scaling, Standing, Status,
 };
 
-const SCRIPTS: [&str; 6] = [
+const SCRIPTS: [&str; 8] = [
     include_str!("common.js"),
     include_str!("scales.js"),
     include_str!("charts.js"),
     include_str!("roofline.js"),
     include_str!("table.js"),
+    include_str!("answers.js"),
+    include_str!("map.js"),
     include_str!("page.js"),
 ];
 
@@ -31,7 +37,56 @@ struct Page<'a> {
     compared_with: Option<&'a str>,
     /// An op, and the lines on one of its tuned functions.
     tuning: Vec<(&'a str, String)>,
+    troubles: Vec<PageTrouble<'a>>,
+    winners: Vec<PageWinner<'a>>,
     cases: Vec<PageRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct PageTrouble<'a> {
+    why: String,
+    ids: Vec<&'a str>,
+    replay: Option<&'a str>,
+}
+
+impl<'a> From<Trouble<'a>> for PageTrouble<'a> {
+    fn from(Trouble { why, cases, .. }: Trouble<'a>) -> Self {
+        let ids = cases.iter().map(|case| &case.id[..]).collect();
+        Self { why, ids, replay: cases[0].replay.as_deref() }
+    }
+}
+
+#[derive(Serialize)]
+struct PageWinner<'a> {
+    op: &'a str,
+    conclusion: String,
+    /// Each function that loses somewhere, and how often.
+    losers: Vec<(&'a str, usize)>,
+}
+
+impl<'a> PageWinner<'a> {
+    fn of(op: &'a str, standings: &[Standing<'a>]) -> Self {
+        let losses = standings.iter().map(|it| (it.function, it.count(Finish::Lost)));
+        Self {
+            op,
+            conclusion: conclusion(standings),
+            losers: losses.filter(|it| it.1 > 0).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct PagePlace<'a> {
+    finish: Finish,
+    is_fastest: bool,
+    rival: &'a str,
+    ratio: f64,
+}
+
+impl<'a> From<&Place<'a>> for PagePlace<'a> {
+    fn from(&Place { finish, is_fastest, rival, ratio, .. }: &Place<'a>) -> Self {
+        Self { finish, is_fastest, rival: rival.function(), ratio }
+    }
 }
 
 /// What the page shows of a record.
@@ -40,6 +95,8 @@ struct PageRow<'a> {
     id: &'a str,
     op: &'a str,
     contender: &'a str,
+    function: &'a str,
+    place: Option<PagePlace<'a>>,
     tags: &'a [String],
     params: Vec<(&'a str, &'a str)>,
     rank: Option<Rank>,
@@ -65,11 +122,10 @@ struct PageRow<'a> {
     change: Option<Judged>,
     error: Option<&'a Distance>,
     output_change: Option<&'a OutputChange>,
-    /// The causes, and then their reasons.
-    fragile: Option<[String; 2]>,
+    /// The causes.
+    fragile: Option<String>,
     reason: Option<&'a str>,
     notes: &'a [String],
-    replay: Option<&'a str>,
 }
 
 /// A comparison, and its verdict in words.
@@ -87,12 +143,14 @@ impl From<Comparison> for Judged {
 }
 
 impl<'a> PageRow<'a> {
-    fn of(record: &'a Record) -> Self {
+    fn of(record: &'a Record, place: Option<&Place<'a>>) -> Self {
         let sparse = record.inputs.values().filter_map(|input| input.sparse.as_ref());
         Self {
             id: &record.id,
             op: &record.op,
             contender: &record.contender,
+            function: record.function(),
+            place: place.map(PagePlace::from),
             tags: &record.tags,
             params: split_config(record.config()),
             rank: record.rank(),
@@ -103,8 +161,8 @@ impl<'a> PageRow<'a> {
             time: record.time_ns.map(|time| [time.median, time.low, time.high]),
             bytes: record.bytes,
             nnz: sparse.map(|input| input.nnz).reduce(usize::saturating_add),
-            gbps: record.gbps().filter(|_| !record.impossible),
-            gflops: record.gflops().filter(|_| !record.impossible),
+            gbps: record.gbps(),
+            gflops: record.gflops(),
             share: share(record),
             roof: record.roof.as_ref(),
             impossible: record.impossible,
@@ -117,22 +175,28 @@ impl<'a> PageRow<'a> {
             change: record.change.map(Judged::from),
             error: notable_error(record),
             output_change: record.output_change.as_ref(),
-            fragile: (!record.fragile.is_empty()).then(|| [weaknesses(record), fragility(record)]),
+            fragile: (!record.fragile.is_empty()).then(|| weaknesses(record)),
             reason: record.reason.as_deref(),
             notes: &record.notes,
-            replay: record.replay.as_deref(),
         }
     }
 }
 
 pub(crate) fn html(results: &Results) -> String {
+    let standings = Standing::by_op(&results.cases);
+    let places = standings.values().flatten().flat_map(|standing| &standing.places);
+    let places: HashMap<_, _> =
+        places.map(|place| (std::ptr::from_ref(place.record), place)).collect();
+    let row = |record| PageRow::of(record, places.get(&std::ptr::from_ref(record)).copied());
     let page = Page {
         target: &results.target,
         machine: heading(results),
         counts: counts(results, &Style::FILE),
         compared_with: results.compared_with.as_deref(),
         tuning: all_best_variants(results),
-        cases: results.cases.iter().map(PageRow::of).collect(),
+        troubles: Trouble::each(&results.cases).into_iter().map(PageTrouble::from).collect(),
+        winners: standings.iter().map(|(op, all)| PageWinner::of(op, all)).collect(),
+        cases: results.cases.iter().map(row).collect(),
     };
     // Without `<`, nothing in the data can end its element.
     let data = serde_json::to_string(&page).expect("it is plain data").replace('<', "\\u003c");

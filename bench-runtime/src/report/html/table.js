@@ -11,7 +11,7 @@ const spreadOf = (c) => (c.time?.[0] > 0 ? (50 * (c.time[2] - c.time[1])) / c.ti
 
 function outcomeOf(c) {
   if (c.check === "failed") return "WRONG";
-  if (c.fragile) return `FRAGILE ${c.fragile[0]}`;
+  if (c.fragile) return `FRAGILE ${c.fragile}`;
   return { failed: "ERROR", skipped: "skipped", ok: c.check === "passed" ? "ok" : null }[c.status];
 }
 
@@ -43,6 +43,7 @@ const COLUMNS = [
   measureColumn("allocs", { of: (c) => c.allocations?.count ?? null, text: String }),
   measureColumn("speed-up"),
   measureColumn("over the second"),
+  { title: "loses", key: (c) => (c.place?.finish === "lost" ? c.place.ratio : null), cell: (c) => `${threeDigits(c.place.ratio)}× to ${c.place.rival}` },
   measureColumn("scaling"),
   measureColumn("efficiency"),
   { title: "variant", key: (c) => c.rank, class: "faint" },
@@ -67,6 +68,7 @@ class CaseTable {
     moreButton.onclick = () => {
       this.shown += 5 * PAGE_ROWS;
       this.draw();
+      if (moreButton.hidden) table.parentElement.focus({ preventScroll: true });
     };
   }
 

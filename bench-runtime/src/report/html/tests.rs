@@ -12,17 +12,27 @@ use crate::results::{Rank, Results, Roof, Scaling, Tuned};
 
 /// Opens the report and answers with the object that the body of a JavaScript function returns.
 fn browse(results: &Results, script: &str) -> Option<Value> {
+    browse_on(1400, false, results, script)
+}
+
+fn browse_on(width: u32, is_dark: bool, results: &Results, script: &str) -> Option<Value> {
     let dir = tempfile::tempdir().unwrap();
     let page = dir.path().join("report.html");
     let driver =
         format!("<script>{}\nleave(() => {{ {script} }});</script>", include_str!("drive.js"));
-    std::fs::write(&page, html(results) + &driver).unwrap();
+    // A frame, as no window is as narrow as a phone.
+    let framed = (html(results) + &driver).replace('&', "&amp;").replace('"', "&quot;");
+    let frame = format!(
+        r#"<meta charset="utf-8"><iframe width="{width}" height="900" srcdoc="{framed}"></iframe>"#
+    );
+    std::fs::write(&page, frame).unwrap();
 
     let mut chromium = Command::new("chromium");
     chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]);
     chromium.args(["--disable-background-networking", "--disable-component-update"]);
     chromium.args(["--disable-sync", "--window-size=1400,1000", "--dump-dom"]);
     chromium.arg(format!("--user-data-dir={}", dir.path().join("profile").display()));
+    chromium.arg(format!("--blink-settings=preferredColorScheme={}", u8::from(!is_dark)));
     // Chromium's sandbox refuses to start as root.
     chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     let is_required = std::env::var("OPBENCH_TEST_BROWSER").is_ok_and(|value| value == "1");
@@ -176,11 +186,93 @@ fn a_large_sweep_is_paged_and_plotted() {
     assert!(seen["gap"].as_str().unwrap().contains("476 more"));
 }
 
+/// `fast` wins where `m` is the larger.
+fn two_axes() -> Results {
+    let mut results = fixture();
+    for (m, n) in [(64, 8), (64, 128), (512, 8), (512, 128), (4, 8)] {
+        let ratio = if m > n { 0.5 } else { 4.0 };
+        results.cases.extend(group("gemm", &format!("m={m},n={n}"), 8, 100.0, ratio));
+    }
+    results
+}
+
+#[test]
+fn the_answers_come_first_and_lead_to_their_cases() {
+    let script = r##"
+        const press = (place, text) => all(`${place} button`).find((it) => it.textContent.includes(text)).click();
+        const seen = {order: all("body > :not([hidden])").map((it) => it.id).filter(Boolean).slice(0, 3)};
+        seen.winner = texts("#winners li")[1];
+        press("#winners", "fast loses"); seen.losses = ids();
+        seen.focus = document.activeElement.ariaLabel;
+        press("#regressions", "1 slower"); seen.slower = ids().length;
+        $("#picked").click(); seen.restored = ids().length;
+        set("#chart-op", "gemm");
+        seen.map = all("#map tr").map((row) => [...row.children].map((it) => it.textContent));
+        press("#map", "base"); seen.cell = ids();
+        return seen;"##;
+    let Some(seen) = browse(&two_axes(), script) else { return };
+    assert_eq!(seen["order"], json!(["failures", "regressions", "winners"]));
+    assert!(seen["winner"].as_str().unwrap().starts_with("gemm: fast wins 3 of 5"), "{seen:#}");
+    assert_eq!(seen["losses"], json!(["gemm/fast/m=64,n=128", "gemm/fast/m=4,n=8"]));
+    assert_eq!(seen["focus"], "Cases");
+    assert_eq!([&seen["slower"], &seen["restored"]], [1, 14]);
+    let map = [
+        ["", "m=4", "m=64", "m=512"],
+        ["n=8", "base 4.00×", "fast 2.00×", "fast 2.00×"],
+        ["n=128", "", "base 4.00×", "fast 2.00×"],
+    ];
+    assert_eq!(seen["map"], json!(map));
+    assert_eq!(seen["cell"], json!(["gemm/base/m=4,n=8", "gemm/fast/m=4,n=8"]));
+}
+
+#[test]
+fn the_page_suits_any_screen_and_a_keyboard() {
+    let script = r##"
+        set("#chart-op", "gemm");
+        const needsFocus = (it) => it.onclick || it.matches("select, input, .scroll, #failures > div");
+        const root = document.documentElement;
+        return {
+            width: innerWidth,
+            is_dark: luminance(getComputedStyle(document.body).backgroundColor) < 0.5,
+            overflow: root.scrollWidth - root.clientWidth,
+            hard_to_read: all("body *").filter((it) => hasText(it) && contrast(it) < 4.5).map((it) => it.outerHTML),
+            mouse_only: all("body *").filter((it) => needsFocus(it) && it.tabIndex < 0).map((it) => it.outerHTML),
+            unlabelled: all("select, input").filter((it) => !it.labels.length && !it.ariaLabel).map((it) => it.id),
+        };"##;
+    let mut results = two_axes();
+    results.cases.extend(group(
+        &"long".repeat(30),
+        &format!("file={}", "x".repeat(200)),
+        8,
+        1.0,
+        2.0,
+    ));
+    for (width, is_dark) in [(320, false), (320, true), (800, true), (2560, false)] {
+        let Some(seen) = browse_on(width, is_dark, &results, script) else { return };
+        let expected = json!({"width": width, "is_dark": is_dark, "overflow": 0, "broken": 0,
+                              "hard_to_read": [], "mouse_only": [], "unlabelled": []});
+        assert_eq!(seen, expected);
+    }
+}
+
+#[test]
+fn ten_thousand_cases_make_a_page_of_bounded_size() {
+    let script = r##"
+        const seen = {elements: all("*").length, winner: $("#winners").innerText};
+        all("#winners button").at(-1).click();
+        return {...seen, rows: ids().length};"##;
+    let Some(seen) = browse(&sweep(10_000), script) else { return };
+    assert!(seen["elements"].as_u64() < Some(20_000), "{seen}");
+    assert!(seen["winner"].as_str().unwrap().contains(" of 5000 configs"), "{seen}");
+    assert_eq!(seen["rows"], 200);
+}
+
 #[test]
 #[ignore = "a measurement: run it with --ignored --nocapture"]
 fn time_reports_of_10000_cases() {
     use crate::report::{bencher, csv, github_action, markdown};
     let (results, dir) = (sweep(10_000), tempfile::tempdir().unwrap());
+    let markdown = |results: &Results| markdown(results, usize::MAX);
     let names = ["html", "csv", "markdown", "bencher", "github_action"];
     for (name, report) in names.into_iter().zip([html, csv, markdown, bencher, github_action]) {
         let start = Instant::now();
