@@ -192,6 +192,32 @@ fn a_closure_s_argument_is_no_key() {
     assert!(all_pass(&run("--op named_like_a_key --check").exits(0)));
 }
 
+#[op_bench(tune = { (A, b) in [(1, 2), (3, 4)] }, configs = { n in [1] }, tags = ["modules"])]
+mod shared_axes {
+    #[op_bench]
+    fn untuned(_n: u8) {}
+
+    #[op_bench]
+    fn tuned<const A: u8>(_b: u8) {}
+
+    #[op_bench(tune = { b in [9] })]
+    fn own(_b: u8) {}
+
+    /// It sees the items of the op around it, and keeps its own.
+    #[op_bench(tags = ["modules"])]
+    mod r#in {
+        #[op_bench]
+        fn nested() {}
+    }
+}
+
+fn a_module_s_axes_are_for_the_functions_that_have_them() {
+    let names = ["untuned", "tuned[A=1,b=2]", "tuned[A=3,b=4]", "own[b=9]"];
+    assert_eq!(run("--op in --check").exits(0).ids(), ["in/nested/"]);
+    let run = run("--op shared_axes --check").exits(0);
+    assert_eq!(run.ids(), names.map(|name| format!("shared_axes/{name}/n=1")));
+}
+
 fn formats_follow_a_parameter_of_that_name() {
     let both = run("--op follows --check").exits(0);
     assert_eq!(both.ids(), ["follows/follows/format=bcoo", "follows/follows/format=csr"]);
@@ -211,4 +237,5 @@ tests![
     a_list_may_describe_a_tensor_in_its_own_way,
     formats_follow_a_parameter_of_that_name,
     a_closure_s_argument_is_no_key,
+    a_module_s_axes_are_for_the_functions_that_have_them,
 ];

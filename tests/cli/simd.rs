@@ -8,10 +8,10 @@ use crate::support::{run, tests};
 
 #[op_bench(check = |x: &[f32]| x[0] + x[1], tags = ["simd"])]
 mod featured {
-    /// No CPU has both: one is only AMD's, of a line that ended before the other came.
+    /// These two belong to different lines of CPUs.
     #[op_bench(baseline)]
-    #[target_feature(enable = "sse2,tbm")]
-    #[target_feature(enable = "avx512f")]
+    #[target_feature(enable = "sse2,sm4")]
+    #[target_feature(enable = "avx512vp2intersect")]
     fn nowhere(#[dense(2)] _x: &[f32]) -> impl FnMut() -> f32 {
         std::process::abort();
         #[expect(unreachable_code, reason = "it gives the closure a type")]
@@ -31,9 +31,21 @@ mod featured {
     }
 }
 
+fn has_both() -> bool {
+    let has_both =
+        is_x86_feature_detected!("sm4") && is_x86_feature_detected!("avx512vp2intersect");
+    if has_both {
+        eprintln!("skipped a test that needs a CPU without some feature");
+    }
+    has_both
+}
+
 fn a_function_runs_only_where_the_cpu_has_its_features() {
+    if has_both() {
+        return;
+    }
     let run = run("--op featured --max-time 0.002").exits(0);
-    let lacking = if is_x86_feature_detected!("tbm") { "avx512f" } else { "tbm" };
+    let lacking = if is_x86_feature_detected!("sm4") { "avx512vp2intersect" } else { "sm4" };
     assert_eq!(run.case("nowhere")["status"], "skipped");
     assert_eq!(run.case("nowhere")["reason"], format!("this CPU lacks the feature `{lacking}`"));
     for name in ["safe[COPY=1]", "safe[COPY=2]", "declared_unsafe"] {
@@ -42,6 +54,9 @@ fn a_function_runs_only_where_the_cpu_has_its_features() {
 }
 
 fn no_mode_calls_a_function_whose_feature_is_missing() {
+    if has_both() {
+        return;
+    }
     run("--exact featured/nowhere/ --profile 0.01").exits(2).says("this CPU lacks");
     let checked = run("--exact featured/nowhere/ --check --in-process --dump dump").exits(0);
     assert_eq!(checked.case("nowhere")["status"], "skipped");

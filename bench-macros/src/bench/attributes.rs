@@ -1,7 +1,7 @@
 //! The `#[op_bench]` attributes of one item, as tokens.
 
 use proc_macro2::{TokenStream, TokenTree};
-use syn::{Attribute, FnArg, Ident, ItemFn, Meta, Result};
+use syn::{Attribute, FnArg, Ident, Item, ItemFn, Meta, Result};
 
 use super::input;
 
@@ -11,6 +11,14 @@ pub(super) struct Stack(pub(super) Vec<TokenStream>);
 
 pub(super) fn is_op_bench(attribute: &Attribute) -> bool {
     attribute.path().segments.last().is_some_and(|last| last.ident == "op_bench")
+}
+
+/// The functions of a module that have the attribute.
+pub(super) fn rivals(items: &mut [Item]) -> impl Iterator<Item = &mut ItemFn> {
+    items.iter_mut().filter_map(|item| match item {
+        Item::Fn(function) if function.attrs.iter().any(is_op_bench) => Some(function),
+        _ => None,
+    })
 }
 
 /// Removes all that only the macro understands, so that the compiler sees an ordinary function.

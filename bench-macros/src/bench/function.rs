@@ -8,7 +8,7 @@ use syn::{ItemFn, LitStr, Path, Result, Token, parenthesized};
 
 use super::attributes::{Stack, find_key, strip};
 use super::options::Options;
-use super::outline::Joined;
+use super::outline::{Joined, Outline};
 use super::register;
 use super::signature::Signature;
 use crate::error::bail;
@@ -16,7 +16,13 @@ use crate::names::private_module;
 
 pub(super) fn expand(first: TokenStream, mut function: ItemFn) -> TokenStream {
     let registration = Stack::new(Some(first.clone()), &function.attrs).and_then(|stack| {
-        let Some(path) = module_path(&stack)? else { return registration(&stack, &function, None) };
+        let path = match module_path(&stack)? {
+            None => return registration(&stack, &function, None),
+            Some((path, Some(outline))) => {
+                return registration(&stack, &function, Some(Joined { path, outline }));
+            }
+            Some((path, None)) => path,
+        };
         let (private, ItemFn { attrs, sig, .. }) = (private_module(), &function);
         let outline = quote_spanned!(path.span()=> #path::op_bench_outline);
         Ok(quote!(#outline! { [#private::join_op] (#path) (#first) #(#attrs)* #sig {} }))
@@ -45,14 +51,15 @@ pub(crate) fn join(tokens: TokenStream) -> TokenStream {
     join.parse2(tokens).unwrap_or_else(|error| error.to_compile_error())
 }
 
-/// The module that `op = path` names.
-fn module_path(stack: &Stack) -> Result<Option<Path>> {
+/// The module that `op = path` names, and its outline if the function is inside it.
+fn module_path(stack: &Stack) -> Result<Option<(Path, Option<Outline>)>> {
     let path = |input: ParseStream<'_>| {
         input.parse::<Token![=]>()?;
         let path = (!input.peek(LitStr)).then(|| input.call(Path::parse_mod_style)).transpose();
         let expected = "expected a name in quotes, or the path of an op's module";
         let path = path.map_err(|error| syn::Error::new(error.span(), expected))?;
-        input.parse::<TokenStream>().map(|_| path)
+        let outline = Outline::if_next(input)?;
+        input.parse::<TokenStream>().map(|_| path.map(|path| (path, outline)))
     };
     let mut keys = stack.0.iter().filter_map(|attribute| find_key(attribute, "op"));
     let paths = keys.clone().map(|(_, value)| path.parse2(value)).collect::<Result<Vec<_>>>()?;

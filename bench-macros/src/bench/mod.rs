@@ -14,6 +14,7 @@ mod module;
 mod options;
 mod outline;
 mod register;
+mod shared_axes;
 mod signature;
 mod simd;
 mod tuning;

@@ -6,11 +6,12 @@ use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::{Attribute, FnArg, Ident, Item, ItemFn, ItemMod, Meta, Pat, Result, parse_quote};
 
-use super::attributes::{Stack, is_op_bench, strip};
+use super::attributes::{Stack, is_op_bench, rivals, strip};
 use super::input;
 use super::options::Options;
 use super::outline::{Joined, Outline, outline_macro};
 use super::register::{self, Template, distinct_types};
+use super::shared_axes::without_tuning;
 use super::signature::{Argument, Role, Signature, argument_name};
 use crate::error::bail;
 use crate::expr::{Names, Use};
@@ -19,7 +20,7 @@ use crate::names::crate_path;
 use crate::syntax::spelling;
 
 /// These tell one rival from another.
-const OWN_KEYS: [&str; 4] = ["name", "baseline", "tune", "formats"];
+const OWN_KEYS: [&str; 3] = ["name", "baseline", "formats"];
 
 /// A tensor, and the attribute that describes it.
 #[derive(Clone)]
@@ -65,17 +66,14 @@ pub(super) fn expand(first: TokenStream, mut module: ItemMod) -> TokenStream {
     }
 }
 
-fn rivals(items: &mut [Item]) -> impl Iterator<Item = &mut ItemFn> {
-    items.iter_mut().filter_map(|item| match item {
-        Item::Fn(function) if function.attrs.iter().any(is_op_bench) => Some(function),
-        _ => None,
-    })
-}
-
 /// Returns the items that the rivals join.
 fn share(name: &Ident, stack: &Stack, items: &mut [Item]) -> Result<TokenStream> {
     if let Some(key) = OWN_KEYS.iter().find_map(|key| stack.key(key)) {
         bail!(&key, "`{key}` belongs on one of the module's functions");
+    }
+    let (stack, tuning) = without_tuning(stack)?;
+    if let Some(tuning) = tuning {
+        tuning.pass_on(items)?;
     }
     let (shared, lists) = stack.shared_and_lists();
     let shared = shared.into_iter().map(Part::new).collect::<Result<Vec<_>>>()?;
@@ -123,7 +121,7 @@ fn share(name: &Ident, stack: &Stack, items: &mut [Item]) -> Result<TokenStream>
     let types = distinct_types([&base].into_iter().chain(&templates).map(|it| &it.options));
     outline.types = types.len();
     outline.shared_types = distinct_types([&base.options].into_iter()).len();
-    rivals(items).try_for_each(enrol)?;
+    rivals(items).try_for_each(|rival| enrol(rival, &outline))?;
     let declaration = outline_macro(name, quote!($($callback)*! { #outline $($rest)* }));
     let description = register::module(&signature, &types, &base, &templates);
     Ok(quote!(#description #declaration))
@@ -247,14 +245,14 @@ fn argument_names(signature: &syn::Signature) -> Vec<Ident> {
 }
 
 /// Adds `op = self` to a rival's attributes.
-fn enrol(rival: &mut ItemFn) -> Result<()> {
+fn enrol(rival: &mut ItemFn, outline: &Outline) -> Result<()> {
     let stack = Stack::new(None, &rival.attrs)?;
     if let Some(key) = stack.key("op") {
         bail!(key, "this function is in an op's module, so it has no other `op`");
     }
     // The full path also serves in a module inside a function, which cannot see that function's imports.
     let opbench = crate_path();
-    let mut key = Some(quote!(op = self,));
+    let mut key = Some(quote!(op = self { #outline },));
     for (attribute, keys) in rival.attrs.iter_mut().filter(|it| is_op_bench(it)).zip(&stack.0) {
         let key = key.take();
         attribute.meta = Meta::List(parse_quote!(#opbench::op_bench(#key #keys)));

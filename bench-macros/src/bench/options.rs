@@ -9,7 +9,7 @@ use syn::{Expr, Ident, LitBool, Path, Result, Token, Type};
 
 use super::input::name_in;
 use super::keys::Keys;
-use super::outline::Joined;
+use super::outline::{Joined, Outline};
 use super::signature::{ModuleScope, Role, Signature, argument_name, last_name};
 use super::tuning::Tuning;
 use crate::configs::List;
@@ -181,7 +181,10 @@ impl Options {
             "bytes" => self.bytes = amount(kind::NATURAL | kind::FLOAT)?,
             "rotate" => self.rotate = amount(kind::NATURAL)?,
             "baseline" => self.baseline = input.parse::<LitBool>()?.value,
-            "op" if signature.joined.is_some() => drop(input.call(Path::parse_mod_style)?),
+            "op" if signature.joined.is_some() => {
+                input.call(Path::parse_mod_style)?;
+                Outline::if_next(input)?;
+            }
             "op" => self.op = label(&input.parse()?)?,
             "name" => self.name = label(&input.parse()?)?,
             "configs" => self.configs = input.parse()?,

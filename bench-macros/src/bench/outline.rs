@@ -1,14 +1,14 @@
 //! What a function must know of the module that it joins, before its own attributes can be read.
 //!
-//! A macro sees only its own item. So a module declares a macro that adds its outline to what it is given. All
-//! that names the module's own items stays there, in a static, and the runtime merges that with each rival.
+//! A macro sees only its own item. For rivals elsewhere, a module declares a macro that adds its outline to what it is
+//! given. All that names the module's own items stays there, in a static, and the runtime merges that with each rival.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream};
-use syn::{LitInt, LitStr, Path, Result, Token, Type, bracketed, parse_quote};
+use syn::{LitInt, LitStr, Path, Result, Token, Type, braced, bracketed, parse_quote, token};
 
 #[derive(Clone, Default)]
 pub(super) struct Outline {
@@ -40,7 +40,7 @@ pub(super) fn type_alias(at: usize) -> Ident {
 pub(super) fn outline_macro(module: &Ident, body: TokenStream) -> TokenStream {
     // Only an exported macro can be used from another crate, and all of those share one namespace.
     static COUNT: AtomicUsize = AtomicUsize::new(0);
-    let name = format_ident!("__opbench_{module}_{}", COUNT.fetch_add(1, Ordering::Relaxed));
+    let name = format_ident!("__opbench_{}_{}", module, COUNT.fetch_add(1, Ordering::Relaxed));
     quote! {
         #[doc(hidden)]
         #[allow(non_local_definitions)]
@@ -53,6 +53,16 @@ pub(super) fn outline_macro(module: &Ident, body: TokenStream) -> TokenStream {
 }
 
 impl Outline {
+    /// A module hands its own functions the outline in braces, after `op = self`.
+    pub(super) fn if_next(input: ParseStream<'_>) -> Result<Option<Self>> {
+        if !input.peek(token::Brace) {
+            return Ok(None);
+        }
+        let inner;
+        braced!(inner in input);
+        inner.parse().map(Some)
+    }
+
     pub(super) fn tensors(&self) -> impl Iterator<Item = &String> {
         self.inputs.iter().chain(&self.outs)
     }

@@ -4,7 +4,7 @@ use super::accuracy::weaknesses;
 use super::columns::tone;
 use super::text::{Style, Tone, counted, printable};
 use crate::base::{join, unique};
-use crate::results::{Leftover, Record, Results, Status, Verdict};
+use crate::results::{Leftover, Rank, Record, Results, Status, Verdict};
 
 const LEFTOVERS: [(Leftover, &str); 3] = [
     (Leftover::FloatMode, "Leaves the floating-point mode changed"),
@@ -106,7 +106,8 @@ pub(super) fn counts(results: &Results, style: &Style) -> String {
         let mut verdicts = [Verdict::Faster, Verdict::Slower, Verdict::Same, Verdict::Unclear]
             .map(|v| count(changes().filter(|change| change.verdict == v).count(), &v, tone(v)))
             .to_vec();
-        let apart = with_status(results, Status::Ok).filter(|case| case.change.is_none()).count();
+        let is_apart = |case: &&Record| case.change.is_none() && case.rank() != Some(Rank::Dropped);
+        let apart = with_status(results, Status::Ok).filter(is_apart).count();
         verdicts.extend((apart > 0).then(|| count(apart, &"not compared", Tone::Doubtful)));
         let changed = cases_where(|it| it.output_mismatch().is_some());
         verdicts.extend((changed > 0).then(|| count(changed, &"with another output", Tone::Bad)));

@@ -24,7 +24,8 @@ pub(super) fn keep_the_best_few(rows: &mut Vec<&Record>) -> Vec<String> {
     let mut hidden = HashSet::new();
     for mut variants in functions.into_values() {
         sort_by(&mut variants, |a, b| a.by_rank(b));
-        let shown = if variants.len() > MOST_ROWS { BEST_FEW } else { MOST_ROWS };
+        let rows = variants.iter().filter(|it| it.rank() != Some(Rank::Dropped)).count();
+        let shown = if rows > MOST_ROWS { BEST_FEW } else { MOST_ROWS };
         let is_spare = |(at, it): &(usize, &Record)| {
             let has_changed = it.output_mismatch().is_some()
                 || it.change.is_some_and(|change| change.verdict == Verdict::Slower);

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::bounds::add_bounds;
 use super::placing::Placing;
+use super::tuning::follow_placement;
 use crate::measure::Roofs;
 use crate::plan::{Case, Options};
 use crate::program::Placements;
@@ -29,5 +30,6 @@ impl Review {
         let placing = Placing { program, group, options, has_workers: *has_workers };
         placing.test_claims(records);
         placing.compare_those_apart(records);
+        follow_placement(records);
     }
 }

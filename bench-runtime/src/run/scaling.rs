@@ -15,6 +15,9 @@ use crate::measure::{Subject, measure, wall_clock};
 use crate::plan::{Case, Options};
 use crate::results::{Record, Scaling, Status, THREADS};
 
+/// A scaling that differs by this factor from the ratio of the two times gets a note.
+const NOTABLE_GAP: f64 = 1.25;
+
 pub(crate) struct Scaler {
     /// The fewest threads first.
     counts: Vec<Count>,
@@ -57,26 +60,34 @@ impl Scaler {
                 Some(case) => of_function(case, &counts),
                 None => of_peer(&name, group, &counts),
             };
-            ours.retain(|record| record.time_ns.is_some());
-            for record in ours {
-                let at =
-                    counts.iter().position(|it| Some(it.options.threads) == threads_of(record));
-                match (&speed_ups, at) {
-                    (Ok(speed_ups), Some(at)) => {
-                        let growth = counts[at].options.threads as f64 / fewest as f64;
-                        let speed_up = speed_ups[at];
-                        record.scaling = Some(Scaling {
-                            from_threads: fewest,
-                            speed_up,
-                            efficiency: speed_up / growth,
-                        });
-                    }
-                    (Err(why), _) => {
-                        record.note(format!("its scaling was not measured: {}", why.reason))
-                    }
-                    _ => {}
-                }
+            match speed_ups {
+                Ok(speed_ups) => write(&mut ours, &counts, &speed_ups),
+                Err(why) => ours.iter_mut().for_each(|record| {
+                    record.note(format!("its scaling was not measured: {}", why.reason));
+                }),
             }
+        }
+    }
+}
+
+/// All three are of one contender, at the same counts in rising order.
+fn write(records: &mut [&mut Record], counts: &[&Count], speed_ups: &[f64]) {
+    let from_threads = counts[0].options.threads;
+    let first_time = records[0].time_ns;
+    let cores = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
+    for ((record, count), &speed_up) in records.iter_mut().zip(counts).zip(speed_ups) {
+        let Some(time) = record.time_ns else { continue };
+        let efficiency = speed_up * from_threads as f64 / count.options.threads as f64;
+        record.scaling = Some(Scaling { from_threads, speed_up, efficiency });
+        let of_rows = first_time.map_or(speed_up, |first| first.median / time.median);
+        if (of_rows / speed_up).ln().abs() > NOTABLE_GAP.ln() {
+            record.note(
+                "its scaling and its times disagree by over 25%, so the machine's load has changed"
+                    .to_owned(),
+            );
+        }
+        if count.options.threads > cores {
+            record.note(format!("there are more threads than the machine's {cores} cores"));
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::base::{Attempt, Cause};
 use crate::input::Sharing;
 use crate::measure::{Race, Series, Subject, measure, race, wall_clock};
 use crate::plan::Options;
-use crate::results::{Rank, Verdict};
+use crate::results::{Rank, Record, Verdict, Versus};
 
 /// The variants of one function that have passed their checks.
 pub(super) struct Variants {
@@ -131,4 +131,47 @@ fn sample(
         subject.check_memory().map(|()| series)
     });
     checked.collect()
+}
+
+/// The best variant was chosen as linked. It gives way to one that has turned out faster across placements.
+pub(super) fn follow_placement(records: &mut [Record]) {
+    let function = |record: &Record| record.variant.as_ref().map(|variant| variant.of.clone());
+    let upset = records.iter().filter(|it| it.rank() == Some(Rank::Best)).find_map(|best| {
+        let Versus { id, comparison } = best.lead.as_ref()?;
+        let other = records.iter().find(|it| it.id == *id && function(it) == function(best))?;
+        (comparison.verdict == Verdict::Slower)
+            .then(|| (function(best), other.id.clone(), comparison.ratio))
+    });
+    let Some((of, winner, ratio)) = upset else { return };
+    for record in records.iter_mut().filter(|it| function(it) == of) {
+        let over_winner = record.over_best().map(|over_best| over_best * ratio);
+        match record.rank() {
+            _ if record.id == winner => record.set_rank(Some(Rank::Best), Some(1.0)),
+            Some(Rank::Best) => record.set_rank(Some(Rank::Finalist), over_winner),
+            rank => record.set_rank(rank, over_winner),
+        }
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn the_best_gives_way_only_if_placement_shows_it_slower() {
+    use crate::results::{Comparison, Tuned, examples::case};
+    let after = |verdict| {
+        let mut records = ["a", "b", "c"].map(|name| case(&format!("op/{name}/"), 1.0));
+        let ranks = [(Rank::Best, 1.0), (Rank::Finalist, 1.25), (Rank::Dropped, 2.0)];
+        for (record, (rank, over_best)) in records.iter_mut().zip(ranks) {
+            record.variant = Some(Tuned::new("f", IndexMap::new()));
+            record.set_rank(Some(rank), Some(over_best));
+        }
+        let comparison = Comparison::new(1.5, [1.4, 1.6], verdict);
+        records[0].lead = Some(Versus { id: "op/b/".into(), comparison });
+        follow_placement(&mut records);
+        records.map(|record| record.rank().zip(record.over_best()).unwrap())
+    };
+    assert_eq!(
+        after(Verdict::Slower),
+        [(Rank::Finalist, 1.5), (Rank::Best, 1.0), (Rank::Dropped, 3.0)]
+    );
+    assert_eq!(after(Verdict::Unclear)[0], (Rank::Best, 1.0));
 }
