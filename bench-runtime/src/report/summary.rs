@@ -6,7 +6,7 @@ use super::troubles::failures;
 use super::winners::winners;
 use crate::base::{join, sort_by, unique};
 use crate::results::Comparison;
-use crate::results::{Leftover, Record, Results, Status, Verdict};
+use crate::results::{Leftover, Rank, Record, Results, Status, Verdict};
 
 const REGRESSIONS_NAMED: usize = 10;
 const LEFTOVERS: [(Leftover, &str); 3] = [
@@ -111,7 +111,8 @@ pub(super) fn counts(results: &Results, style: &Style) -> String {
         let mut verdicts = [Verdict::Faster, Verdict::Slower, Verdict::Same, Verdict::Unclear]
             .map(|v| count(changes().filter(|change| change.verdict == v).count(), &v, tone(v)))
             .to_vec();
-        let apart = with_status(results, Status::Ok).filter(|case| case.change.is_none()).count();
+        let is_apart = |case: &&Record| case.change.is_none() && case.rank() != Some(Rank::Dropped);
+        let apart = with_status(results, Status::Ok).filter(is_apart).count();
         verdicts.extend((apart > 0).then(|| count(apart, &"not compared", Tone::Doubtful)));
         let changed = cases_where(|it| it.output_mismatch().is_some());
         verdicts.extend((changed > 0).then(|| count(changed, &"with another output", Tone::Bad)));
