@@ -5,6 +5,7 @@ mod dtypes;
 mod exact;
 mod group;
 mod listing;
+mod memory;
 mod options;
 mod overrides;
 mod planner;

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::memory::usable_memory;
 use crate::base::gpu;
 use crate::measure::{Budget, allocator};
 use crate::results::Cache;
@@ -51,7 +52,7 @@ impl Default for Options {
             cache: Cache::Hot,
             timeout: 300.0,
             // Checking keeps copies of the outputs beside the arguments.
-            max_memory: physical_memory() / 2,
+            max_memory: usable_memory() / 2,
             dump: None,
             peers: Vec::new(),
             probes_fully: false,
@@ -93,12 +94,4 @@ impl Options {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads);
         let _ = pool.use_current_thread().build_global();
     }
-}
-
-fn physical_memory() -> u64 {
-    // SAFETY: `sysconf` has no preconditions.
-    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64;
-    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
-    let bytes = pages.saturating_mul(rustix::param::page_size() as u64);
-    bytes.min(container.trim().parse().unwrap_or(u64::MAX))
 }
