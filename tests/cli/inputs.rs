@@ -141,7 +141,22 @@ fn a_missing_or_damaged_file_fails_its_case() {
     sandbox.run("--tag file --check").exits(1).says("absent.mtx: line 3");
 }
 
+fn the_unused_values_of_a_pattern_get_a_note() {
+    let sandbox = Sandbox::new();
+    let banner = "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n";
+    sandbox.write("plain.mtx", format!("{banner}2 1\n3 2\n"));
+    sandbox.write("valued.mtx", format!("{banner}2 1 7\n3 2 0.5\n"));
+    for mode in ["--check", "--max-time 0.001"] {
+        let run = sandbox.run(&format!("--tag file --set matrix=plain.mtx,valued.mtx {mode}"));
+        let run = run.exits(0).says("sum 4\n").never_says("sum 15");
+        let notes = |id| run.case(id)["notes"].to_string();
+        assert!(notes("valued").contains("valued.mtx: its values are unused"), "{run}");
+        assert!(!notes("plain").contains("unused"), "{run}");
+    }
+}
+
 tests![
+    the_unused_values_of_a_pattern_get_a_note,
     inputs_depend_on_the_seed_and_the_name_alone,
     a_dump_has_every_argument_and_the_output,
     inputs_are_built_for_one_selected_group_at_a_time,

@@ -102,8 +102,9 @@ impl ArgumentBuilder {
                 description: description?,
             };
             if let Description::File(_) = arg.description {
-                let info =
-                    builder.argument(&arg, 0, None, Variation::TIMED)?.info.unwrap_or_default();
+                let built = builder.argument(&arg, 0, None, Variation::TIMED)?;
+                built.notes.into_iter().for_each(|note| builder.declared.note(note));
+                let info = built.info.unwrap_or_default();
                 let nnz = info.sparse.map(|sparse| sparse.nnz);
                 known.push(KnownInput { name: arg.name, shape: info.shape.into(), nnz });
             }
@@ -271,9 +272,14 @@ impl ArgumentBuilder {
         let value = (arg.form.build)(&source).context(format_args!("`{}`", arg.name))?;
         let value: Rc<dyn Any> =
             if is_mutable { Rc::new(RefCell::new(value)) } else { Rc::from(value) };
-        let BuildLog { infos, spans, view_rank, .. } = log.into_inner();
-        let built =
-            BuiltArgument { value, info: summed_up(arg, &infos), spans: spans.into(), view_rank };
+        let BuildLog { infos, spans, view_rank, notes, .. } = log.into_inner();
+        let built = BuiltArgument {
+            value,
+            info: summed_up(arg, &infos),
+            spans: spans.into(),
+            view_rank,
+            notes,
+        };
         self.notice(&built);
         Ok(built)
     }

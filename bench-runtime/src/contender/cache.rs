@@ -31,6 +31,8 @@ pub(super) struct BuiltArgument {
     /// Empty for a type whose memory cannot be watched.
     pub(super) spans: Rc<[Span]>,
     pub(super) view_rank: usize,
+    /// What the user should know of the file that it was read from.
+    pub(super) notes: Vec<String>,
 }
 
 impl BuiltArgument {

@@ -15,7 +15,7 @@ use crate::params::{Config, FromValue, Value};
 use crate::results::{SparseInfo, TensorInfo};
 use crate::tensor::{
     Amount, Array, Dense, EntryOrder, Flavor, Format, Part, Sparse, SparseArray, SparseTensor,
-    Storage, poisoned, product, read_tensor,
+    Storage, poisoned, product, read_with_notes,
 };
 
 /// A type that a benchmark can take by reference, built before timing starts.
@@ -56,6 +56,8 @@ pub(crate) struct BuildLog {
     pub(crate) infos: Vec<TensorInfo>,
     /// For each tensor whose layout a probe has changed, the keys that would declare it so.
     pub(crate) layouts: Vec<String>,
+    /// What the user should know of the files that were read.
+    pub(crate) notes: Vec<String>,
     /// Copies of the tensors, if they were asked for.
     pub(crate) parts: Option<Vec<Part>>,
 }
@@ -166,7 +168,13 @@ impl<'a> Source<'a> {
                 Dense::new(shape).array(Flavor::Plain, drawn_as, seed)?.into()
             }
             Description::Sparse(it) => Part::Sparse(it.array(flavor, drawn_as, index, seed)?),
-            Description::File(path) => read_tensor(path, Some(drawn_as), index)?,
+            Description::File(path) => {
+                let mut notes = Vec::new();
+                let part = read_with_notes(path, Some(drawn_as), index, &mut notes)?;
+                let named = notes.iter().map(|note| format!("{}: {note}", path.display()));
+                self.log.borrow_mut().notes.extend(named);
+                part
+            }
             Description::List(_) => {
                 bail!("the attribute describes a list, so the type must be a slice of tensors")
             }

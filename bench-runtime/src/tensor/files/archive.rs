@@ -74,7 +74,7 @@ impl Archive {
         let read = || {
             let (reader, max_bytes) = self.unpack(member)?;
             let reader = &mut BufReader::new(reader);
-            let value = parse(Contents { reader, max_bytes })?;
+            let value = parse(Contents { reader, max_bytes, notes: &mut Vec::new() })?;
             // The checksum is compared at the end.
             io::copy(reader, &mut io::sink()).map_err(io_error)?;
             Ok::<_, Error>(value)

@@ -15,10 +15,20 @@ use crate::tensor::data::Part;
 /// Reads a tensor in the format that the extension names. `dtype` is the wanted element type, or
 /// `None` for the file's own, and `index` is `U32` or `U64`.
 pub(crate) fn read_tensor(path: &Path, dtype: Option<DType>, index: DType) -> Result<Part> {
-    read_by_extension(path, Wanted { dtype, index }).context(path.display())
+    read_with_notes(path, dtype, index, &mut Vec::new())
 }
 
-fn read_by_extension(path: &Path, wanted: Wanted) -> Result<Part> {
+/// As [`read_tensor`], and adds what the user should know of the file to `notes`.
+pub(crate) fn read_with_notes(
+    path: &Path,
+    dtype: Option<DType>,
+    index: DType,
+    notes: &mut Vec<String>,
+) -> Result<Part> {
+    read_by_extension(path, Wanted { dtype, index }, notes).context(path.display())
+}
+
+fn read_by_extension(path: &Path, wanted: Wanted, notes: &mut Vec<String>) -> Result<Part> {
     let file = File::open(path).map_err(io_error)?;
     let metadata = file.metadata().map_err(io_error)?;
     ensure!(metadata.is_file(), "this is not a file");
@@ -35,9 +45,12 @@ fn read_by_extension(path: &Path, wanted: Wanted) -> Result<Part> {
     if gzipped.is_some() {
         let reader = &mut BufReader::new(MultiGzDecoder::new(file));
         let max_bytes = metadata.len().saturating_mul(MAX_DEFLATE_RATIO);
-        read(Contents { reader, max_bytes }, wanted)
+        read(Contents { reader, max_bytes, notes }, wanted)
     } else {
-        read(Contents { reader: &mut BufReader::new(file), max_bytes: metadata.len() }, wanted)
+        read(
+            Contents { reader: &mut BufReader::new(file), max_bytes: metadata.len(), notes },
+            wanted,
+        )
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Contents<'a> {
     pub(super) reader: &'a mut dyn BufRead,
     /// Headers that claim more than this are refused before anything is allocated.
     pub(super) max_bytes: u64,
+    /// What the user should know of a file that could be read.
+    pub(super) notes: &'a mut Vec<String>,
 }
 
 pub(super) fn io_error(error: io::Error) -> Error {

@@ -16,6 +16,8 @@ pub(super) struct Block {
     pub(super) values: Vec<u8>,
     /// Not counting mirror images.
     pub(super) entries: usize,
+    /// Whether an entry of a pattern has a value.
+    pub(super) has_unused_values: bool,
     /// The lines parsed, including the one that has the error.
     pub(super) lines: usize,
     pub(super) error: Option<Error>,
@@ -35,14 +37,36 @@ impl Block {
     fn parse_lines(&mut self, header: &Header, mut fields: Fields, most: usize) -> Result<()> {
         while !fields.0.is_empty() {
             self.lines += 1;
-            if fields.has_more() {
+            let mut has_entry = fields.has_more();
+            while has_entry {
                 ensure!(self.entries < most, "more entries than the {} declared", header.entries);
                 self.entries += 1;
                 self.parse_entry(header, &mut fields)?;
+                has_entry = fields.has_more() && self.parse_surplus(header, &mut fields)?;
             }
             fields.end_line()?;
         }
         Ok(())
+    }
+
+    /// Deals with what follows an entry on its line. Returns whether that is another entry.
+    #[cold]
+    fn parse_surplus(&mut self, header: &Header, fields: &mut Fields) -> Result<bool> {
+        if header.field == Field::Pattern {
+            // A complex value has two numbers.
+            self.has_unused_values |= skip_number(fields);
+            skip_number(fields);
+            return Ok(false);
+        }
+        if header.sparse || !skip_number(&mut Fields(fields.0)) {
+            return Ok(false);
+        }
+        // A vector's entries have only one order.
+        ensure!(
+            header.shape.contains(&1),
+            "this array has several entries on a line, which is ambiguous: its lines may be rows or columns. Write one entry a line, column by column; if the lines are rows, transpose the matrix first"
+        );
+        Ok(true)
     }
 
     #[inline(always)]
@@ -77,6 +101,11 @@ impl Block {
         }
         convert::push(&mut self.values, header.dtype, value)
     }
+}
+
+/// Skips the next field if it is a number, and tells whether it was.
+fn skip_number(fields: &mut Fields) -> bool {
+    fields.has_more() && fields.real().is_ok()
 }
 
 #[inline(always)]

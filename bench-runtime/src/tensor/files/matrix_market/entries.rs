@@ -12,31 +12,39 @@ use crate::tensor::sparse::SparseArray;
 
 /// Enough that the threads rarely wait for each other, and few enough to need little memory.
 const BLOCKS_PER_THREAD: usize = 4;
+const UNUSED_VALUES: &str = "its values are unused, and each entry is 1, because the banner says `pattern`. To use them, write `real` or `complex` there";
 
 pub(crate) fn read(contents: Contents, wanted: Wanted) -> Result<Part> {
     let mut lines = Lines::new(contents.reader);
     let part = Header::read(&mut lines, wanted, contents.max_bytes).and_then(|header| match header
         .sparse
     {
-        true => read_coordinates(&header, &mut lines).map(Part::Sparse),
+        true => read_coordinates(&header, &mut lines, contents.notes).map(Part::Sparse),
         false => read_array(&header, &mut lines).map(Part::Dense),
     });
     lines.locate(part)
 }
 
-fn read_coordinates(header: &Header, lines: &mut Lines) -> Result<SparseArray> {
+fn read_coordinates(
+    header: &Header,
+    lines: &mut Lines,
+    notes: &mut Vec<String>,
+) -> Result<SparseArray> {
     let room = header.entries.saturating_mul(copies(header));
     let mut indices = convert::zeros(header.index, &[2, room])?;
     let mut values = convert::zeros(header.dtype, &[room])?;
     let (index_size, value_size) = (header.index.size(), header.dtype.size());
     let mut nnz = 0;
+    let mut has_unused_values = false;
     for_each_block(header, lines, &mut |block| {
         let copy = |from: &[u8], to: &mut [u8]| to[..from.len()].copy_from_slice(from);
         copy(&block.rows, &mut indices.bytes[nnz * index_size..]);
         copy(&block.cols, &mut indices.bytes[(room + nnz) * index_size..]);
         copy(&block.values, &mut values.bytes[nnz * value_size..]);
         nnz += block.values.len() / value_size;
+        has_unused_values |= block.has_unused_values;
     })?;
+    notes.extend(has_unused_values.then(|| UNUSED_VALUES.to_owned()));
     // The diagonal has no mirror image, and leaves a gap between the rows and the columns.
     if nnz < room {
         indices.bytes.copy_within(room * index_size..(room + nnz) * index_size, nnz * index_size);

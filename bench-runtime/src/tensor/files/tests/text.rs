@@ -120,6 +120,26 @@ fn broken_files_give_their_name_line_and_cause() {
 }
 
 #[test]
+fn a_pattern_may_have_values() {
+    let pattern = |body: &str| mtx(&format!("coordinate pattern general\n2 2 3\n{body}"), None);
+    let valued = pattern("1 1 7\n1 2 0.5 -2 % complex\n2 2");
+    assert_eq!(elements::<f64>(valued), [1.0, 1.0, 0.0, 1.0]);
+    assert_fails(pattern("1 1 x"), "line 3: expected the end of the line, found `x`");
+    assert_fails(pattern("1 1 1 2 3"), "line 3: expected the end of the line, found `3`");
+}
+
+#[test]
+fn several_entries_on_a_line_are_ambiguous_except_in_a_vector() {
+    let array = |body: &str| mtx(&format!("array real general\n{body}"), None);
+    for words in ["line 3: this array", "may be rows or columns", "one entry a line"] {
+        assert_fails(array("2 2\n1 2\n3 4"), words);
+    }
+    assert_fails(array("2 2\n1 x"), "expected the end of the line, found `x`");
+    assert_eq!(elements::<f64>(array("1 3\n1 2 3")), [1.0, 2.0, 3.0]);
+    assert_fails(array("2 1\n1 2 3"), "line 3: more entries than the 2 declared");
+}
+
+#[test]
 fn many_blocks_keep_the_order_and_count_lines() {
     let n = 20_000;
     let body = String::from_iter((1..=n).map(|at| format!("{at} {} {at}\n", n + 1 - at)));
