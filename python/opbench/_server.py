@@ -1,16 +1,15 @@
-"""The peer's side of the protocol: one JSON object a line, on a socket that is standard input."""
+"""The peer's side of the protocol: one JSON object a line, on the standard streams."""
 
 import json
 import os
 import select
-import socket
 import stat
 import sys
 import threading
 import time
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ._case import Case
 from ._clocks import release_device_memory
@@ -28,18 +27,19 @@ Message = dict[str, Any]
 
 def serve() -> None:
     """Offers the registered functions to the run that started this process, until it ends."""
-    connection = _take_standard_input()
-    threading.Thread(target=_exit_on_hang_up, args=[connection], daemon=True).start()
+    requests, replies = _take_streams()
+    threading.Thread(target=_exit_on_hang_up, args=[requests.fileno()], daemon=True).start()
 
     def send(message: Message) -> None:
         sys.stdout.flush()
-        connection.sendall(json.dumps(message).encode() + b"\n")
+        replies.write(json.dumps(message).encode() + b"\n")
+        replies.flush()
 
     cases: dict[str, Case] = {}
     offers = [{"op": op, "name": name, "device": device} for op, name, device in CONTENDERS]
     try:
         send({"type": "hello", "protocol": PROTOCOL, "contenders": offers})
-        for line in connection.makefile("rb"):
+        for line in requests:
             send(reply := _reply(line, cases))
             if reply.get("fatal"):
                 # A library's own clean-up could hang on the ruined context.
@@ -48,19 +48,26 @@ def serve() -> None:
         pass  # The run has ended in the middle of a request.
 
 
-def _take_standard_input() -> socket.socket:
-    if not stat.S_ISSOCK(os.fstat(0).st_mode):
+def _take_streams() -> tuple[BinaryIO, BinaryIO]:
+    """The streams of the requests and of the replies."""
+    if stat.S_ISSOCK(os.fstat(0).st_mode):
+        replies = os.dup(0)
+    elif os.environ.get("OPBENCH_PIPES"):
+        # A relay such as `docker run -i` gives a pipe for each way. Prints must stay out of them.
+        replies = os.dup(1)
+        os.dup2(2, 1)
+    else:
         sys.exit('This is a peer of opbench. Start it with: cargo bench -- --peer "COMMAND"')
-    connection = socket.socket(fileno=os.dup(0))
+    requests = os.dup(0)
     # Nothing that a function reads or starts may take a request.
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
-    return connection
+    return open(requests, "rb"), open(replies, "wb")
 
 
-def _exit_on_hang_up(connection: socket.socket) -> None:
+def _exit_on_hang_up(requests: int) -> None:
     poll = select.poll()
-    poll.register(connection, select.POLLHUP)
+    poll.register(requests, select.POLLHUP)
     poll.poll()
     time.sleep(GRACE_SECONDS)
     os._exit(0)

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -149,6 +150,28 @@ def test_a_peer_started_by_hand_says_how_to_start_it():
     run = subprocess.run([sys.executable, SCRIPT], input=b"", capture_output=True, env=env)
     assert run.returncode == 1
     assert b"--peer" in run.stderr
+
+
+def test_behind_a_relay_replies_go_to_standard_output_and_prints_do_not(tmp_path):
+    Path(tmp_path, "case.json").write_text(
+        '{"op": "test", "contender": "loud", "device": "cpu", "params": {}}'
+    )
+    script = [
+        "import opbench",
+        "opbench.peer(op='test', name='loud')(lambda: print('noise') or 1)",
+        "opbench.serve()",
+    ]
+    env = os.environ | {"PYTHONPATH": str(PACKAGE_ROOT), "OPBENCH_PIPES": "1"}
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", "\n".join(script)], env=env, **pipes) as peer:
+        assert json.loads(peer.stdout.readline())["type"] == "hello"
+        for kind, reply in [("load", "done"), ("answer", "answer")]:
+            request = {"type": kind, "id": "case", "folder": str(tmp_path)}
+            peer.stdin.write(json.dumps(request).encode() + b"\n")
+            peer.stdin.flush()
+            assert json.loads(peer.stdout.readline())["type"] == reply
+        assert b"noise" in peer.communicate()[1]
+    assert peer.returncode == 0
 
 
 def test_mistakes_in_registering_are_refused():

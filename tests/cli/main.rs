@@ -13,6 +13,8 @@ mod failures;
 mod inputs;
 mod modules;
 mod overrides;
+#[cfg(target_os = "linux")]
+mod peers;
 mod placement;
 mod reports;
 mod selection;

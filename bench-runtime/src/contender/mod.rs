@@ -7,6 +7,7 @@ mod blame;
 mod builder;
 mod cache;
 mod clock;
+mod exchange;
 mod folder;
 mod function;
 mod function_subject;

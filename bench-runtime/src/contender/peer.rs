@@ -58,7 +58,7 @@ impl<'a> PeerContender<'a> {
         variation: Variation<'_>,
         is_wanted: &dyn Fn(&DescribedArgument) -> bool,
     ) -> Attempt<TempDir> {
-        let folder = TempDir::with_prefix("opbench-").context("a folder for the peer's inputs")?;
+        let folder = self.program.exchange()?.new_folder()?;
         let mut record = self.builder.record().renamed(&self.record.contender);
         // A peer opens the card itself.
         if self.is_on_gpu() && gpu::ordinal() > 0 {
@@ -73,15 +73,17 @@ impl<'a> PeerContender<'a> {
     /// Hands the peer the inputs and the poisoned outputs.
     fn send(&self, variation: Variation<'_>) -> Attempt<TempDir> {
         self.holds_timed_data.set(false);
+        let fill = variation.placement.input_fill();
+        self.program.load(&self.record.id, fill, &|| self.write_case(variation))
+    }
+
+    fn write_case(&self, variation: Variation<'_>) -> Attempt<TempDir> {
         let folder = self.write(variation, &|arg| arg.role.is_input() || arg.role.is_out())?;
         if self.is_on_gpu() {
             let kernels = Stopwatch::kernels(gpu::get()?)?;
             std::fs::write(folder.path().join(STOPWATCH_FILE), kernels).context(STOPWATCH_FILE)?;
             gpu::release_memory();
         }
-        let fill = variation.placement.input_fill();
-        let request = Request::Load { id: self.id(), folder: folder.path().into(), fill };
-        self.program.wake(|child| child.tell(&request))?;
         Ok(folder)
     }
 
@@ -145,7 +147,7 @@ impl Contender for PeerContender<'_> {
 
     fn load(&self, _: Sharing) -> Attempt<Box<dyn Loaded + '_>> {
         self.hold_timed_data()?;
-        let folder = TempDir::with_prefix("opbench-").context("a folder for the peer's answers")?;
+        let folder = self.program.exchange()?.new_folder()?;
         let mut loaded = LoadedPeer {
             peer: self,
             folder,

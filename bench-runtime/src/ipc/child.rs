@@ -1,12 +1,13 @@
 //! A process that speaks the protocol on its standard input.
 
 use std::io::ErrorKind;
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::channel::Channel;
 use super::messages::{Offer, PROTOCOL, Reply, Request, SampleTime};
@@ -24,12 +25,18 @@ pub(crate) struct Child {
     timeout: f64,
     /// Where a worker says what it is doing. With none, the timeout applies to each reply.
     pub(crate) progress: Option<Progress>,
+    /// If the process is a keeper, closing this makes it end its peer and exit.
+    lifeline: Option<UnixStream>,
     is_dead: bool,
 }
 
 impl Child {
     /// Starts the program and waits for its greeting.
-    pub(crate) fn start(mut command: Command, timeout: f64) -> Attempt<(Self, Vec<Offer>)> {
+    pub(super) fn start(
+        mut command: Command,
+        timeout: f64,
+        lifeline: Option<UnixStream>,
+    ) -> Attempt<(Self, Vec<Offer>)> {
         let (ours, theirs) = UnixStream::pair().context("a socket for a worker")?;
         ours.set_read_timeout(Some(POLL)).context("a socket for a worker")?;
         let process =
@@ -41,6 +48,7 @@ impl Child {
             channel: Channel::new(ours),
             timeout: timeout.max(LEAST_START_SECONDS),
             progress: None,
+            lifeline,
             is_dead: false,
         };
         let Reply::Hello { protocol, contenders } = child.receive()? else {
@@ -51,15 +59,14 @@ impl Child {
         Ok((child, contenders))
     }
 
-    /// Signals every process of the group that it leads. An empty group needs no signal.
-    pub(crate) fn signal_group(&self, signal: Signal) {
-        let _ = kill_process_group(Pid::from_child(&self.process), signal);
+    pub(super) fn id(&self) -> Pid {
+        Pid::from_child(&self.process)
     }
 
     pub(crate) fn signal(&self, signal: Signal) {
         // Once it has been waited for, its id may be another process's.
         if !self.is_dead {
-            let _ = kill_process(Pid::from_child(&self.process), signal);
+            let _ = kill_process(self.id(), signal);
         }
     }
 
@@ -142,10 +149,7 @@ impl Child {
 
     fn death(&mut self) -> Failure {
         // The socket closes a moment before the exit status is there. Killing at once would replace it.
-        let deadline = Instant::now() + Duration::from_secs(2);
-        while matches!(self.process.try_wait(), Ok(None)) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        self.wait_at_most(Duration::from_secs(2));
         self.kill();
         Cause::Other.with(match self.process.wait() {
             Ok(status) => format!("the process ended with {status}"),
@@ -153,8 +157,19 @@ impl Child {
         })
     }
 
+    fn wait_at_most(&mut self, patience: Duration) {
+        let deadline = Instant::now() + patience;
+        while matches!(self.process.try_wait(), Ok(None)) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
     fn kill(&mut self) {
         self.is_dead = true;
+        if let Some(lifeline) = self.lifeline.take() {
+            let _ = lifeline.shutdown(Shutdown::Both);
+            self.wait_at_most(Duration::from_secs(30));
+        }
         // Both fail only if the process is gone already.
         let _ = self.process.kill();
         let _ = self.process.wait();

@@ -19,7 +19,8 @@ pub(crate) fn start_worker(program: &Path, options: &Options) -> Attempt<Child> 
     let mut command = Command::new(program);
     command.arg(WORKER_FLAG).envs(allocator::variables());
     let what = format!("{} does not run as an opbench worker", program.display());
-    let (mut worker, _) = Child::start(command, options.timeout).map_err(|it| it.context(&what))?;
+    let (mut worker, _) =
+        Child::start(command, options.timeout, None).map_err(|it| it.context(&what))?;
     worker.tell(&Request::Configure { options: options.clone(), progress: None })?;
     Ok(worker)
 }

@@ -13,13 +13,16 @@ use super::runner::Runner;
 use super::timing::{estimate_pairs, time_pair};
 use crate::base::{Attempt, Context, Result, bail, capture_panics, gpu, invalid};
 use crate::contender::FunctionContender;
-use crate::ipc::{Channel, PROTOCOL, Progress, Reply, Request, SampleTime};
+use crate::ipc::{Channel, Keeper, PROTOCOL, Progress, Reply, Request, SampleTime};
 use crate::measure::Subject;
 use crate::measure::process::{current_core, move_to_core};
 use crate::plan::{Case, CaseRef, Options, Plan, resolve};
 
-/// Answers requests until the supervisor goes away.
+/// Answers requests, or keeps a peer, until the supervisor goes away.
 pub(crate) fn serve() -> io::Result<()> {
+    if let Some(keeper) = Keeper::from_arguments() {
+        return keeper.run();
+    }
     let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // After this, a kernel that reads standard input cannot take a message.
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
