@@ -52,11 +52,12 @@ def rope(x: Tensor, past: int, tokens: int, dim: int, base: float, y: Tensor) ->
 
 @op
 def attention(q: Tensor, k: Tensor, v: Tensor, past: int, tokens: int) -> Call:
-    """Only a batch gets the fused kernel. One token sees every key, so it needs no mask."""
+    """Only a batch gets the fused kernel. One token needs no mask, nor does a whole prompt."""
     hidden = torch.full((tokens, past + tokens), -torch.inf).triu(past + 1)
-    mask = hidden if tokens > 1 else None
+    is_square = past == 0
+    mask = None if is_square or tokens == 1 else hidden
     q, k, v = q[None], k[None], v[None]
-    return lambda: functional.scaled_dot_product_attention(q, k, v, mask)[0]
+    return lambda: functional.scaled_dot_product_attention(q, k, v, mask, is_causal=is_square)[0]
 
 
 opbench.serve()

@@ -24,6 +24,7 @@ mod survival;
 mod threads;
 mod times;
 mod tuning;
+mod workloads;
 
 use std::process::ExitCode;
 

@@ -28,6 +28,7 @@ pub(crate) struct Args {
     pub(crate) baseline: Option<String>,
     pub(crate) save_baseline: Option<String>,
     pub(crate) fail_on_regression: Option<f64>,
+    pub(crate) gate_on_total: bool,
     pub(super) timeout: Option<f64>,
     pub(super) max_memory: Option<u64>,
     pub(crate) in_process: bool,

@@ -41,6 +41,8 @@ const SELECTION: &[Flag] = flags! { |args, value|
     "--skip TEXT" "Leave out the cases whose id contains this" => args.selection.skip.push(value.text()?);
     "--exact [ID]" "Run the case with this id, even if no list holds its config" =>
         args.selection.exact.get_or_insert_default().extend(value.if_given(FlagValue::text)?);
+    "--workload FILE" "Take configs, and how often each is called, from .csv or .jsonl" =>
+        args.selection.workload = Some(value.path()?);
     "--set NAME=V1,V2" "Replace a parameter's values; a path may be a glob" =>
         args.selection.set.push(value.text()?);
     "--samples N" "The number of configs drawn from each fuzzed space" =>
@@ -81,6 +83,7 @@ const COMPARING: &[Flag] = flags! { |args, value|
     "--save-baseline NAME" "Store this run under a name" => args.save_baseline = Some(value.text()?);
     "--fail-on-regression PERCENT" "Exit 3 if a case is this much slower, or none is compared" =>
         args.fail_on_regression = Some(value.fraction()?);
+    "--gate-on-total" "Apply that to a workload's totals in place of its cases" => args.gate_on_total = true;
 };
 
 const LIMITS: &[Flag] = flags! { |args, value|
@@ -129,11 +132,12 @@ pub(super) const ALIASES: [(&str, &str); 5] = [
 ];
 
 /// The flags that work with one count of `--threads`.
-pub(super) const WITH_ONE_COUNT: [&str; 5] =
-    ["--against", "--criterion", "--hunt", "--profile", "--in-process"];
+pub(super) const WITH_ONE_COUNT: [&str; 6] =
+    ["--against", "--workload", "--criterion", "--hunt", "--profile", "--in-process"];
 
 /// A flag, and those that cannot be used with it.
-pub(super) const CONFLICTS: [(&str, &str); 6] = [
+pub(super) const CONFLICTS: [(&str, &str); 7] = [
+    ("--workload", "--set --samples --hunt --criterion"),
     ("--criterion", "--against --peer --shard --fail-on-regression --profile --hunt"),
     (
         "--hunt",

@@ -4,7 +4,7 @@ mod args;
 mod console;
 mod exit;
 mod flags;
-mod keeper;
+mod json_files;
 mod outputs;
 mod parse;
 mod progress;

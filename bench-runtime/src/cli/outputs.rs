@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::args::Args;
 use super::console::warn;
-use super::keeper::{Keeper, Purpose};
+use super::json_files::{JsonFiles, Purpose};
 use super::target::Target;
 use crate::base::{Context, Result, ensure, invalid, join};
 use crate::report;
@@ -43,7 +43,7 @@ impl Report {
 }
 
 pub(crate) struct Outputs {
-    keeper: Keeper,
+    json_files: JsonFiles,
     reports: Vec<(PathBuf, Report)>,
 }
 
@@ -64,9 +64,9 @@ impl Outputs {
             }
             Ok(ours)
         };
-        let mut keeper = Keeper::default();
+        let mut json_files = JsonFiles::default();
         if let Some(path) = &files.json {
-            keeper.add_file(claim(path)?, Purpose::Asked);
+            json_files.add_file(claim(path)?, Purpose::Asked);
         }
         let limit = files.markdown_limit.map_or(report::GITHUB_COMMENT_LIMIT, |it| it as usize);
         let reports = [
@@ -90,33 +90,33 @@ impl Outputs {
         }
         if args.times() && has_cases && !args.list && args.merge.is_empty() && args.hunt.is_none() {
             match check_replaceable(&store.last_run_path()) {
-                Ok(()) => keeper.add_file(store.last_run_path(), Purpose::LastRun),
-                Err(error) => keeper
+                Ok(()) => json_files.add_file(store.last_run_path(), Purpose::LastRun),
+                Err(error) => json_files
                     .go_on_after(format_args!("this run is not kept as the last run: {error}")),
             }
         }
-        Ok(Self { keeper, reports })
+        Ok(Self { json_files, reports })
     }
 
     pub(crate) fn is_asked_for(&self) -> bool {
-        self.keeper.has_files() || !self.reports.is_empty()
+        self.json_files.has_files() || !self.reports.is_empty()
     }
 
     /// Puts finished cases on disk.
     pub(crate) fn append(&mut self, header: &Results, records: &[Record]) {
-        self.keeper.append(header, records);
+        self.json_files.append(header, records);
     }
 
     /// As [`Self::append`], in place of all cases so far.
     pub(crate) fn rewrite(&mut self, header: &Results, records: &[Record]) {
-        self.keeper.rewrite(header, records);
+        self.json_files.rewrite(header, records);
     }
 
     /// Writes all that is not written yet. If one file fails, the others are still written.
     pub(crate) fn finish(self, results: &Results) -> Result<()> {
         let written = self.reports.iter().map(|(path, report)| report.write(path, results));
         let errors = join(written.filter_map(Result::err), "; ");
-        self.keeper
+        self.json_files
             .finish(results, if errors.is_empty() { Ok(()) } else { Err(invalid!("{errors}")) })
     }
 }

@@ -19,6 +19,7 @@ pub(super) fn header(plan: &Plan, args: &Args, target: &Target) -> Result<Result
             nvrtc: card.map(Card::compiler),
             ..Machine::detect(args.options().threads, card.map(|card| card.name.clone()))
         },
+        workload: plan.workload.clone(),
         shard: args.selection.shard,
         ..Results::default()
     })

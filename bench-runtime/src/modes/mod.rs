@@ -11,6 +11,7 @@ mod list;
 mod profile;
 mod sweep;
 mod team;
+mod totals;
 
 #[cfg(feature = "criterion")]
 pub use self::criterion::add_to_criterion;

@@ -7,6 +7,7 @@ use super::compare::other::Other;
 use super::finals;
 use super::header::header;
 use super::team::{Team, is_on_gpu};
+use super::totals::add_totals;
 use crate::base::{Result, bail};
 use crate::cli::{Args, Console, Exit, Outputs, Target, say, warn};
 use crate::ipc::this_program;
@@ -19,6 +20,9 @@ use crate::run::Scaler;
 pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     if args.fail_on_regression.is_some() && args.against.is_none() && args.baseline.is_none() {
         bail!("--fail-on-regression needs --against or --baseline");
+    }
+    if args.gate_on_total && (args.fail_on_regression.is_none() || plan.workload.is_none()) {
+        bail!("--gate-on-total needs --workload and --fail-on-regression");
     }
     let is_wanted = |it: &&Vec<Case>| !args.libtest.ignored || it.iter().any(Case::is_unavailable);
     let groups: Vec<_> = plan.groups.iter().filter(is_wanted).collect();
@@ -41,7 +45,7 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
         }
         say(args.selection.no_match_message());
         outputs.finish(&results)?;
-        return Ok(gate(&results, args.fail_on_regression));
+        return Ok(gate(&results, args));
     }
     let other = match args.against.as_ref().filter(|_| args.times()) {
         Some(build) => Some(Other::build(build, program, args, target, plan, &mut results)?),
@@ -103,6 +107,10 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     }
     outputs.append(&header, &plan.failures);
     results.cases.extend(plan.failures.iter().cloned());
+    if results.workload.is_some() && args.times() {
+        add_totals(&mut results, args.change_threshold());
+        outputs.rewrite(&results, &results.cases);
+    }
     console.finish(&results);
     if !args.is_test() {
         say(&plan.notes);
@@ -122,6 +130,7 @@ pub(super) fn merge(args: &Args, target: &Target) -> Result<Exit> {
     if let Some(other) = &other {
         other.compare(&mut results.cases);
     }
+    add_totals(&mut results, args.change_threshold());
     Console::start(args, &results, 0).finish(&results);
     say(findings_text(&results, &args.style()));
     warnings.iter().for_each(warn);
@@ -141,7 +150,7 @@ fn conclude(
     {
         warn(format!("--reference {name}: no selected case has a contender of that name"));
     }
-    let exit = gate(results, args.fail_on_regression).unless_failed(&results.cases, args.strict);
+    let exit = gate(results, args).unless_failed(&results.cases, args.strict);
     let written = outputs.finish(results);
     if let Some(name) = &args.save_baseline {
         target.store().save_baseline(name, results)?.into_iter().for_each(warn);

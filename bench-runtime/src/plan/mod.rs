@@ -11,7 +11,9 @@ mod overrides;
 mod planner;
 mod precision;
 mod selection;
+mod table;
 mod variants;
+mod workload;
 
 pub(crate) use case::{Case, CaseRef};
 pub(crate) use dtypes::group_dtype;

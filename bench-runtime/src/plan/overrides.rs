@@ -76,21 +76,26 @@ fn parse_values(name: &str, text: &str, functions: &[&Function]) -> Result<Vec<V
         }
         return Ok(values);
     }
-    let are_floats = all_are(|example| matches!(example, Value::Float(_)));
-    let are_integers = all_are(|example| matches!(example, Value::Int(_)));
-    for item in split_list(text) {
-        let value = Value::parse(item);
-        for kind in examples.iter().map(Value::kind_name) {
-            ensure!(kind == value.kind_name(), "`{item}` is not {kind}");
-        }
-        // One spelling for each value, so that ids do not depend on how it was typed.
-        values.push(match value {
-            Value::Int(int) if are_floats => Value::Float(int as f64),
-            Value::Float(float) if are_integers && float.fract() == 0.0 => Value::Int(float as _),
-            other => other,
-        });
+    split_list(text).into_iter().map(|item| parse_like(item, &examples)).collect()
+}
+
+/// A value of the kind that the examples have.
+pub(super) fn parse_like(text: &str, examples: &[Value]) -> Result<Value> {
+    let value = Value::parse(text);
+    for kind in examples.iter().map(Value::kind_name) {
+        ensure!(kind == value.kind_name(), "`{text}` is not {kind}");
     }
-    Ok(values)
+    let all_are = |is: fn(&Value) -> bool| !examples.is_empty() && examples.iter().all(is);
+    // One spelling for each value, so that ids do not depend on how it was typed.
+    Ok(match value {
+        Value::Int(int) if all_are(|it| matches!(it, Value::Float(_))) => Value::Float(int as f64),
+        Value::Float(float)
+            if float.fract() == 0.0 && all_are(|it| matches!(it, Value::Int(_))) =>
+        {
+            Value::Int(float as _)
+        }
+        other => other,
+    })
 }
 
 /// A value that the parameter has in the function's own configs or axes.

@@ -7,11 +7,12 @@ use super::case::Case;
 use super::group::{Group, narrowed};
 use super::listing::Listing;
 use super::selection::Selection;
+use super::workload::plan_workload;
 use super::{exact, overrides};
-use crate::base::{Result, bail, ensure, unique};
+use crate::base::{Context, Result, bail, ensure, unique};
 use crate::params::{Override, Rejections};
 use crate::registry::functions;
-use crate::results::Record;
+use crate::results::{ModelWork, Record};
 
 #[derive(Default)]
 pub(crate) struct Plan {
@@ -23,6 +24,7 @@ pub(crate) struct Plan {
     pub(crate) overrides: IndexMap<&'static str, Vec<Override>>,
     /// A line for each op whose fuzzer had to draw again.
     pub(crate) notes: String,
+    pub(crate) workload: Option<ModelWork>,
     /// Cases were selected, and all belong to other shards.
     pub(crate) is_empty_shard: bool,
 }
@@ -42,11 +44,16 @@ impl Plan {
             return Ok(Self { groups: exact::groups(ids, selection)?, ..Self::default() });
         }
         let mut plan = Self::default();
-        let wanted = functions().iter().filter(|function| selection.may_select(function));
-        for op in unique(wanted.map(|function| function.op)) {
-            plan.add_op(op, selection)?;
+        if let Some(path) = &selection.workload {
+            let (groups, work) = plan_workload(path, selection).context(path.display())?;
+            (plan.groups, plan.workload) = (groups, Some(work));
+        } else {
+            let wanted = functions().iter().filter(|function| selection.may_select(function));
+            for op in unique(wanted.map(|function| function.op)) {
+                plan.add_op(op, selection)?;
+            }
+            overrides::check(&selection.set, &Vec::from_iter(plan.cases()))?;
         }
-        overrides::check(&selection.set, &Vec::from_iter(plan.cases()))?;
         let has_cases = !plan.groups.is_empty();
         plan.groups.retain(|group| selection.has_shard_of(&group[0]));
         plan.is_empty_shard = has_cases && plan.groups.is_empty();

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use strsim::damerau_levenshtein;
 
@@ -20,6 +22,9 @@ pub(crate) struct Selection {
     pub(crate) skip: Vec<String>,
     pub(crate) exact: Option<Vec<String>>,
     pub(crate) set: Vec<String>,
+    /// Another build gets the ids instead.
+    #[serde(skip)]
+    pub(crate) workload: Option<PathBuf>,
     pub(crate) samples: Option<usize>,
     pub(crate) seed: u64,
     pub(crate) shard: Option<[u64; 2]>,
@@ -43,7 +48,8 @@ impl Selection {
             ids.append(&mut self.filter);
         }
         self.exact.take_if(|ids| ids.is_empty());
-        if self.exact.is_none()
+        self.workload.take_if(|_| self.exact.is_some());
+        if (self.exact.is_none() && self.workload.is_none())
             && [&self.filter, &self.tag, &self.op].iter().all(|it| it.is_empty())
         {
             self.tag.push("short".to_owned());
@@ -56,7 +62,7 @@ impl Selection {
         self.wants(function.op, function.tags)
     }
 
-    fn wants(&self, op: &str, tags: &[&str]) -> bool {
+    pub(super) fn wants(&self, op: &str, tags: &[&str]) -> bool {
         let has_any =
             |asked: &[String]| asked.iter().any(|it| it == "all" || tags.contains(&&it[..]));
         (self.op.is_empty() || self.op.iter().any(|asked| asked == op))
@@ -91,7 +97,7 @@ impl Selection {
     pub(crate) fn selects_record(&self, record: &Record) -> bool {
         // With any of these flags, a record does not tell whether its case would be selected.
         let is_plain = self.exact.is_none() && self.samples.is_none() && self.shard.is_none();
-        (is_plain && self.set.is_empty() && self.dtype.is_empty())
+        (is_plain && self.workload.is_none() && self.set.is_empty() && self.dtype.is_empty())
             && self.wants(&record.op, &Vec::from_iter(record.tags.iter().map(String::as_str)))
             && self.wants_id(&record.id)
             && self.wants_device(record.device == "cpu")

@@ -4,7 +4,7 @@ use crate::base::sort_by_key;
 
 /// A part of a report that may lose entries from its end.
 #[derive(Default)]
-pub(super) struct Section {
+pub(super) struct ReportPart {
     /// What an entry is, such as `row`.
     pub(super) unit: &'static str,
     pub(super) opening: String,
@@ -13,7 +13,7 @@ pub(super) struct Section {
     pub(super) left_out: usize,
 }
 
-impl Section {
+impl ReportPart {
     /// In bytes, which are never fewer than characters.
     pub(super) fn len(&self) -> usize {
         self.parts().map(String::len).sum()
@@ -38,7 +38,7 @@ impl Section {
 }
 
 /// Small sections stay whole, and the large ones share the rest evenly. Returns the room that is left.
-pub(super) fn share(sections: &mut [Section], mut room: usize) -> usize {
+pub(super) fn share(sections: &mut [ReportPart], mut room: usize) -> usize {
     let mut by_size = Vec::from_iter(sections);
     sort_by_key(&mut by_size, |section| section.len());
     for (sharing, section) in (1..=by_size.len()).rev().zip(by_size) {

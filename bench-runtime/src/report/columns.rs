@@ -141,10 +141,15 @@ impl<'a> OpTable<'a> {
 
     fn lead(&self, row: usize) -> Option<String> {
         let Versus { id, comparison } = self.rows[row].lead.as_ref()?;
-        let (fastest, next) = (&self.rows[row].contender, id.split('/').nth(1)?);
+        let (ours, theirs) = (&self.rows[row].contender[..], id.split('/').nth(1)?);
+        // Other placements of the code may have reversed the two.
+        let (fastest, next, comparison) = match comparison.verdict {
+            Verdict::Slower => (theirs, ours, comparison.reversed()),
+            _ => (ours, theirs, *comparison),
+        };
         let config =
             Some(self.config(row)).filter(|it| !it.is_empty()).map(|it| format!(" at {it}"));
-        let cells = join(speed_up(*comparison).map(|cell| cell.text), " ");
+        let cells = join(speed_up(comparison).map(|cell| cell.text), " ");
         Some(format!("fastest{}: {fastest} over {next}, {cells}", config.unwrap_or_default()))
     }
 
@@ -254,4 +259,13 @@ pub(super) fn tone(verdict: Verdict) -> Tone {
         Verdict::Same => Tone::Plain,
         Verdict::Unclear => Tone::Doubtful,
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_reversed_lead_names_the_faster_first() {
+    let mut records = crate::results::examples::group("op", "n=1", 8, 100.0, 2.0);
+    records[1].lead = records[1].versus.clone();
+    let footnotes = Vec::from_iter(OpTable::each(&records).next().unwrap().footnotes());
+    assert_eq!(footnotes, ["fastest: base over fast, 2.00× [1.90, 2.10] faster"]);
 }

@@ -70,6 +70,8 @@ const AFTER_PARAMS: &[CsvColumn] = &[
     ("variant_over_best", |case| json!(case.over_best())),
     ("scaling_speed_up", |case| json!(case.scaling.map(|it| it.speed_up))),
     ("scaling_efficiency", |case| json!(case.scaling.map(|it| it.efficiency))),
+    ("workload_calls", |case| json!(case.weight.map(|it| it.calls))),
+    ("workload_share", |case| json!(case.weight.map(|it| it.share))),
 ];
 
 /// The last column, if cases may be missing. No parameter can have this name.

@@ -1,7 +1,7 @@
 //! A hunt's findings as text.
 
-use super::summary::entry;
 use super::text::{Style, Tone};
+use super::troubles::entry;
 use crate::base::join;
 use crate::results::{Finding, Kind, Results};
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::budget::{Section, share};
+use super::budget::{ReportPart, share};
 use super::columns::{OpTable, change};
 use super::findings::{finding, finding_counts};
 use super::grid::{Cell, GridColumn};
@@ -10,12 +10,13 @@ use super::summary::{counts, heading, with_change};
 use super::text::{Style, Tone, counted, printable};
 use super::troubles::Trouble;
 use super::winners::winners;
+use super::workload::workload;
 use crate::base::join;
 use crate::results::{Results, Verdict};
 
 /// GitHub refuses a comment with more characters.
 pub(crate) const GITHUB_COMMENT_LIMIT: usize = 65_536;
-const ROOM_FOR_OMISSIONS: usize = 320;
+const ROOM_FOR_OMISSIONS: usize = 360;
 
 /// The summary has the first claim on the `limit`, and the tables get the rest.
 pub(crate) fn markdown(results: &Results, limit: usize) -> String {
@@ -24,17 +25,18 @@ pub(crate) fn markdown(results: &Results, limit: usize) -> String {
     let mut summary = summary(results);
     let mut tables = Vec::from_iter(OpTable::each(&results.cases).map(|table| op_section(&table)));
     let frame = title.len() + machine.len();
-    if frame + summary.iter().chain(&tables).map(Section::len).sum::<usize>() > limit {
+    if frame + summary.iter().chain(&tables).map(ReportPart::len).sum::<usize>() > limit {
         let room = share(&mut summary, limit.saturating_sub(frame + ROOM_FOR_OMISSIONS));
         tables.iter_mut().fold(room, |room, table| room - table.cut_to(room));
     }
     let sections = || summary.iter().chain(&tables);
-    let text =
-        |sections: &[Section]| String::from_iter(sections.iter().flat_map(Section::parts).cloned());
+    let text = |sections: &[ReportPart]| {
+        String::from_iter(sections.iter().flat_map(ReportPart::parts).cloned())
+    };
     [title, text(&summary), omissions(sections(), limit), text(&tables), machine].concat()
 }
 
-fn summary(results: &Results) -> Vec<Section> {
+fn summary(results: &Results) -> Vec<ReportPart> {
     let style = &Style::FILE;
     let findings = results.findings.as_ref();
     let counts =
@@ -49,7 +51,7 @@ fn summary(results: &Results) -> Vec<Section> {
         titled(title, unit, "| case | change |\n| :-- | :-- |\n", rows.collect(), "")
     };
     vec![
-        Section { unit: "count line", entries, ..Section::default() },
+        ReportPart { unit: "count line", entries, ..ReportPart::default() },
         fenced("Findings", "finding", findings.into_iter().flatten().map(|it| finding(it, style))),
         fenced(
             "Failures",
@@ -57,6 +59,11 @@ fn summary(results: &Results) -> Vec<Section> {
             Trouble::each(&results.cases).iter().map(|it| it.text(style)),
         ),
         changes("Regressions", "regression", Verdict::Slower),
+        fenced(
+            "Totals",
+            "workload line",
+            workload(results, style).split_inclusive('\n').map(str::to_owned),
+        ),
         titled("Winners", "winner", "", winners.collect(), ""),
         changes("Improvements", "improvement", Verdict::Faster),
     ]
@@ -69,15 +76,15 @@ fn titled(
     before: &str,
     entries: Vec<String>,
     after: &str,
-) -> Section {
+) -> ReportPart {
     if entries.is_empty() {
-        return Section::default();
+        return ReportPart::default();
     }
     let (opening, closing) = (format!("### {title}\n\n{before}"), format!("{after}\n"));
-    Section { unit, opening, entries, closing, left_out: 0 }
+    ReportPart { unit, opening, entries, closing, left_out: 0 }
 }
 
-fn fenced(title: &str, unit: &'static str, entries: impl Iterator<Item = String>) -> Section {
+fn fenced(title: &str, unit: &'static str, entries: impl Iterator<Item = String>) -> ReportPart {
     let mut entries = Vec::from_iter(entries);
     // The blank line that parts an entry from the next.
     entries.last_mut().map(String::pop);
@@ -85,7 +92,7 @@ fn fenced(title: &str, unit: &'static str, entries: impl Iterator<Item = String>
     titled(title, unit, &format!("{fence}text\n"), entries, &format!("{fence}\n"))
 }
 
-fn omissions<'a>(sections: impl Iterator<Item = &'a Section>, limit: usize) -> String {
+fn omissions<'a>(sections: impl Iterator<Item = &'a ReportPart>, limit: usize) -> String {
     let mut counts = IndexMap::<_, usize>::new();
     for section in sections.filter(|section| section.left_out > 0) {
         *counts.entry(section.unit).or_default() += section.left_out;
@@ -99,10 +106,13 @@ fn omissions<'a>(sections: impl Iterator<Item = &'a Section>, limit: usize) -> S
     )
 }
 
-fn op_section(table: &OpTable) -> Section {
+fn op_section(table: &OpTable) -> ReportPart {
     let title = literal(format!("{} {}", table.op, table.shared()).trim_end());
-    let mut section =
-        Section { unit: "table row", opening: format!("### {title}\n\n"), ..Section::default() };
+    let mut section = ReportPart {
+        unit: "table row",
+        opening: format!("### {title}\n\n"),
+        ..ReportPart::default()
+    };
     let columns: Vec<GridColumn> = [table.param_columns(), table.result_columns()].concat();
     if !columns.is_empty() {
         section.opening += &row(columns.iter().map(|column| in_table(&column.title)));

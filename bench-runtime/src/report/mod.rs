@@ -16,6 +16,7 @@ mod trackers;
 mod troubles;
 mod tuning;
 mod winners;
+mod workload;
 
 pub(crate) use self::csv::csv;
 pub(crate) use findings::{finding, finding_counts, findings_text};

@@ -4,9 +4,9 @@ use super::columns::{change, tone};
 use super::text::{Style, Tone, counted, printable};
 use super::troubles::failures;
 use super::winners::winners;
+use super::workload::workload;
 use crate::base::{join, sort_by, unique};
-use crate::results::Comparison;
-use crate::results::{Leftover, Rank, Record, Results, Status, Verdict};
+use crate::results::{Comparison, Leftover, Rank, Record, Results, Status, Verdict};
 
 const REGRESSIONS_NAMED: usize = 10;
 const LEFTOVERS: [(Leftover, &str); 3] = [
@@ -53,6 +53,7 @@ pub(crate) fn summary(results: &Results, style: &Style) -> String {
         regressions.push(format!("  and {more} more"));
     }
     block("Winners", winners.collect())
+        + &workload(results, style)
         + &block("Regressions", regressions)
         + &failures(&results.cases, style)
         + &counts(results, style)
@@ -126,24 +127,6 @@ pub(super) fn counts(results: &Results, style: &Style) -> String {
 
 pub(super) fn with_status(results: &Results, status: Status) -> impl Iterator<Item = &Record> {
     results.cases.iter().filter(move |record| record.status == status)
-}
-
-/// A failure or a finding. The id and the `labelled` lines are never wrapped, so that they can be copied.
-pub(super) fn entry(
-    title: &str,
-    id: &str,
-    why: &str,
-    labelled: &[(&str, &String)],
-    style: &Style,
-) -> String {
-    let mut text = format!("{title} {}\n", printable(id));
-    for line in why.lines() {
-        text += &style.wrap(&format!("  {}", line.replace('\t', "    ")), 4, Tone::Plain);
-    }
-    for (label, content) in labelled {
-        text += &format!("  {} {}\n", style.paint(label, Tone::Faint), printable(content));
-    }
-    text + "\n"
 }
 
 #[cfg(test)]

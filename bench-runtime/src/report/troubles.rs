@@ -3,8 +3,7 @@
 use indexmap::IndexMap;
 
 use super::accuracy::weaknesses;
-use super::summary::entry;
-use super::text::{Style, Tone};
+use super::text::{Style, Tone, printable};
 use crate::base::join;
 use crate::results::{Record, Status};
 
@@ -55,6 +54,24 @@ pub(crate) fn failures(records: &[Record], style: &Style) -> String {
     let troubles = Trouble::each(records);
     let kinds = troubles.chunk_by(|a, b| a.title == b.title);
     kinds.rev().flatten().map(|trouble| trouble.text(style)).collect()
+}
+
+/// A failure or a finding. The id and the `labelled` lines are never wrapped, so that they can be copied.
+pub(super) fn entry(
+    title: &str,
+    id: &str,
+    why: &str,
+    labelled: &[(&str, &String)],
+    style: &Style,
+) -> String {
+    let mut text = format!("{title} {}\n", printable(id));
+    for line in why.lines() {
+        text += &style.wrap(&format!("  {}", line.replace('\t', "    ")), 4, Tone::Plain);
+    }
+    for (label, content) in labelled {
+        text += &format!("  {} {}\n", style.paint(label, Tone::Faint), printable(content));
+    }
+    text + "\n"
 }
 
 /// Each cause with its reason, and how to declare it as a limit.

@@ -2,16 +2,16 @@
 
 use super::text::counted;
 use crate::base::{decimals, join, sort_by};
-use crate::results::{Finish, Place, Results, Standing};
+use crate::results::{Contestant, Finish, Place, Results};
 
 const LOSSES_NAMED: usize = 3;
 
 /// An op, and a sentence on it, for each op that has rivals.
 pub(super) fn winners(results: &Results) -> Vec<(&str, String)> {
-    Standing::by_op(&results.cases).iter().map(|(op, all)| (*op, conclusion(all))).collect()
+    Contestant::by_op(&results.cases).iter().map(|(op, all)| (*op, conclusion(all))).collect()
 }
 
-pub(super) fn conclusion(standings: &[Standing]) -> String {
+pub(super) fn conclusion(standings: &[Contestant]) -> String {
     let best = &standings[0];
     let leads = Vec::from_iter(best.with(Finish::Won).map(|place| place.ratio.recip()));
     if leads.is_empty() {
@@ -41,7 +41,7 @@ fn margin(leads: &[f64]) -> String {
 }
 
 /// The worst first.
-fn losses(standing: &Standing) -> Option<String> {
+fn losses(standing: &Contestant) -> Option<String> {
     let mut lost = Vec::from_iter(standing.with(Finish::Lost));
     sort_by(&mut lost, |a, b| b.ratio.total_cmp(&a.ratio));
     let loss = |it: &&Place| {

@@ -43,6 +43,17 @@ impl Comparison {
         Self { ratio, low, high, verdict, median_ratio: None, placement: None }
     }
 
+    /// The other's time over this one's.
+    pub(crate) fn reversed(self) -> Self {
+        let verdict = match self.verdict {
+            Verdict::Faster => Verdict::Slower,
+            Verdict::Slower => Verdict::Faster,
+            level => level,
+        };
+        let [ratio, low, high] = [self.ratio, self.high, self.low].map(f64::recip);
+        Self { ratio, low, high, verdict, median_ratio: self.median_ratio.map(f64::recip), ..self }
+    }
+
     /// Whether this is a difference that the placement of the code alone could make.
     pub(crate) fn may_be_placement(&self) -> bool {
         matches!(self.verdict, Verdict::Faster | Verdict::Slower)

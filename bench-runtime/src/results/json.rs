@@ -11,6 +11,7 @@ use super::finding::Finding;
 use super::machine::Machine;
 use super::record::Record;
 use super::shards::Shards;
+use super::totals::{ModelWork, Total};
 use crate::base::{Context, Result, bail, invalid, join};
 
 /// The version of the results format that this release writes.
@@ -36,6 +37,10 @@ pub(crate) struct Results {
     /// Present for a hunt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) findings: Option<Vec<Finding>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) workload: Option<ModelWork>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) totals: Vec<Total>,
     pub(crate) cases: Vec<Record>,
     /// Set while the run goes on, so it stays set if the run is cut short.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -33,11 +33,16 @@ pub(crate) fn merge_files(files: &[PathBuf]) -> Result<(Results, Vec<String>)> {
         }
         merged.cases.append(&mut run.cases);
     }
+    if runs.iter().any(|run| run.workload != merged.workload && run.target == merged.target) {
+        warnings.push("the files are not of one workload, so there are no totals".into());
+        merged.workload = None;
+    }
+    merged.totals.clear();
     merged.findings = findings(&runs);
-    merged.incomplete = Shards::incomplete(&runs);
+    merged.incomplete = Shards::incomplete(runs.iter().flat_map(shards_of));
     // An interrupted shard is made good by a later run of it.
     let is_cut_short =
-        |run: &Results| run.interrupted && !Shards::of(run).iter().any(Shards::is_interrupted);
+        |run: &Results| run.interrupted && !shards_of(run).iter().any(Shards::is_interrupted);
     merged.interrupted =
         runs.iter().any(is_cut_short) || merged.incomplete.iter().any(Shards::is_interrupted);
     merged.compared_with = runs.iter().find_map(|run| run.compared_with.clone());
@@ -92,6 +97,12 @@ fn facts(run: &Results) -> Vec<(&'static str, String)> {
     facts.push(("commit", or_none(&run.machine.commit)));
     facts.push(("what it is compared with", or_none(&run.compared_with)));
     facts
+}
+
+/// A run may itself be a merge.
+fn shards_of(run: &Results) -> Vec<Shards> {
+    let one = run.shard.map(|shard| vec![Shards::one(&run.target, shard, run.interrupted)]);
+    one.unwrap_or_else(|| run.incomplete.clone())
 }
 
 fn repeated_shards(files: &[PathBuf], runs: &[Results]) -> Vec<String> {

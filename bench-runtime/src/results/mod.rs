@@ -19,6 +19,7 @@ mod standings;
 mod store;
 mod sweeps;
 mod tensor_info;
+mod totals;
 mod tuned;
 
 pub use accuracy::Weakness;
@@ -34,8 +35,9 @@ pub(crate) use outcome::{Activity, Crash, Outcome, Paired};
 pub(crate) use record::{Cache, Check, Record, Status, Time};
 pub(crate) use resources::{Allocations, Leftover, Roof, Workload};
 pub(crate) use scaling::{Scaling, THREADS, id_at_threads};
-pub(crate) use standings::{Finish, Place, Standing};
+pub(crate) use standings::{Contestant, Finish, Place};
 pub(crate) use store::Store;
 pub(crate) use sweeps::{Choice, Sweep};
 pub(crate) use tensor_info::{SparseInfo, TensorInfo, inputs_identity};
+pub(crate) use totals::{ModelWork, Total, Weight, WorkRow};
 pub(crate) use tuned::{Rank, Tuned};

@@ -6,6 +6,7 @@ use super::comparison::{Comparison, Verdict, Versus};
 use super::resources::{Allocations, Leftover, Limit, Roof, Workload};
 use super::scaling::{Scaling, THREADS, id_at_threads};
 use super::tensor_info::TensorInfo;
+use super::totals::Weight;
 use super::tuned::{Rank, Tuned};
 use crate::base::{Cause, Failure};
 use crate::tensor::Format;
@@ -82,6 +83,8 @@ pub(crate) struct Record {
     /// Against the same case with the fewest threads, in a run with several counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) scaling: Option<Scaling>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) weight: Option<Weight>,
     pub(crate) change: Option<Comparison>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) output_change: Option<OutputChange>,

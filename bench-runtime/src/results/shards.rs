@@ -5,8 +5,6 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::json::Results;
-
 /// The shards of one bench target. Those in neither list are missing.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Shards {
@@ -17,23 +15,22 @@ pub(crate) struct Shards {
 }
 
 impl Shards {
-    /// The sweeps that these runs leave incomplete. A run may itself be a merge.
-    pub(super) fn incomplete(runs: &[Results]) -> Vec<Self> {
+    pub(super) fn one(target: &str, [shard, count]: [u64; 2], is_interrupted: bool) -> Self {
+        let mut one = Self { target: target.to_owned(), count, ..Self::default() };
+        if is_interrupted { &mut one.interrupted } else { &mut one.finished }.insert(shard);
+        one
+    }
+
+    /// The sweeps that these parts leave incomplete.
+    pub(super) fn incomplete(parts: impl Iterator<Item = Self>) -> Vec<Self> {
         let mut sweeps = IndexMap::<_, Self>::new();
-        for part in runs.iter().flat_map(Self::of) {
+        for part in parts {
             let all = sweeps.entry((part.target.clone(), part.count)).or_insert(part.clone());
             all.finished.extend(part.finished);
             all.interrupted.extend(part.interrupted);
             all.interrupted = &all.interrupted - &all.finished;
         }
         sweeps.into_values().filter(|it| it.gaps().next().is_some()).collect()
-    }
-
-    pub(super) fn of(run: &Results) -> Vec<Self> {
-        let Some([shard, count]) = run.shard else { return run.incomplete.clone() };
-        let mut one = Self { target: run.target.clone(), count, ..Self::default() };
-        if run.interrupted { &mut one.interrupted } else { &mut one.finished }.insert(shard);
-        vec![one]
     }
 
     pub(super) fn is_interrupted(&self) -> bool {

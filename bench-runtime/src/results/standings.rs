@@ -32,13 +32,13 @@ pub(crate) struct Place<'a> {
 }
 
 /// How a function did at the configs where it had a rival.
-pub(crate) struct Standing<'a> {
+pub(crate) struct Contestant<'a> {
     pub(crate) function: &'a str,
     pub(crate) places: Vec<Place<'a>>,
     pub(crate) failures: usize,
 }
 
-impl<'a> Standing<'a> {
+impl<'a> Contestant<'a> {
     /// For each op that has rivals, its functions. The one with the most wins comes first.
     pub(crate) fn by_op(records: &'a [Record]) -> IndexMap<&'a str, Vec<Self>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
@@ -129,8 +129,9 @@ fn measured(a: &Record, b: &Record) -> Option<(f64, bool)> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::comparison::{Comparison, Versus};
     use super::super::examples::{case, group};
-    use super::super::{Comparison, Rank, Tuned, Versus};
+    use super::super::tuned::{Rank, Tuned};
     use super::*;
 
     fn finishes(records: &[Record]) -> Vec<(&str, Finish, String)> {
@@ -157,7 +158,7 @@ mod tests {
     fn an_impossible_time_wins_nothing() {
         let mut records = group("op", "n=1", 8, 100.0, 0.01);
         records[1].impossible = true;
-        assert!(Standing::by_op(&records).is_empty());
+        assert!(Contestant::by_op(&records).is_empty());
     }
 
     #[test]

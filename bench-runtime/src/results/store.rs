@@ -51,6 +51,7 @@ impl Store {
         let mut new =
             Results { shard: None, incomplete: vec![], compared_with: None, ..results.clone() };
         new.cases.iter_mut().for_each(|case| (case.change, case.output_change) = (None, None));
+        (new.workload, new.totals) = Default::default();
         let mut message = None;
         if let Some(old) = stored(&path)? {
             let differences = old.differences(&new);

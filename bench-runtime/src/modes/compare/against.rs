@@ -50,7 +50,8 @@ impl Against {
             Ok(Reply::Ids { ids }) => ids,
             _ => Vec::new(),
         };
-        let mut ids = IndexSet::from_iter(list(args.selection.clone()));
+        let listed = args.selection.workload.is_none().then(|| list(args.selection.clone()));
+        let mut ids = IndexSet::from_iter(listed.unwrap_or_default());
         // A case that has only moved to another tag or list can still be built from its id.
         for id in plan.cases().map(|case| &case.id) {
             let exact = Some(vec![id.clone()]);

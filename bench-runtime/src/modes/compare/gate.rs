@@ -1,27 +1,37 @@
-use crate::cli::{Exit, say};
-use crate::results::{Results, Verdict};
+use crate::cli::{Args, Exit, say};
+use crate::results::{Comparison, Results, Verdict};
 
-/// Applies `--fail-on-regression`, whose limit is a fraction.
-pub(crate) fn gate(results: &Results, limit: Option<f64>) -> Exit {
-    let Some(limit) = limit else { return Exit::Fine };
-    let changes = || results.cases.iter().filter_map(|record| Some((&record.id, record.change?)));
-    if changes().next().is_none() {
-        say("--fail-on-regression: nothing was compared, so the gate fails\n");
-        return Exit::Regression;
+/// Applies `--fail-on-regression`.
+pub(crate) fn gate(results: &Results, args: &Args) -> Exit {
+    let Some(limit) = args.fail_on_regression else { return Exit::Fine };
+    let mut objections = vec![];
+    let changes = judged(results, args.gate_on_total);
+    // A shard has no total. The merge of all shards is judged.
+    if changes.is_empty() && !(args.gate_on_total && results.shard.is_some()) {
+        let what = if args.gate_on_total { "no total" } else { "nothing" };
+        objections.push(format!("--fail-on-regression: {what} was compared, so the gate fails"));
     }
-    let mut exit = Exit::Fine;
     for gap in results.gaps() {
-        say(format!("--fail-on-regression: {gap}; so the gate fails\n"));
-        exit = Exit::Regression;
+        objections.push(format!("--fail-on-regression: {gap}; so the gate fails"));
     }
-    let slower = changes().filter(|(_, change)| change.verdict == Verdict::Slower);
-    for (id, change) in slower.filter(|(_, change)| change.ratio > 1.0 + limit) {
-        say(format!("regression: {id} takes {:.1}% longer\n", 100.0 * (change.ratio - 1.0)));
-        exit = Exit::Regression;
+    for (what, change) in changes {
+        if change.verdict == Verdict::Slower && change.ratio > 1.0 + limit {
+            let percent = 100.0 * (change.ratio - 1.0);
+            objections.push(format!("regression: {what} takes {percent:.1}% longer"));
+        }
     }
     for record in results.cases.iter().filter(|record| record.output_mismatch().is_some()) {
-        say(format!("regression: {} gives another output\n", record.id));
-        exit = Exit::Regression;
+        objections.push(format!("regression: {} gives another output", record.id));
     }
-    exit
+    objections.iter().for_each(|line| say(format!("{line}\n")));
+    if objections.is_empty() { Exit::Fine } else { Exit::Regression }
+}
+
+fn judged(results: &Results, are_totals: bool) -> Vec<(String, Comparison)> {
+    if are_totals {
+        let totals = results.totals.iter().filter(|total| total.is_whole());
+        totals.filter_map(|it| Some((format!("the total of {}", it.name()), it.change?))).collect()
+    } else {
+        results.cases.iter().filter_map(|case| Some((case.id.clone(), case.change?))).collect()
+    }
 }

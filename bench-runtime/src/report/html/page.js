@@ -158,6 +158,8 @@ $("#picked").onclick = () => {
   draw();
   $("#cases").parentElement.focus({ preventScroll: true });
 };
+$("#workload").textContent = report.workload;
+$("#workload").hidden = !report.workload;
 drawTroubles();
 drawRegressions();
 drawWinners();

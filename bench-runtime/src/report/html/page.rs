@@ -13,9 +13,10 @@ use crate::report::text::Style;
 use crate::report::troubles::Trouble;
 use crate::report::tuning::all_best_variants;
 use crate::report::winners::conclusion;
+use crate::report::workload::workload;
 use crate::results::{
-    Allocations, Cache, Check, Comparison, Distance, Finish, OutputChange, Place, Rank, Record,
-    Results, Roof, Scaling, Standing, Status,
+    Allocations, Cache, Check, Comparison, Contestant, Distance, Finish, OutputChange, Place, Rank,
+    Record, Results, Roof, Scaling, Status, Weight,
 };
 
 const SCRIPTS: [&str; 8] = [
@@ -34,6 +35,7 @@ struct Page<'a> {
     target: &'a str,
     machine: String,
     counts: String,
+    workload: String,
     compared_with: Option<&'a str>,
     /// An op, and the lines on one of its tuned functions.
     tuning: Vec<(&'a str, String)>,
@@ -65,7 +67,7 @@ struct PageWinner<'a> {
 }
 
 impl<'a> PageWinner<'a> {
-    fn of(op: &'a str, standings: &[Standing<'a>]) -> Self {
+    fn of(op: &'a str, standings: &[Contestant<'a>]) -> Self {
         let losses = standings.iter().map(|it| (it.function, it.count(Finish::Lost)));
         Self {
             op,
@@ -119,6 +121,7 @@ struct PageRow<'a> {
     versus: Option<Judged>,
     lead: Option<Judged>,
     scaling: Option<Scaling>,
+    weight: Option<Weight>,
     change: Option<Judged>,
     error: Option<&'a Distance>,
     output_change: Option<&'a OutputChange>,
@@ -172,6 +175,7 @@ impl<'a> PageRow<'a> {
             versus: record.versus.as_ref().map(|versus| versus.comparison.into()),
             lead: record.lead.as_ref().map(|lead| lead.comparison.into()),
             scaling: record.scaling,
+            weight: record.weight,
             change: record.change.map(Judged::from),
             error: notable_error(record),
             output_change: record.output_change.as_ref(),
@@ -183,7 +187,7 @@ impl<'a> PageRow<'a> {
 }
 
 pub(crate) fn html(results: &Results) -> String {
-    let standings = Standing::by_op(&results.cases);
+    let standings = Contestant::by_op(&results.cases);
     let places = standings.values().flatten().flat_map(|standing| &standing.places);
     let places: HashMap<_, _> =
         places.map(|place| (std::ptr::from_ref(place.record), place)).collect();
@@ -192,6 +196,7 @@ pub(crate) fn html(results: &Results) -> String {
         target: &results.target,
         machine: heading(results),
         counts: counts(results, &Style::FILE),
+        workload: workload(results, &Style::FILE),
         compared_with: results.compared_with.as_deref(),
         tuning: all_best_variants(results),
         troubles: Trouble::each(&results.cases).into_iter().map(PageTrouble::from).collect(),

@@ -44,6 +44,8 @@ const COLUMNS = [
   measureColumn("speed-up"),
   measureColumn("over the second"),
   { title: "loses", key: (c) => (c.place?.finish === "lost" ? c.place.ratio : null), cell: (c) => `${threeDigits(c.place.ratio)}× to ${c.place.rival}` },
+  measureColumn("calls", { of: (c) => c.weight?.calls ?? null, text: String }),
+  measureColumn("of its total", { of: (c) => c.weight?.share ?? null, text: (value) => `${(value * 100).toFixed(1)}%` }),
   measureColumn("scaling"),
   measureColumn("efficiency"),
   { title: "variant", key: (c) => c.rank, class: "faint" },

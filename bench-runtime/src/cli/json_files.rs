@@ -29,14 +29,14 @@ struct JsonFile {
 }
 
 #[derive(Default)]
-pub(super) struct Keeper {
+pub(super) struct JsonFiles {
     files: Vec<JsonFile>,
     /// All that has been added, for a file that starts late.
     cases: Vec<Record>,
     has_failed: bool,
 }
 
-impl Keeper {
+impl JsonFiles {
     pub(super) fn add_file(&mut self, path: PathBuf, purpose: Purpose) {
         self.files.push(JsonFile { path, purpose, state: State::Unopened });
     }
