@@ -8,6 +8,7 @@ use super::variants::is_compiled;
 use crate::base::{Context, Result, bail, ensure, guarded, sorted};
 use crate::params::{Config, Override, Value, split_list};
 use crate::registry::{Function, functions};
+use crate::tensor::MemberPath;
 
 /// The flags that name a parameter of this op. Their values take the kind that the parameter has there.
 pub(super) fn parse(selection: &Selection, op: &str) -> Result<Vec<Override>> {
@@ -100,16 +101,41 @@ fn example(function: &Function, name: &str) -> Option<Value> {
     configs.find_map(|config| config.find(name).cloned())
 }
 
-/// The files that a glob matches, or the value itself if it is none.
+/// The files, or the tensors in files, that a glob matches, or the value itself if it is none.
 fn paths(value: Value) -> Result<Vec<Value>> {
     let Value::Str(text) = &value else { return Ok(vec![value]) };
     if !text.contains(['*', '?', '[']) || Path::new(&**text).exists() {
         return Ok(vec![value]);
     }
-    let mut matches = Vec::new();
-    for path in glob::glob(text).context(text)? {
-        matches.push(path.context(text)?.to_string_lossy().into_owned().into());
+    let matches = match MemberPath::parse(text) {
+        Some(member) => member.expand(&files(member.file)?)?,
+        None => files(text)?,
+    };
+    Ok(matches.into_iter().map(Value::from).collect())
+}
+
+fn files(pattern: &str) -> Result<Vec<String>> {
+    if Path::new(pattern).exists() {
+        return Ok(vec![pattern.to_owned()]);
     }
-    ensure!(!matches.is_empty(), "no file matches `{text}`");
+    let mut matches = Vec::new();
+    for path in glob::glob(pattern).context(pattern)? {
+        matches.push(path.context(pattern)?.to_string_lossy().into_owned());
+    }
+    ensure!(!matches.is_empty(), "no file matches `{pattern}`");
     Ok(matches)
+}
+
+#[test]
+fn globs_reach_the_tensors_in_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let inside = |name: &str| format!("{}/{name}", folder.path().display());
+    let index = r#"{"weight_map": {"h.0": "", "h.1": "", "bias": ""}}"#;
+    std::fs::write(inside("m[1].safetensors.index.json"), index).unwrap();
+    let tensors = ["h.0", "h.1"].map(|it| inside(&format!("m[1].safetensors.index.json:{it}")));
+    for glob in ["*.safetensors.index.json:h.*", "m[1].safetensors.index.json:h.?"] {
+        assert_eq!(paths(inside(glob).into()).unwrap(), tensors.clone().map(Value::from));
+    }
+    let absent = paths(inside("absent.safetensors:*").into()).unwrap_err();
+    assert!(absent.to_string().contains("no file matches"));
 }

@@ -15,6 +15,7 @@ pub(crate) use array::{Array, ends_of, product, with_dtype, with_element_types};
 pub use data::Data;
 pub(crate) use data::Part;
 pub(crate) use files::by_extension::{read_tensor, read_with_notes, write_tensor};
+pub(crate) use files::containers::MemberPath;
 pub use generate::dense::Dense;
 pub use generate::pattern::Pattern;
 pub use generate::sparse::Sparse;

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use flate2::read::MultiGzDecoder;
 use opbench_kernels::DType;
 
-use super::contents::{Contents, MAX_DEFLATE_RATIO, Wanted, io_error};
+use super::containers::{Container, MemberPath};
+use super::contents::{Contents, MAX_DEFLATE_RATIO, Wanted, io_error, open};
 use super::{matrix_market, npy, npz, smtx};
-use crate::base::{Context, Result, bail, ensure};
+use crate::base::{Context, Result, bail};
 use crate::tensor::data::Part;
 
 /// Reads a tensor in the format that the extension names. `dtype` is the wanted element type, or
@@ -29,9 +30,14 @@ pub(crate) fn read_with_notes(
 }
 
 fn read_by_extension(path: &Path, wanted: Wanted, notes: &mut Vec<String>) -> Result<Part> {
-    let file = File::open(path).map_err(io_error)?;
+    if let Some(MemberPath { file, name, container }) = path.to_str().and_then(MemberPath::parse) {
+        return container.read(Path::new(file), Some(name), wanted, notes);
+    }
+    if let Some(container) = Container::of(path) {
+        return container.read(path, None, wanted, notes);
+    }
+    let file = open(path)?;
     let metadata = file.metadata().map_err(io_error)?;
-    ensure!(metadata.is_file(), "this is not a file");
 
     let name = path.to_string_lossy().to_lowercase();
     let gzipped = name.strip_suffix(".gz");
@@ -40,7 +46,9 @@ fn read_by_extension(path: &Path, wanted: Wanted, notes: &mut Vec<String>) -> Re
         Some("smtx") => smtx::read,
         Some("npy") => npy::read_part,
         Some("npz") if gzipped.is_none() => return npz::read(file, wanted),
-        _ => bail!("unknown format: the name must end in .mtx, .mtx.gz, .smtx, .npy or .npz"),
+        _ => bail!(
+            "unknown format: the name must end in .mtx, .mtx.gz, .smtx, .npy, .npz, .tar.gz, .safetensors or .safetensors.index.json"
+        ),
     };
     if gzipped.is_some() {
         let reader = &mut BufReader::new(MultiGzDecoder::new(file));

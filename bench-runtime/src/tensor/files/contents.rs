@@ -1,10 +1,12 @@
 //! What every format's reader is given.
 
+use std::fs::{self, File};
 use std::io::{self, BufRead};
+use std::path::Path;
 
 use opbench_kernels::DType;
 
-use crate::base::{Error, invalid};
+use crate::base::{Error, Result, ensure, invalid};
 
 /// No deflate stream unpacks to more than this many times its size.
 pub(super) const MAX_DEFLATE_RATIO: u64 = 1032;
@@ -24,6 +26,12 @@ pub(crate) struct Contents<'a> {
     pub(super) max_bytes: u64,
     /// What the user should know of a file that could be read.
     pub(super) notes: &'a mut Vec<String>,
+}
+
+pub(super) fn open(path: &Path) -> Result<File> {
+    // This comes first because opening a pipe would wait for a writer.
+    ensure!(fs::metadata(path).map_err(io_error)?.is_file(), "this is not a file");
+    File::open(path).map_err(io_error)
 }
 
 pub(super) fn io_error(error: io::Error) -> Error {

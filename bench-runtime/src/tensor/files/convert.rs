@@ -14,6 +14,17 @@ pub(super) fn zeros(dtype: DType, shape: &[usize]) -> Result<Array> {
     Array::zeros(dtype, shape)
 }
 
+/// Makes a file's bytes valid elements: in this machine's byte order, and each `bool` 0 or 1.
+pub(super) fn make_native(array: &mut Array, has_other_byte_order: bool) {
+    if has_other_byte_order {
+        let word = array.dtype.size() / if array.dtype.is_complex() { 2 } else { 1 };
+        array.bytes.chunks_exact_mut(word).for_each(<[u8]>::reverse);
+    }
+    if array.dtype == DType::Bool {
+        array.bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+    }
+}
+
 /// The element type to read data of type `own` as.
 pub(super) fn element_type(own: DType, wanted: Option<DType>) -> Result<DType> {
     let dtype = wanted.unwrap_or(own);

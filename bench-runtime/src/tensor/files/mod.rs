@@ -2,13 +2,17 @@
 
 mod archive;
 pub(super) mod by_extension;
+mod checkpoint;
+pub(super) mod containers;
 mod contents;
 mod convert;
 mod matrix_market;
+mod members;
 mod npy;
 mod npz;
 mod scipy;
 mod smtx;
+mod tarball;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -34,13 +34,7 @@ pub(super) fn read(contents: Contents) -> Result<Array> {
         io::ErrorKind::UnexpectedEof => too_short(),
         _ => io_error(error),
     })?;
-    if descr.starts_with(ORDERS[1]) {
-        let word = dtype.size() / if dtype.is_complex() { 2 } else { 1 };
-        array.bytes.chunks_exact_mut(word).for_each(<[u8]>::reverse);
-    }
-    if dtype == DType::Bool {
-        array.bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
-    }
+    convert::make_native(&mut array, descr.starts_with(ORDERS[1]));
     if fortran_order { from_column_major(&array) } else { Ok(array) }
 }
 

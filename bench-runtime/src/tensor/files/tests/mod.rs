@@ -1,4 +1,5 @@
 mod collection;
+mod containers;
 mod numpy;
 mod text;
 
