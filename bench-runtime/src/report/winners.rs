@@ -22,7 +22,7 @@ pub(super) fn conclusion(standings: &[Contestant]) -> String {
     let mut parts =
         vec![format!("{} wins {} of {configs}, by {}", best.function, leads.len(), margin(&leads))];
     if let level @ 1.. = best.count(Finish::Level) {
-        parts.push(format!("is level at {level}"));
+        parts.push(format!("is level or unclear at {level}"));
     }
     parts.extend(losses(best));
     if let fragile @ 1.. = best.places.iter().filter(|it| !it.record.fragile.is_empty()).count() {
@@ -72,7 +72,7 @@ mod tests {
         let mut results = Results { cases: groups.concat(), ..run(&[]) };
         results.cases[7].versus.as_mut().unwrap().comparison.verdict = Verdict::Same;
         results.cases.extend(run(&["alone/a/n=1"]).cases);
-        let expected = "fast wins 2 of 4 configs, by 4.00× (2.00× to 8.00×); is level at 1; \
+        let expected = "fast wins 2 of 4 configs, by 4.00× (2.00× to 8.00×); is level or unclear at 1; \
                         loses 1: to base by 1.50× at n=3";
         assert_eq!(winners(&results), [("dot", expected.to_owned())]);
 
