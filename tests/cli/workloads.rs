@@ -30,7 +30,7 @@ fn run_on(name: &str, content: impl AsRef<[u8]>, flags: &str) -> Run {
 fn tables_give_one_result_however_they_were_saved() {
     let clean = run_on("a.csv", CLEAN, "--check").exits(0);
     assert_eq!(clean.ids()[2], "weighed/any/n=700,twice=false,scale=0.5");
-    let saved = "\u{feff}op, n ,twice,calls,phase,\r\n\"weighed\",5.0,TRUE,3.00,decode,\r\n,,,,,\r\n\
+    let saved = "\u{feff}Op, n ,twice,CALLS,Phase,\r\n\"weighed\",5.0,TRUE,3.00,decode,\r\n,,,,,\r\n\
                  weighed,700,FALSE,,prefill,\r\nweighed,9,FALSE,0\r\n";
     let lines = r#"{"op": "weighed", "n": 5, "twice": true, "calls": 3, "phase": "decode", "_why": 1}
 
@@ -54,6 +54,7 @@ fn a_bad_table_is_refused_with_its_line() {
         (b"op,twice,n\nweighed,true,1,024", "line 2: `024` is in a column without a name"),
         (b"op,n,twice,calls\nweighed,4,true,-1", "line 2: calls: `-1` is not a number of zero"),
         (b"op,n\ncaf\xe9,4", "line 2: the text is not UTF-8"),
+        (b"op,n\nWeighed,4", "line 2: there is no op `Weighed`; is it `weighed`?"),
         (b"op,n,n\n", "two columns have one name"),
         (b"op,n\n", "it has no rows"),
         (long.as_bytes(), "more than 1000000 rows"),

@@ -10,6 +10,14 @@ use serde_json::Value;
 use crate::base::{Context, Result, bail, ensure, invalid, join, unique};
 
 const MOST_ROWS: usize = 1_000_000;
+/// The columns that are no parameters of an op's lists.
+pub(super) const RESERVED: [&str; 5] = ["op", "calls", "phase", "dtype", "measured_ns"];
+
+/// People write `Calls` and `Measured ns`. A parameter's name stays, as `M` and `m` may differ.
+fn column_name(title: &str) -> &str {
+    let spelled = title.replace([' ', '-'], "_");
+    RESERVED.into_iter().find(|name| name.eq_ignore_ascii_case(&spelled)).unwrap_or(title)
+}
 
 #[derive(Debug, PartialEq)]
 pub(super) struct TableRow {
@@ -47,7 +55,8 @@ fn csv_rows(file: &[u8]) -> Result<Vec<TableRow>> {
     };
     let mut reader =
         csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(file);
-    let names = reader.headers().map_err(explain)?.clone();
+    let titles = reader.headers().map_err(explain)?;
+    let names = csv::StringRecord::from_iter(titles.iter().map(column_name));
     ensure!(
         names.iter().any(|name| name == "op"),
         "line 1: there is no column `op` among {}; columns must be parted by commas",
@@ -82,10 +91,10 @@ fn json_rows(file: &[u8]) -> Result<Vec<TableRow>> {
         let object: IndexMap<String, Value> =
             serde_json::from_str(if text.is_empty() { "{}" } else { text })
                 .context("each line must be one JSON object")?;
-        let cell = |(name, value)| match value {
-            Value::Null => None,
-            Value::String(text) => Some((name, text)),
-            other => Some((name, other.to_string())),
+        let cell = |(key, value): (String, _)| match (column_name(&key).to_owned(), value) {
+            (_, Value::Null) => None,
+            (name, Value::String(text)) => Some((name, text)),
+            (name, other) => Some((name, other.to_string())),
         };
         Ok(object.into_iter().filter_map(cell).collect())
     };

@@ -9,14 +9,11 @@ use super::dtypes::group_dtype;
 use super::group::{Group, group_at, narrowed};
 use super::overrides::parse_like;
 use super::selection::Selection;
-use super::table::{TableRow, read_table};
+use super::table::{RESERVED, TableRow, read_table};
 use crate::base::{Context, Result, bail, ensure, guarded, join, unique};
 use crate::params::{Config, Value};
 use crate::registry::functions;
 use crate::results::{ModelWork, WorkRow};
-
-/// Columns that are no parameters, as are those that start with `_`.
-const RESERVED: [&str; 4] = ["op", "calls", "phase", "measured_ns"];
 
 /// The groups, those of one op together.
 pub(super) fn plan_workload(path: &Path, selection: &Selection) -> Result<(Vec<Group>, ModelWork)> {
@@ -96,12 +93,15 @@ impl OpRows {
     /// The row's config, or `None` if no kernel takes the row.
     fn add(&mut self, op: &str, cells: &IndexMap<String, String>) -> Result<Option<Config>> {
         if self.lists.is_empty() {
+            if let Some(near) = functions().iter().find(|it| it.op.eq_ignore_ascii_case(op)) {
+                bail!("there is no op `{op}`; is it `{}`?", near.op);
+            }
             return Ok(None);
         }
         let config = self.config(op, cells)?;
         let is_parameter =
             |name: &&String| !RESERVED.contains(&&name[..]) && !name.starts_with('_');
-        let is_unused = |name: &&String| config.find(name).is_none() && *name != "dtype";
+        let is_unused = |name: &&String| config.find(name).is_none();
         self.unused.extend(cells.keys().filter(is_parameter).filter(is_unused).cloned());
         let key = config.key(&[]);
         let group = match self.groups.get(&key) {
