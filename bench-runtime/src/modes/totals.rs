@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
-
-use crate::base::{sorted, unique};
+use crate::base::unique;
 use crate::measure::Interval;
-use crate::results::{Comparison, Rank, Record, Results, Status, Total, Weight, WorkRow};
+use crate::results::{
+    Comparison, Rank, Record, Results, Status, Total, Weight, WorkRow, group_key,
+};
 
 /// A row that has a kernel, and the positions of its records.
 type Matched<'a> = (&'a WorkRow, &'a [usize]);
@@ -15,15 +15,15 @@ type Matched<'a> = (&'a WorkRow, &'a [usize]);
 pub(super) fn add_totals(results: &mut Results, threshold: f64) {
     let Some(work) = &results.workload else { return };
     let cases = &results.cases;
-    let key = |op: &str, params: &IndexMap<_, _>| {
-        (op.to_owned(), sorted(params.iter().map(|(name, value)| format!("{name}={value}"))))
-    };
     let mut groups = HashMap::<_, Vec<usize>>::new();
     for (at, case) in cases.iter().enumerate() {
-        groups.entry(key(&case.op, &case.params)).or_default().push(at);
+        groups.entry(group_key(&case.op, &case.params)).or_default().push(at);
     }
     let rows = Vec::from_iter(work.rows.iter().filter_map(|row| {
-        Some((row, groups.get(&key(&row.op, row.params.as_ref()?)).map_or(&[][..], Vec::as_slice)))
+        Some((
+            row,
+            groups.get(&group_key(&row.op, row.params.as_ref()?)).map_or(&[][..], Vec::as_slice),
+        ))
     }));
     let several = |names: Vec<String>| if names.len() > 1 { names } else { vec![] };
     let phases = several(unique(rows.iter().filter_map(|(row, _)| row.phase.clone())));
@@ -32,9 +32,7 @@ pub(super) fn add_totals(results: &mut Results, threshold: f64) {
     let scopes = scopes.chain(phases.into_iter().map(|it| (Some(it), None)));
     let mut totals = vec![];
     for (phase, op) in scopes.chain(ops.into_iter().map(|it| (None, Some(it)))) {
-        let is_inside = |(row, _): &Matched| {
-            (phase.is_none() || row.phase == phase) && op.as_ref().is_none_or(|op| *op == row.op)
-        };
+        let is_inside = |(row, _): &Matched| row.counts_in(phase.as_deref(), op.as_deref());
         let rows = Vec::from_iter(rows.iter().copied().filter(is_inside));
         let names =
             unique(rows.iter().flat_map(|(_, group)| *group).map(|&at| cases[at].function()));

@@ -103,19 +103,20 @@ impl OpRows {
             |name: &&String| !RESERVED.contains(&&name[..]) && !name.starts_with('_');
         let is_unused = |name: &&String| config.find(name).is_none();
         self.unused.extend(cells.keys().filter(is_parameter).filter(is_unused).cloned());
-        let key = config.key(&[]);
-        let group = match self.groups.get(&key) {
-            Some(group) => group.clone(),
-            None => group_at(op, &config.to_string(), &[], &|_| false)?,
-        };
         let of_type = Selection {
             dtype: Vec::from_iter(cells.get("dtype").cloned()),
             ..Selection::default()
         };
-        let Some(first) = group.first().filter(|first| of_type.selects(first)) else {
+        let takes_the_type = |group: &Group| group.first().is_some_and(|it| of_type.selects(it));
+        let key = config.key(&[]);
+        if let Some(known) = self.groups.get(&key) {
+            return Ok(takes_the_type(known).then_some(config));
+        }
+        let group = group_at(op, &config.to_string(), &[], &|_| false)?;
+        if !takes_the_type(&group) {
             return Ok(None);
-        };
-        first.check_values()?;
+        }
+        group[0].check_values()?;
         self.groups.insert(key, group);
         Ok(Some(config))
     }

@@ -51,12 +51,8 @@ fn totals_table(results: &Results, work: &ModelWork, style: &Style) -> String {
     };
     let in_model = |at: usize| {
         let Total { phase, op, .. } = rows[at].0;
-        let is_inside = |row: &&WorkRow| {
-            row.params.is_some()
-                && (phase.is_none() || row.phase == *phase)
-                && op.as_ref().is_none_or(|op| *op == row.op)
-        };
-        measured(work.rows.iter().filter(is_inside)).filter(|_| starts_scope(at)).map(duration)
+        let inside = work.rows.iter().filter(|row| row.counts_in(phase.as_deref(), op.as_deref()));
+        starts_scope(at).then(|| measured(inside))?.map(duration)
     };
     let changes = [0, 1, 2].map(|part| {
         Strip::new(

@@ -75,13 +75,20 @@ fn findings(runs: &[Results]) -> Option<Vec<Finding>> {
     Some(all)
 }
 
+/// Equal for the cases of one group, in whichever order they spell their parameters.
+pub(crate) fn group_key(
+    op: &str,
+    params: &IndexMap<String, serde_json::Value>,
+) -> (String, Vec<String>) {
+    (op.to_owned(), sorted(params.iter().map(|(name, value)| format!("{name}={value}"))))
+}
+
 /// Sorts by op and brings each group together, baseline first. Groups keep their order.
 pub(super) fn in_groups(cases: Vec<Record>) -> Vec<Record> {
     let mut groups = IndexSet::new();
     let mut placed = Vec::new();
     for case in cases {
-        let params = sorted(case.params.iter().map(|(name, value)| format!("{name}={value}")));
-        placed.push((groups.insert_full(format!("{}/{params:?}", case.op)).0, case));
+        placed.push((groups.insert_full(group_key(&case.op, &case.params)).0, case));
     }
     sort_by(&mut placed, |(ours, a), (theirs, b)| {
         (&a.op, ours, !a.baseline).cmp(&(&b.op, theirs, !b.baseline))
@@ -162,6 +169,7 @@ mod tests {
         ] {
             assert!(warnings.contains(part), "{part} in {warnings}");
         }
+        assert!(!all.interrupted, "the shard's other run finished");
         assert!(all.cases[0].notes.is_empty() && all.cases[1].notes[0].contains("seed: 7"));
     }
 

@@ -30,7 +30,7 @@ pub(crate) use finding::{Finding, Kind};
 pub(crate) use journal::Journal;
 pub(crate) use json::{FORMAT, Results, check_replaceable};
 pub(crate) use machine::Machine;
-pub(crate) use merge::merge_files;
+pub(crate) use merge::{group_key, merge_files};
 pub(crate) use outcome::{Activity, Crash, Outcome, Paired};
 pub(crate) use record::{Cache, Check, Record, Status, Time};
 pub(crate) use resources::{Allocations, Leftover, Roof, Workload};

@@ -24,6 +24,15 @@ pub(crate) struct WorkRow {
     pub(crate) measured_ns: Option<f64>,
 }
 
+impl WorkRow {
+    /// Whether the total of this phase and op holds the row. `None` stands for all.
+    pub(crate) fn counts_in(&self, phase: Option<&str>, op: Option<&str>) -> bool {
+        self.params.is_some()
+            && (phase.is_none() || self.phase.as_deref() == phase)
+            && op.is_none_or(|op| op == self.op)
+    }
+}
+
 /// The time for all calls of the rows that have a kernel: all of them, or those of one phase or op.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Total {
