@@ -154,7 +154,7 @@ impl<'a> OpTable<'a> {
     }
 
     fn any_group(&self, test: fn(&[&Record]) -> bool) -> bool {
-        self.rows.chunk_by(|a, b| a.config() == b.config()).any(test)
+        self.rows.chunk_by(|a, b| a.params == b.params).any(test)
     }
 
     fn is_all_cold(&self) -> bool {

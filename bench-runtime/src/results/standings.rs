@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::comparison::Verdict;
+use super::merge::group_key;
 use super::record::{Record, Status};
 use crate::base::sort_by;
 
@@ -43,7 +44,7 @@ impl<'a> Contestant<'a> {
     pub(crate) fn by_op(records: &'a [Record]) -> IndexMap<&'a str, Vec<Self>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for record in records {
-            groups.entry((&record.op[..], record.config())).or_default().push(record);
+            groups.entry(group_key(&record.op, &record.params)).or_default().push(record);
         }
         let mut ops = IndexMap::<_, IndexMap<_, Self>>::new();
         for place in groups.values().flat_map(|group| places(group)) {
@@ -152,6 +153,15 @@ mod tests {
         records.push(close);
         let found = Vec::from_iter(finishes(&records).into_iter().map(|it| it.1));
         assert_eq!(found, [Finish::Level, Finish::Level, Finish::Lost]);
+    }
+
+    #[test]
+    fn a_rival_that_orders_its_parameters_otherwise_competes() {
+        let mut records = group("op", "m=1,n=2", 8, 100.0, 0.5).to_vec();
+        records.push(case("op/reordered/n=2,m=1", 10.0));
+        let standings = &Contestant::by_op(&records)["op"];
+        let wins = Vec::from_iter(standings.iter().map(|it| (it.function, it.count(Finish::Won))));
+        assert_eq!(wins, [("reordered", 1), ("fast", 0), ("base", 0)]);
     }
 
     #[test]

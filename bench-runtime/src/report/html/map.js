@@ -25,7 +25,7 @@ function mapCell(leaders, label, colorOf) {
   return element("td", isUndisputed ? { style: `--winner:${colorOf(first)}` } : {}, button);
 }
 
-const configOf = (c) => `${c.op} ${c.pairs}`;
+const configOf = (c) => `${c.op} ${[...c.pairs].sort()}`;
 
 function drawMap(cases, colorOf) {
   // The winner of a config stays on the map if a filter hides its row.

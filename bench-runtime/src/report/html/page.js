@@ -57,13 +57,13 @@ function axesOf(cases) {
   return new Map(ranked.sort((a, b) => b.rank - a.rank).map(({ name, of }) => [name, of]));
 }
 
-const otherParameters = (c, but) => c.pairs.filter((pair) => !pair.startsWith(`${but}=`));
+const otherParameters = (c, but) => c.pairs.filter((pair) => !pair.startsWith(`${but}=`)).sort();
 
 // A line joins one contender's cases that differ in `parameter` alone. A few lines get a dash each.
 function linesAlong(parameter, cases) {
   const shared = cases[0].pairs.filter((pair) => cases.every((c) => c.pairs.includes(pair)));
   const rest = (c) => otherParameters(c, parameter).filter((pair) => !shared.includes(pair));
-  const lineKeys = new Map(cases.map((c) => [c, rest(c).sort().join(" ")]));
+  const lineKeys = new Map(cases.map((c) => [c, rest(c).join(" ")]));
   const keys = distinct(lineKeys.values());
   const areFew = keys.length > 1 && keys.length <= DASHES.length && cases.some((c) => c.params.has(parameter));
   return { keyOf: (c) => lineKeys.get(c), dashes: new Map(areFew ? keys.map((key, i) => [key, DASHES[i]]) : []) };
