@@ -3,8 +3,14 @@
 use crate::error::ensure;
 use crate::{Buffer, Element, Result, element_count};
 
+/// An allocator serves this many elements from memory that it keeps.
+const SMALL: usize = 1 << 14;
+
 /// Zeros for the shape made of `parts`. A sparse shape is often too large to fill, so that is an error.
 pub(crate) fn zeros<T: Element>(parts: &[&[usize]]) -> Result<Buffer<T>> {
+    if let [&[count @ ..SMALL]] = *parts {
+        return Ok(Buffer::zeros(count));
+    }
     let shape = parts.concat();
     let count = element_count(&shape)?;
     ensure!(can_allocate::<T>(count), "there is no memory for {} of shape {shape:?}", T::DTYPE);
@@ -20,6 +26,9 @@ fn can_allocate<T>(len: usize) -> bool {
 ///
 /// glibc returns free memory to the system beyond twice the largest block that it has seen freed.
 /// An op with several equal buffers would fault all their pages in again at every call.
+#[inline]
 pub(crate) fn announce_bytes(total: usize) {
-    can_allocate::<u8>(total);
+    if total >= SMALL {
+        can_allocate::<u8>(total);
+    }
 }

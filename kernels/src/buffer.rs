@@ -2,6 +2,7 @@
 
 use std::alloc::{self, Layout};
 use std::fmt;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
@@ -46,35 +47,6 @@ impl<T: Element> Buffer<T> {
         unsafe { Self::allocate(offset, len, alloc::alloc_zeroed) }
     }
 
-    /// # Safety
-    /// The caller writes each element before it is read, unless `allocator` does.
-    unsafe fn allocate(offset: usize, len: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Self {
-        // Aligning by hand lets zeroed memory come from calloc, which need not touch fresh pages.
-        let layout = offset
-            .checked_add(len)
-            .and_then(|count| count.checked_mul(size_of::<T>())?.checked_add(CACHE_LINE))
-            .and_then(|bytes| Layout::array::<u8>(bytes).ok())
-            .expect("the buffer's size overflows");
-        // SAFETY: the layout has at least `CACHE_LINE` bytes.
-        let base = NonNull::new(unsafe { allocator(layout) })
-            .unwrap_or_else(|| alloc::handle_alloc_error(layout));
-        #[cfg(target_os = "linux")]
-        if layout.size() >= HUGE_PAGES_FROM {
-            let skip = base.align_offset(4096);
-            // SAFETY: the range lies in the allocation, and this advice never changes its contents.
-            unsafe {
-                libc::madvise(
-                    base.add(skip).as_ptr().cast(),
-                    layout.size() - skip,
-                    libc::MADV_HUGEPAGE,
-                );
-            }
-        }
-        // SAFETY: the layout has room for the padding, the offset and the elements.
-        let start = unsafe { base.add(base.align_offset(CACHE_LINE)).cast::<T>().add(offset) };
-        Self { start, len, offset, allocation: Allocation(base, layout) }
-    }
-
     fn copy_at(offset: usize, source: &[T]) -> Self {
         // SAFETY: the new buffer is distinct from `source`, as long, and wholly written here.
         unsafe {
@@ -105,6 +77,54 @@ impl<T: Element> Buffer<T> {
         let len = bytemuck::checked::try_cast_slice::<u8, U>(bytes).ok()?.len();
         let offset = self.offset * size_of::<T>() / size_of::<U>();
         Some(Buffer { start: self.start.cast(), len, offset, allocation: self.allocation })
+    }
+}
+
+impl<T: Copy> Buffer<T> {
+    /// # Safety
+    /// The caller writes each element before it is read, unless `allocator` does.
+    unsafe fn allocate(offset: usize, len: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Self {
+        // Aligning by hand lets zeroed memory come from calloc, which need not touch fresh pages.
+        let layout = offset
+            .checked_add(len)
+            .and_then(|count| count.checked_mul(size_of::<T>())?.checked_add(CACHE_LINE))
+            .and_then(|bytes| Layout::array::<u8>(bytes).ok())
+            .expect("the buffer's size overflows");
+        // SAFETY: the layout has at least `CACHE_LINE` bytes.
+        let base = NonNull::new(unsafe { allocator(layout) })
+            .unwrap_or_else(|| alloc::handle_alloc_error(layout));
+        #[cfg(target_os = "linux")]
+        if layout.size() >= HUGE_PAGES_FROM {
+            let skip = base.align_offset(4096);
+            // SAFETY: the range lies in the allocation, and this advice never changes its contents.
+            unsafe {
+                libc::madvise(
+                    base.add(skip).as_ptr().cast(),
+                    layout.size() - skip,
+                    libc::MADV_HUGEPAGE,
+                );
+            }
+        }
+        // SAFETY: the layout has room for the padding, the offset and the elements.
+        let start = unsafe { base.add(base.align_offset(CACHE_LINE)).cast::<T>().add(offset) };
+        Self { start, len, offset, allocation: Allocation(base, layout) }
+    }
+}
+
+impl<T: Copy> Buffer<MaybeUninit<T>> {
+    /// Room for `len` elements. Clearing it first would cost a pass over memory.
+    pub(crate) fn unwritten(len: usize) -> Self {
+        // SAFETY: a `MaybeUninit` may hold anything.
+        unsafe { Self::allocate(0, len, alloc::alloc) }
+    }
+
+    /// The first `len` elements. The memory of the rest is not given back.
+    ///
+    /// # Safety
+    /// They have all been written.
+    pub(crate) unsafe fn into_written(self, len: usize) -> Buffer<T> {
+        assert!(len <= self.len);
+        Buffer { start: self.start.cast(), len, offset: self.offset, allocation: self.allocation }
     }
 }
 

@@ -7,6 +7,7 @@ mod allocation;
 mod arithmetic;
 mod backend;
 mod buffer;
+mod caches;
 pub mod cuda;
 mod element;
 mod error;
@@ -20,6 +21,8 @@ mod tensor;
 
 pub use backend::Backend;
 pub use buffer::Buffer;
+#[doc(hidden)]
+pub use caches::Caches;
 pub use element::{DType, Element, Scalar};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use crate::{Buffer, Element};
-
 /// How many parts to cut `work` into, so that each has at least `least` and a thread of its own.
 #[inline]
 pub(crate) fn part_count(work: usize, least: usize) -> usize {
@@ -57,14 +55,13 @@ pub(crate) fn take<'a, T>(rest: &mut &'a mut [T], len: usize) -> &'a mut [T] {
     rest.split_off_mut(..len).expect("the parts fit in the slice")
 }
 
-/// Moves the ascending ranges that threads have filled together, and drops the rest.
-pub(crate) fn close_gaps<T: Element>(buffer: &mut Buffer<T>, filled: &[Range<usize>]) {
+/// Moves the ascending ranges that threads have filled together at the start.
+pub(crate) fn close_gaps<T: Copy>(elements: &mut [T], filled: &[Range<usize>]) {
     let mut len = 0;
     for range in filled {
         if range.start != len {
-            buffer.copy_within(range.clone(), len);
+            elements.copy_within(range.clone(), len);
         }
         len += range.len();
     }
-    buffer.truncate(len);
 }

@@ -4,10 +4,7 @@ use std::hint::black_box;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use opbench_kernels::Buffer;
-
-/// For a system that does not tell the sizes of its caches.
-const USUAL_CACHES: [usize; 3] = [64 << 10, 2 << 20, 64 << 20];
+use opbench_kernels::{Buffer, Caches};
 
 pub(crate) fn least_ns(tries: usize, mut work: impl FnMut() -> f64) -> f64 {
     (0..tries).map(|_| work()).fold(f64::INFINITY, f64::min)
@@ -27,31 +24,9 @@ pub(crate) fn clock_overhead() -> f64 {
 
 /// Pushes earlier data out of every core's caches, by reading twice as much as the largest holds.
 pub(crate) fn evict_caches() {
-    static SWEEP: LazyLock<Buffer<u8>> = LazyLock::new(|| written(2 * cache_sizes()[2]));
+    static SWEEP: LazyLock<Buffer<u8>> = LazyLock::new(|| written(2 * Caches::detected().last));
     let share = SWEEP.len().div_ceil(rayon::current_num_threads());
     rayon::broadcast(|thread| SWEEP.chunks(share).nth(thread.index()).map(read));
-}
-
-/// The bytes of data that each level holds: one core's L1 and L2, and the L3.
-pub(super) fn cache_sizes() -> [usize; 3] {
-    static SIZES: LazyLock<[usize; 3]> = LazyLock::new(|| {
-        let mut sizes = USUAL_CACHES;
-        for index in 0..8 {
-            let read = |name: &str| {
-                let path = format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}");
-                std::fs::read_to_string(path).unwrap_or_default().trim().to_owned()
-            };
-            let (level, kibibytes) = (read("level").parse(), read("size").replace('K', "").parse());
-            if let (Ok(level @ 1..=3), Ok(kibibytes @ 1..)) = (level, kibibytes)
-                && read("type") != "Instruction"
-            {
-                let [level, kibibytes]: [usize; 2] = [level, kibibytes];
-                sizes[level - 1] = kibibytes << 10;
-            }
-        }
-        sizes
-    });
-    *SIZES
 }
 
 /// The buffer is written to, because untouched pages would all map to one page of zeros.

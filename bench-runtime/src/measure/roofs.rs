@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use opbench_kernels::DType;
+use opbench_kernels::{Caches, DType};
 
-use super::machine::{cache_sizes, elapsed_ns, written};
+use super::machine::{elapsed_ns, written};
 use super::peaks::{STREAMS, multiply_and_add};
 
 /// One try moves at least this much on each thread.
@@ -38,13 +38,13 @@ impl Level {
     }
 
     fn capacity(self, threads: usize) -> usize {
-        let [first, second, last] = cache_sizes();
+        let &Caches { first, second, last, .. } = Caches::detected();
         [first * threads, second * threads, last.max(second * threads), usize::MAX][self as usize]
     }
 
     /// How much each thread goes over: well within this level, and well beyond the one before.
     fn bytes_to_measure(self, threads: usize) -> usize {
-        let [first, second, last] = cache_sizes();
+        let &Caches { first, second, last, .. } = Caches::detected();
         match self {
             Self::L1 => first / 2,
             Self::L2 => second / 2,

@@ -27,6 +27,20 @@ pub(crate) mod sealed {
         fn locate(&self, first: usize, strides: &[usize], offsets: &mut [usize]);
         /// A range that holds all entries whose first coordinate is in `leading`, if the format tells.
         fn entries_within(&self, leading: Range<usize>) -> Option<Range<usize>>;
+        /// Whether the entries are known to be in row-major order.
+        fn is_ordered(&self) -> bool {
+            false
+        }
+        /// For a plain vector or matrix, calls `visit` with the row-major offset and the value of each
+        /// of `entries`, and returns true. That is quicker than [`locate`](Self::locate).
+        fn try_for_offsets<V: Copy>(
+            &self,
+            _entries: Range<usize>,
+            _values: &[V],
+            _visit: impl FnMut(usize, V),
+        ) -> bool {
+            false
+        }
     }
 }
 use sealed::Entries;
@@ -72,6 +86,35 @@ impl<T: Element, I: Index> Entries for Coo<T, I> {
         let start = |at| self.indices_of(0).partition_point(|index| index.index() < at);
         (self.coalesced && self.sparse_dim > 0).then(|| start(leading.start)..start(leading.end))
     }
+
+    fn is_ordered(&self) -> bool {
+        self.coalesced
+    }
+
+    #[inline(always)]
+    fn try_for_offsets<V: Copy>(
+        &self,
+        entries: Range<usize>,
+        values: &[V],
+        mut visit: impl FnMut(usize, V),
+    ) -> bool {
+        let indices_of = |dim| &self.indices_of(dim)[entries.clone()];
+        let values = &values[entries.clone()];
+        match (self.sparse_dim, &self.shape[..]) {
+            (1, [_]) => {
+                for (at, &value) in indices_of(0).iter().zip(values) {
+                    visit(at.index(), value);
+                }
+            }
+            (2, &[_, cols]) => {
+                for ((row, col), &value) in indices_of(0).iter().zip(indices_of(1)).zip(values) {
+                    visit(row.index() * cols + col.index(), value);
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
 }
 
 impl<T: Element, I: Index> Entries for Csr<T, I> {
@@ -94,6 +137,30 @@ impl<T: Element, I: Index> Entries for Csr<T, I> {
 
     fn entries_within(&self, rows: Range<usize>) -> Option<Range<usize>> {
         Some(self.view().entries(rows))
+    }
+
+    fn is_ordered(&self) -> bool {
+        self.coalesced
+    }
+
+    #[inline(always)]
+    fn try_for_offsets<V: Copy>(
+        &self,
+        Range { mut start, end }: Range<usize>,
+        values: &[V],
+        mut visit: impl FnMut(usize, V),
+    ) -> bool {
+        let ends = &self.indptr[1..];
+        let mut row = if start == 0 { 0 } else { ends.partition_point(|end| end.index() <= start) };
+        while start < end {
+            let entries = start..end.min(ends[row].index());
+            start = entries.end;
+            for (col, &value) in self.indices[entries.clone()].iter().zip(&values[entries]) {
+                visit(row * self.cols() + col.index(), value);
+            }
+            row += 1;
+        }
+        true
     }
 }
 

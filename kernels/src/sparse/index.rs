@@ -1,10 +1,20 @@
 use std::hash::Hash;
+use std::ops::{BitAnd, BitOr, Shl, Shr};
 
 use crate::error::ensure;
 use crate::{Buffer, Element, Result};
 
 /// The type of a sparse tensor's indices: `u32` or `u64`.
-pub trait Index: Element + bytemuck::Pod + Ord + Hash {
+pub trait Index:
+    Element
+    + bytemuck::Pod
+    + Ord
+    + Hash
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + Shl<u32, Output = Self>
+    + Shr<u32, Output = Self>
+{
     /// The largest value of the type.
     const LIMIT: usize;
 

@@ -5,12 +5,14 @@
 //!
 //! Conversions keep duplicates and their order, and drop padding unless they say otherwise.
 
+mod bands;
 mod bcoo;
 mod bcsr;
 mod common;
 mod convert;
 mod coo;
 mod csr;
+pub(crate) mod deal;
 pub(crate) mod entries;
 pub(crate) mod index;
 pub(crate) mod keys;

@@ -10,7 +10,7 @@ use crate::simd::Simd;
 pub(crate) const PADDING: usize = usize::MAX;
 
 /// The most entries that are located at once.
-const CHUNK: usize = 256;
+pub(crate) const CHUNK: usize = 256;
 
 /// Calls `visit` with the first entry of each chunk of `entries`, and its offsets under each of `strides`.
 pub(crate) fn for_located_chunks<const N: usize>(

@@ -52,16 +52,34 @@ impl<T: Element, I: Index> CsrView<'_, T, I> {
         self.indptr[rows.start..=rows.end].windows(2).map(|ends| ends[0].index()..ends[1].index())
     }
 
-    /// Ranges of rows with about equal work, one for each thread that `least` entries keep busy.
-    pub(crate) fn row_parts(self, least: usize) -> impl Iterator<Item = Range<usize>> {
+    /// The work of the rows before this one, in entries.
+    #[inline(always)]
+    pub(crate) fn work_before(self, row: usize) -> usize {
         // Starting and finishing a row costs about as much as this many entries.
         const ROW_COST: usize = 4;
-        let work_before = move |row: usize| self.indptr[row].index() + ROW_COST * row;
-        let count = parallel::part_count(work_before(self.rows()), least.max(1));
-        balanced_ranges(self.rows(), count, work_before)
+        self.indptr[row].index() + ROW_COST * row
+    }
+
+    /// Whether most rows are sorted and far from banded, judging by the middle half of a few.
+    pub(crate) fn has_spread_rows(self) -> bool {
+        const SAMPLES: usize = 32;
+        let is_spread = |sample: &usize| {
+            let row = sample * self.rows() / SAMPLES;
+            let cols = &self.indices[self.entries(row..row + 1)];
+            let quartile = |quarters: usize| cols[cols.len() * quarters / 4].index();
+            !cols.is_empty() && quartile(3).saturating_sub(quartile(1)) > self.cols / 4
+        };
+        self.rows() > 0 && (0..SAMPLES).filter(is_spread).count() > SAMPLES * 3 / 4
+    }
+
+    /// Ranges of rows with about equal work, one for each thread that `least` entries keep busy.
+    pub(crate) fn row_parts(self, least: usize) -> impl Iterator<Item = Range<usize>> {
+        let count = parallel::part_count(self.work_before(self.rows()), least.max(1));
+        balanced_ranges(self.rows(), count, move |row| self.work_before(row))
     }
 
     /// Runs `work` on [parts](Self::row_parts) in parallel, each with its rows of `out`, which has `n` columns.
+    #[inline]
     pub(crate) fn for_row_parts(
         self,
         least: usize,
@@ -69,6 +87,9 @@ impl<T: Element, I: Index> CsrView<'_, T, I> {
         mut out: &mut [T],
         work: impl Fn(Range<usize>, &mut [T]) + Sync,
     ) {
+        if self.work_before(self.rows()) < least {
+            return work(0..self.rows(), out);
+        }
         let parts =
             self.row_parts(least).map(|rows| (rows.clone(), take(&mut out, rows.len() * n)));
         parallel::for_each(parts, |(rows, out)| work(rows, out));

@@ -1,10 +1,11 @@
 //! Joins row-major inputs. Each gives one run of bytes to every row of the output.
 
 use std::ops::Range;
+use std::slice;
 
 use super::bytes::{self, AHEAD};
 use crate::parallel;
-use crate::simd::{LINE, Simd, SimdLevel, prefetch};
+use crate::simd::{LINE, Simd, Stream, prefetch};
 
 /// Up to this many bytes and runs, prefetching and choosing a method cost more than they save.
 const SMALL_BYTES: usize = 8 << 10;
@@ -57,8 +58,12 @@ impl Join<'_> {
 
     unsafe fn copy_large(&self, simd: Simd) {
         let parts = parallel::part_count(self.rows * self.width, BYTES_PER_THREAD);
+        // A stream leaves no gaps for inputs that are not runs.
+        let streams = simd.caches.favours_streaming(2 * self.rows * self.width)
+            && self.runs.iter().map(|run| run.len).sum::<usize>() == self.width;
+        let method = if streams { Self::stream_part } else { Self::copy_part };
         // SAFETY: the parts lie inside the output and do not overlap.
-        let copy = |rows, columns| unsafe { self.copy_part(simd, rows, columns) };
+        let copy = |rows, columns| unsafe { method(self, simd, rows, columns) };
         if parts == 1 {
             copy(0..self.rows, 0..self.width);
         } else if self.rows >= 8 * parts {
@@ -73,13 +78,23 @@ impl Join<'_> {
 
     unsafe fn copy_part(&self, simd: Simd, rows: Range<usize>, columns: Range<usize>) {
         // Wider vectors move memory no faster, and lower the clock of some CPUs.
-        simd.at_most(SimdLevel::Avx2).run(
+        simd.at_most_avx2().run(
             // SAFETY: the caller's promise is passed on.
             #[inline(always)]
             || unsafe {
                 if self.rows == 1 || columns.len() < self.width {
-                    rows.for_each(|row| self.copy_columns(row, &columns));
-                } else if self.width < SHORT_RUN * self.runs.len() {
+                    for row in rows {
+                        let target = self.target.add(row * self.width);
+                        self.for_pieces(
+                            row,
+                            &columns,
+                            #[inline(always)]
+                            |column, piece| {
+                                bytes::copy(piece.as_ptr(), target.add(column), piece.len());
+                            },
+                        );
+                    }
+                } else if self.has_short_runs() {
                     self.copy_bands(rows);
                 } else {
                     self.copy_rows(rows);
@@ -88,9 +103,73 @@ impl Join<'_> {
         );
     }
 
-    /// Copies a part of one row.
+    /// Writes a part from start to end, past the caches.
+    unsafe fn stream_part(&self, simd: Simd, rows: Range<usize>, columns: Range<usize>) {
+        let stream_of = |row: usize, len| {
+            // SAFETY: the bytes lie in this thread's part of the output.
+            Stream::new(unsafe {
+                slice::from_raw_parts_mut(self.target.add(row * self.width + columns.start), len)
+            })
+        };
+        let band = Stream::<u8>::ROOM / self.width;
+        simd.at_most_avx2().run(
+            // SAFETY: the rows exist in every input, and a band's runs lie within its room.
+            #[inline(always)]
+            || unsafe {
+                if rows.len() == 1 || columns.len() < self.width {
+                    for row in rows {
+                        let mut stream = stream_of(row, columns.len());
+                        self.for_pieces(
+                            row,
+                            &columns,
+                            #[inline(always)]
+                            |_, piece| stream.write(piece),
+                        );
+                    }
+                    return;
+                }
+                if band < 2 && self.has_short_runs() {
+                    return self.copy_bands(rows);
+                }
+                let mut stream = stream_of(rows.start, rows.len() * self.width);
+                if band < 2 {
+                    for row in rows {
+                        for run in self.runs {
+                            stream.write(slice::from_raw_parts(
+                                run.source.add(row * run.len),
+                                run.len,
+                            ));
+                        }
+                    }
+                    return;
+                }
+                for row in rows.clone().step_by(band) {
+                    let count = band.min(rows.end - row);
+                    let room = stream.room(count * self.width).as_mut_ptr();
+                    for run in self.runs {
+                        let source = run.source.add(row * run.len);
+                        (0..count * run.len)
+                            .step_by(LINE)
+                            .for_each(|at| prefetch(source.wrapping_add(at + AHEAD)));
+                        bytes::spread(source, room.add(run.column), run.len, count, self.width);
+                    }
+                }
+            },
+        );
+    }
+
+    fn has_short_runs(&self) -> bool {
+        self.width < SHORT_RUN * self.runs.len()
+    }
+
+    /// Calls `visit` with the column and the bytes of each input in a part of one row.
     #[inline(always)]
-    unsafe fn copy_columns(&self, row: usize, columns: &Range<usize>) {
+    unsafe fn for_pieces(
+        &self,
+        row: usize,
+        columns: &Range<usize>,
+        mut visit: impl FnMut(usize, &[u8]),
+    ) {
         let first = match columns.start {
             0 => 0,
             start => self.runs.partition_point(|run| run.column + run.len <= start),
@@ -106,10 +185,10 @@ impl Join<'_> {
             let start = run.column.max(columns.start);
             let len = columns.end.min(run.column + run.len) - start;
             // SAFETY: this is the part of the run's row that lies in `columns`.
-            unsafe {
-                let source = run.source.add(row * run.len + start - run.column);
-                bytes::copy(source, self.target.add(row * self.width + start), len);
-            }
+            let piece = unsafe {
+                slice::from_raw_parts(run.source.add(row * run.len + start - run.column), len)
+            };
+            visit(start, piece);
         }
     }
 

@@ -1,12 +1,14 @@
 use std::borrow::Cow;
 use std::cmp::Ordering::{Equal, Less};
 
+use smallvec::SmallVec;
+
 use crate::allocation::announce_bytes;
 use crate::arithmetic::add_to;
 use crate::parallel::take;
 use crate::simd::{Simd, prefetch_run};
-use crate::sparse::keys::unpack_keys;
-use crate::sparse::sort::{Duplicates, Sorted, bucket_bits, sort};
+use crate::sparse::deal::Entry;
+use crate::sparse::sort::{Bucket, Duplicates, Sorted, low_bits, sort, total_len};
 use crate::sparse::{Coo, Csr, Index};
 use crate::{Buffer, Element, parallel};
 
@@ -21,14 +23,19 @@ pub(crate) fn coalesce<T: Element, I: Index>(simd: Simd, x: &Coo<T, I>) -> Cow<'
     if let Some(Ok(coo)) = by_rows_alone(x).as_ref().map(Csr::to_coo) {
         return Cow::Owned(coo);
     }
-    let (bits, block) = (x.key_bits(), x.block());
-    Cow::Owned(if block != 1 || bits > 64 {
+    let block = x.block();
+    Cow::Owned(if block != 1 || x.key_bits() > 64 {
         sum_blocks(simd, x, |entry| &x.values[entry * block..][..block])
-    } else if bits - bucket_bits(x.nnz, bits) <= 32 {
+    } else if has_short_keys(simd, x) {
         from_sorted(simd, x, sort_entries::<u32, _, _, _>(simd, x, &x.values, Duplicates::Sum))
     } else {
         from_sorted(simd, x, sort_entries::<u64, _, _, _>(simd, x, &x.values, Duplicates::Sum))
     })
+}
+
+/// Whether the sort can store the keys of `x` in 32 bits.
+pub(crate) fn has_short_keys<T: Element, I: Index>(simd: Simd, x: &Coo<T, I>) -> bool {
+    low_bits(simd.caches, x.nnz, x.key_bits()) <= u32::BITS
 }
 
 /// The coalesced matrix, if grouping by row is all that it takes.
@@ -37,7 +44,6 @@ pub(crate) fn coalesce<T: Element, I: Index>(simd: Simd, x: &Coo<T, I>) -> Cow<'
 /// sample of entries mostly step along a column or a row. In a symmetric matrix each entry is
 /// followed by its mirror image, so the step may lead to the next entry but one.
 pub(crate) fn by_rows_alone<T: Element, I: Index>(x: &Coo<T, I>) -> Option<Csr<T, I>> {
-    const SAMPLES: usize = 32;
     if (x.shape.len(), x.sparse_dim) != (2, 2) || x.nnz < x.shape[0].max(3) {
         return None;
     }
@@ -52,7 +58,8 @@ pub(crate) fn by_rows_alone<T: Element, I: Index>(x: &Coo<T, I>) -> Option<Csr<T
         })
     };
     // Gives up unless half of the samples are steps.
-    (0..SAMPLES).filter(is_step).nth(SAMPLES / 2 - 1)?;
+    let samples = (x.nnz / 32).clamp(4, 32);
+    (0..samples).filter(is_step).nth(samples / 2 - 1)?;
     announce_bytes(x.nnz * size_of::<([I; 2], T)>());
     x.to_csr().ok().filter(Csr::is_coalesced)
 }
@@ -63,42 +70,48 @@ pub(crate) fn sort_entries<K: Index, V: Element, T: Element, I: Index>(
     x: &Coo<T, I>,
     values: &[V],
     duplicates: Duplicates,
-) -> Sorted<K, V> {
-    announce_bytes(x.nnz * size_of::<(K, V)>() + size_of_val(x.indices()));
-    let source = |first, bits, keys: &mut [u64]| {
-        simd.run(
-            #[inline(always)]
-            || x.pack_keys(first, bits, keys),
-        );
-    };
-    sort(simd, &source, x.key_bits().min(64), values, duplicates)
+) -> Sorted<K, V::Accumulator> {
+    announce_bytes(x.nnz * size_of::<(K, V, V::Accumulator)>() + size_of_val(x.indices()));
+    sort(simd, x, values, duplicates)
 }
 
 /// A tensor shaped like `like` from distinct, whole keys.
-pub(crate) fn from_sorted<K: Index, T: Element, I: Index>(
+fn from_sorted<K: Index, T: Element, I: Index>(
     simd: Simd,
     like: &Coo<T, I>,
-    Sorted { lows, values, buckets }: Sorted<K, T>,
+    sorted: Sorted<K, T::Accumulator>,
 ) -> Coo<T, I> {
-    let (nnz, sparse_dim) = (lows.len(), like.sparse_dim);
-    let mut indices = Buffer::zeros(sparse_dim * nnz);
-    let unpack = |(dim, indices): (usize, &mut [I])| {
+    let nnz = total_len(&sorted.buckets);
+    let sparse_dim = like.sparse_dim;
+    let mut indices = Buffer::unwritten(sparse_dim * nnz);
+    let mut values = Buffer::unwritten(nnz);
+    let mut other_dims = SmallVec::<[_; 4]>::from_iter(indices.chunks_mut(nnz.max(1)));
+    let mut other_values = &mut values[..];
+    let parts = sorted.shares().map(move |buckets| {
+        let len = total_len(buckets);
+        let dims = SmallVec::<[_; 4]>::from_iter(other_dims.iter_mut().map(|dim| take(dim, len)));
+        (buckets, dims, take(&mut other_values, len))
+    });
+    parallel::for_each(parts, |(buckets, mut dims, mut values)| {
         simd.run(
             #[inline(always)]
             || {
-                for (high, entries) in &buckets {
-                    let (lows, indices) = (&lows[entries.clone()], &mut indices[entries.clone()]);
-                    unpack_keys(&like.shape[..sparse_dim], dim, *high, lows, indices);
+                for Bucket { high, entries } in buckets {
+                    let entries = &sorted.entries[entries.clone()];
+                    for (dim, indices) in dims.iter_mut().enumerate() {
+                        let keys = entries.iter().map(|entry| entry.key);
+                        like.field(dim).unpack(*high, keys, take(indices, entries.len()));
+                    }
+                    for (value, entry) in take(&mut values, entries.len()).iter_mut().zip(entries) {
+                        value.write(entry.value.cast());
+                    }
                 }
             },
         );
-    };
-    let dims = indices.chunks_mut(nnz.max(1)).enumerate();
-    if parallel::part_count(nnz, VALUES_PER_THREAD) > 1 {
-        parallel::for_each(dims, unpack);
-    } else {
-        dims.for_each(unpack);
-    }
+    });
+    // SAFETY: the parts cover both buffers, and each has been filled.
+    let (indices, values) =
+        unsafe { (indices.into_written(sparse_dim * nnz), values.into_written(nnz)) };
     Coo { shape: like.shape.clone(), sparse_dim, nnz, indices, values, coalesced: true }
 }
 
@@ -153,28 +166,26 @@ pub(crate) fn sum_blocks<'a, T: Element, I: Index>(
 }
 
 /// The entries in stable sorted order, and the bounds of the runs with equal coordinates.
-fn group_duplicates<T: Element, I: Index>(simd: Simd, x: &Coo<T, I>) -> (Buffer<u64>, Vec<usize>) {
+fn group_duplicates<T: Element, I: Index>(simd: Simd, x: &Coo<T, I>) -> (Vec<u64>, Vec<usize>) {
     let positions = Vec::from_iter(0..x.nnz as u64);
-    let Sorted::<u64, u64> { lows, values: mut order, buckets } =
+    let Sorted::<u64, u64> { mut entries, buckets } =
         sort_entries(simd, x, &positions, Duplicates::Keep);
     let keys_are_cut = x.key_bits() > 64;
-    let compare = |a: &u64, b: &u64| x.coordinates(a.index()).cmp(x.coordinates(b.index()));
+    let compare = |a: &Entry<u64, u64>, b: &Entry<u64, u64>| {
+        x.coordinates(a.value.index()).cmp(x.coordinates(b.value.index()))
+    };
     let mut starts = vec![0];
-    for (_, entries) in buckets {
-        let mut end = entries.start;
-        for run in lows[entries].chunk_by(u64::eq) {
-            if keys_are_cut && run.len() > 1 {
-                let run = &mut order[end..][..run.len()];
+    let mut end = 0;
+    for bucket in buckets {
+        for run in entries[bucket.entries].chunk_by_mut(|a, b| a.key == b.key) {
+            if keys_are_cut {
                 run.sort_by(compare);
-                for group in run.chunk_by(|a, b| compare(a, b).is_eq()) {
-                    end += group.len();
-                    starts.push(end);
-                }
-            } else {
-                end += run.len();
+            }
+            for group in run.chunk_by(|a, b| !keys_are_cut || compare(a, b).is_eq()) {
+                end += group.len();
                 starts.push(end);
             }
         }
     }
-    (order, starts)
+    (entries.iter().map(|entry| entry.value).collect(), starts)
 }

@@ -40,6 +40,21 @@ fn keys_of_every_length_sort() {
 }
 
 #[test]
+fn keys_that_cluster_sort() {
+    let mut random = Random::new();
+    for size in [1 << 13, 1 << 20, 1 << 30] {
+        for nnz in [13, 100, 5000] {
+            let indices = (0..nnz).map(|_| (random.below(3) * size / 3 + random.below(200)) as u32);
+            let x =
+                Coo::<f32>::new(&[size], 1, Vec::from_iter(indices), random.values(nnz)).unwrap();
+            for simd in Simd::available() {
+                assert!(*cpu::coalesce(simd, &x) == reference(&x), "{nnz} of {size} at {simd:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn duplicates_add_in_stored_order_at_any_thread_count() {
     let mut random = Random::new();
     for shape in [&[40, 50][..], &[40, 50, 2]] {

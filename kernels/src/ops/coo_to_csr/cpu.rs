@@ -1,10 +1,13 @@
+use std::mem::MaybeUninit;
+
 use crate::allocation::zeros;
-use crate::ops::coalesce::cpu::{by_rows_alone, coalesce, sort_entries};
+use crate::ops::coalesce::cpu::{by_rows_alone, coalesce, has_short_keys, sort_entries};
+use crate::parallel::take;
 use crate::simd::Simd;
-use crate::sparse::keys::{mask, width};
-use crate::sparse::sort::{Duplicates, Sorted, bucket_bits};
+use crate::sparse::deal::Entry;
+use crate::sparse::sort::{Bucket, Duplicates, total_len};
 use crate::sparse::{Coo, Csr, Index, index};
-use crate::{Element, Result};
+use crate::{Buffer, Element, Result, parallel};
 
 pub(crate) fn coo_to_csr<T: Element, I: Index>(
     simd: Simd,
@@ -18,49 +21,116 @@ pub(crate) fn coo_to_csr<T: Element, I: Index>(
         return Ok(csr);
     }
     let mut indptr = zeros::<I>(&[&[shape[0].saturating_add(1)]])?;
-    // Each entry stores its end as its row's end, with no branch. The last store stands.
     let ends = &mut indptr[1..];
-    let (indices, values) = if !x.coalesced && sorts_in_columns(x) {
-        let Sorted::<I, T> { mut lows, values, buckets } =
-            sort_entries(simd, x, &x.values, Duplicates::Sum);
-        for (high, entries) in buckets {
-            let (first, lows) = (entries.start, &mut lows[entries]);
-            simd.run(
-                #[inline(always)]
-                || split_keys(high, lows, width(shape[1]), first, ends),
-            );
-        }
-        (lows, values)
-    } else {
+    let (indices, values) = if x.coalesced || x.key_bits() > 64 {
         let x = coalesce(simd, x);
-        for (end, row) in (1..).zip(x.indices_of(0)) {
-            ends[row.index()] = I::from_index(end);
-        }
+        note_ends(x.indices_of(0).iter().map(|row| row.index()), 0, ends);
+        fill_empty_rows(0, ends);
         (x.indices_of(1).into(), x.values.clone())
+    } else if has_short_keys(simd, x) {
+        sort_into_rows::<u32, T, I>(simd, x, ends)
+    } else {
+        sort_into_rows::<u64, T, I>(simd, x, ends)
     };
-    let mut end = I::ZERO;
+    Ok(Csr { shape, indptr, indices, values, coalesced: true })
+}
+
+/// Writes the end of each row over zeros, and returns the columns and the values.
+fn sort_into_rows<K: Index, T: Element, I: Index>(
+    simd: Simd,
+    x: &Coo<T, I>,
+    ends: &mut [I],
+) -> (Buffer<I>, Buffer<T>) {
+    let sorted = sort_entries::<K, T, T, I>(simd, x, &x.values, Duplicates::Sum);
+    let nnz = total_len(&sorted.buckets);
+    let mut cols = Buffer::unwritten(nnz);
+    let mut values = Buffer::unwritten(nnz);
+    let first_row_of = |buckets: &[Bucket]| {
+        let first_key = sorted.entries[buckets[0].entries.start].key;
+        x.field(0).reader::<K, I>(buckets[0].high)(first_key).index()
+    };
+    let mut rest =
+        Part { first_row: 0, first_entry: 0, ends, cols: &mut cols, values: &mut values };
+    let mut shares = sorted.shares().peekable();
+    let parts = std::iter::from_fn(|| {
+        let buckets = shares.next()?;
+        // A row that two threads share belongs to the second, which knows its end.
+        let end_row = shares.peek().map_or(x.shape[0], |next| first_row_of(next));
+        Some((buckets, rest.take(end_row - rest.first_row, total_len(buckets))))
+    });
+    parallel::for_each(parts, |(buckets, part)| {
+        simd.run(
+            #[inline(always)]
+            || part.fill(x, &sorted.entries, buckets),
+        );
+    });
+    // SAFETY: the parts cover both buffers, and each has been filled.
+    unsafe { (cols.into_written(nnz), values.into_written(nnz)) }
+}
+
+/// One thread's rows and entries of the result.
+struct Part<'a, T, I> {
+    first_row: usize,
+    first_entry: usize,
+    ends: &'a mut [I],
+    cols: &'a mut [MaybeUninit<I>],
+    values: &'a mut [MaybeUninit<T>],
+}
+
+impl<T: Element, I: Index> Part<'_, T, I> {
+    /// Splits off the start.
+    fn take(&mut self, rows: usize, entries: usize) -> Self {
+        let part = Self {
+            ends: take(&mut self.ends, rows),
+            cols: take(&mut self.cols, entries),
+            values: take(&mut self.values, entries),
+            ..*self
+        };
+        self.first_row += rows;
+        self.first_entry += entries;
+        part
+    }
+
+    #[inline(always)]
+    fn fill<K: Index>(
+        mut self,
+        x: &Coo<T, I>,
+        entries: &[Entry<K, T::Accumulator>],
+        buckets: &[Bucket],
+    ) {
+        let mut first_entry = self.first_entry;
+        for bucket in buckets {
+            let entries = &entries[bucket.entries.clone()];
+            let keys = entries.iter().map(|entry| entry.key);
+            x.field(1).unpack(bucket.high, keys.clone(), take(&mut self.cols, entries.len()));
+            for (value, entry) in take(&mut self.values, entries.len()).iter_mut().zip(entries) {
+                value.write(entry.value.cast());
+            }
+            let row_of = x.field(0).reader::<K, I>(bucket.high);
+            note_ends(keys.map(|key| row_of(key).index() - self.first_row), first_entry, self.ends);
+            first_entry += entries.len();
+        }
+        fill_empty_rows(self.first_entry, self.ends);
+    }
+}
+
+/// Each entry from `first` on stores its end as its row's end, and the last store stands. Looking for
+/// the ends of rows would mispredict a branch at each.
+#[inline(always)]
+fn note_ends<I: Index>(rows: impl Iterator<Item = usize>, first: usize, ends: &mut [I]) {
+    for (end, row) in (first + 1..).zip(rows) {
+        if let Some(row_end) = ends.get_mut(row) {
+            *row_end = I::from_index(end);
+        }
+    }
+}
+
+/// A row without entries ends where the one before does.
+#[inline(always)]
+fn fill_empty_rows<I: Index>(start: usize, ends: &mut [I]) {
+    let mut end = I::from_index(start);
     for row_end in ends {
         end = end.max(*row_end);
         *row_end = end;
     }
-    Ok(Csr { shape, indptr, indices, values, coalesced: true })
-}
-
-/// Notes the rows of the keys `high | low` of the entries from `first` on, and leaves their columns.
-#[inline(always)]
-fn split_keys<I: Index>(high: u64, lows: &mut [I], col_bits: u32, first: usize, ends: &mut [I]) {
-    let ends = &mut ends[high.unbounded_shr(col_bits) as usize..];
-    for (end, low) in (first + 1..).zip(&*lows) {
-        ends[(low.index() as u64).unbounded_shr(col_bits) as usize] = I::from_index(end);
-    }
-    for low in lows {
-        *low = I::from_index(((high | low.index() as u64) & mask(col_bits)) as usize);
-    }
-}
-
-/// Whether the column indices can hold the keys' low bits, without more buckets than the entries justify.
-fn sorts_in_columns<T: Element, I: Index>(x: &Coo<T, I>) -> bool {
-    let bits = x.key_bits();
-    let most_bucket_bits = bucket_bits(x.nnz, bits).max(width(x.nnz / 128));
-    bits <= 64 && bits <= most_bucket_bits + width(I::LIMIT)
 }

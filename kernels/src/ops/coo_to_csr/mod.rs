@@ -12,8 +12,8 @@ use crate::{Element, Result};
 
 /// The same matrix with each row sorted and its duplicates added up, in stored order.
 ///
-/// A hybrid matrix gives an entry for each value of its blocks. The sort runs in the result's own
-/// buffers, and needs little more memory unless most entries crowd into a few neighbouring rows.
+/// A hybrid matrix gives an entry for each value of its blocks. The sort needs about as much scratch
+/// memory as the result has, and twice that if most entries crowd into a few neighbouring rows.
 ///
 /// # Errors
 /// If `x` is not a matrix, or `I` cannot count its entries.

@@ -19,13 +19,25 @@ fn matches_the_reference() {
             let x = random.coo::<f32, u32>(&shape, 2, nnz);
             let expected = reference(&x).unwrap();
             assert!(expected.is_coalesced());
-            assert!(with_threads(3, || coo_to_csr(&x).unwrap() == expected), "{shape:?}");
+            for simd in Simd::available() {
+                let csr = with_threads(3, || cpu::coo_to_csr(simd, &x, shape).unwrap());
+                assert!(csr == expected, "{shape:?} at {simd:?}");
+            }
             assert!(coo_to_csr(&expected.to_coo().unwrap()).unwrap() == expected);
             assert!(coo_to_csr(&x.to_index::<u64>().unwrap()) == expected.to_index());
         }
     }
     let wide = random.coo::<f32, u64>(&[9, usize::MAX], 2, 99);
     assert_eq!(coo_to_csr(&wide), reference(&wide));
+}
+
+#[test]
+fn threads_share_a_long_row() {
+    let mut random = Random::new();
+    for rows in [1, 2, 5] {
+        let x = random.coo::<f32, u32>(&[rows, 1 << 20], 2, 100_000);
+        assert!(with_threads(3, || coo_to_csr(&x)) == reference(&x));
+    }
 }
 
 #[test]

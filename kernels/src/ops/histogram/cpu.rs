@@ -117,14 +117,13 @@ fn share<T: Sync>(x: &[T], counts: &mut [u32], add: impl Fn(&[T], &mut [u32]) + 
 }
 
 /// Adds the histogram of `x` to `counts`.
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 fn accumulate<T: Bin>(simd: Simd, x: &[T], counts: &mut [u32]) {
     // Bins past the type's range stay empty.
     let reach = counts.len().min(T::BINS);
     let counts = &mut counts[..reach];
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     if super::planes::accumulate_if_faster(simd, x, counts) {
         return;
     }
-    tables::accumulate(x, counts);
+    tables::accumulate(simd, x, counts);
 }

@@ -5,9 +5,9 @@
 
 mod cpu;
 pub mod cuda;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod lanes;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod planes;
 mod reference;
 mod tables;

@@ -5,7 +5,7 @@
 //! holds bit k of a count for each lane and bin. Only at the end are the lanes added up.
 
 use super::Bin;
-use super::lanes::{Avx2, Avx512, Lanes};
+use super::lanes::{self, Lanes};
 use crate::Scalar;
 use crate::simd::{LINE, Simd, SimdLevel, prefetch};
 
@@ -36,16 +36,21 @@ pub(super) fn accumulate_if_faster<T: Bin>(simd: Simd, x: &[T], counts: &mut [u3
     }
     // Each plane costs the same, so past some number of them a table wins.
     match (simd.level(), counts.len()) {
+        #[cfg(target_arch = "x86_64")]
         (SimdLevel::Avx512, 1..=128) => simd.run(
             // SAFETY: `simd` proves that the CPU has AVX-512.
             #[inline(always)]
-            || accumulate(unsafe { Avx512::zero() }, x, counts),
+            || accumulate(unsafe { lanes::avx512::Avx512::zero() }, x, counts),
         ),
-        (SimdLevel::Avx2, 1..=48) => simd.at_most(SimdLevel::Avx2).run(
+        #[cfg(target_arch = "x86_64")]
+        (SimdLevel::Avx2, 1..=48) => simd.at_most_avx2().run(
             // SAFETY: `simd` proves that the CPU has AVX2.
             #[inline(always)]
-            || accumulate(unsafe { Avx2::zero() }, x, counts),
+            || accumulate(unsafe { lanes::avx2::Avx2::zero() }, x, counts),
         ),
+        // SAFETY: `simd` proves that the CPU has NEON.
+        #[cfg(target_arch = "aarch64")]
+        (SimdLevel::Neon, 1..=32) => accumulate(unsafe { lanes::neon::Neon::zero() }, x, counts),
         _ => return false,
     }
     true

@@ -1,52 +1,93 @@
 //! Counting by incrementing in memory, which suits any number of bins.
 
-use std::array;
-
 use super::Bin;
-use crate::simd::{LINE, prefetch};
+use crate::simd::{LANES, LINE, Simd, indices, prefetch_run};
 
 /// An increment waits for the last one of the same counter, so repeated values take turns among copies.
 const COPIES: usize = 4;
-/// Past this, the copies crowd each other out of the first-level cache.
-const MOST_COPIED_BINS: usize = 1024;
+/// Values whose range is checked at once.
+const CHUNK: usize = 64;
 const PREFETCH_BYTES: usize = 2048;
 
 /// Adds the histogram of `x` to `counts`.
-pub(super) fn accumulate<T: Bin>(x: &[T], counts: &mut [u32]) {
-    let bins = counts.len();
-    if bins > MOST_COPIED_BINS || x.len() < 32 * bins.max(16) {
-        return count(x, [counts]);
-    }
-    // The extra line keeps a bin's copies from lying a multiple of 4 KiB apart, which would stall loads.
-    let pitch = bins + LINE / size_of::<u32>();
-    let mut copies = vec![0; COPIES * pitch];
-    let mut tables = copies.chunks_mut(pitch);
-    count::<T, COPIES>(
-        x,
-        array::from_fn(|_| &mut tables.next().expect("there are enough")[..bins]),
-    );
-    for table in copies.chunks(pitch) {
-        for (count, more) in counts.iter_mut().zip(table) {
-            *count += more;
+pub(super) fn accumulate<T: Bin>(simd: Simd, x: &[T], counts: &mut [u32]) {
+    // Copies need enough values to pay for adding them up, and room in the first-level cache.
+    let simd = simd.at_most_avx2();
+    match counts.len() {
+        ..=256 if x.len() >= 1024 => simd.run(
+            #[inline(always)]
+            || in_copies::<256, T>(x, counts),
+        ),
+        ..=1024 if x.len() >= 16 * 1024 => {
+            simd.run(
+                #[inline(always)]
+                || in_copies::<1024, T>(x, counts),
+            );
         }
+        _ => in_place(x, counts),
     }
 }
 
-#[inline(always)]
-fn count<T: Bin, const N: usize>(x: &[T], mut tables: [&mut [u32]; N]) {
-    let mut count_one = |value: T, turn: usize| {
-        // A negative value wraps to one past any table.
-        let bin = usize::try_from(value.into() as u64).unwrap_or(usize::MAX);
-        if let Some(count) = tables[turn % N].get_mut(bin) {
-            *count += 1;
-        }
-    };
+fn in_place<T: Bin>(x: &[T], counts: &mut [u32]) {
     let (chunks, rest) = x.as_chunks::<16>();
     for chunk in chunks {
-        prefetch(chunk.as_ptr().wrapping_byte_add(PREFETCH_BYTES));
-        for (turn, &value) in chunk.iter().enumerate() {
-            count_one(value, turn);
+        prefetch_run(chunk, PREFETCH_BYTES / size_of::<T>(), chunk.len());
+        chunk.iter().for_each(|&value| count_if_in_range(value, counts));
+    }
+    rest.iter().for_each(|&value| count_if_in_range(value, counts));
+}
+
+#[inline(always)]
+fn count_if_in_range<T: Bin>(value: T, counts: &mut [u32]) {
+    // A negative value wraps to one past any table.
+    let bin = usize::try_from(value.into() as u64).unwrap_or(usize::MAX);
+    if let Some(count) = counts.get_mut(bin) {
+        *count += 1;
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Table<const BINS: usize> {
+    counts: [u32; BINS],
+    /// Keeps a bin's copies from lying a multiple of 4 KiB apart, which would stall loads.
+    gap: [u8; LINE],
+}
+
+/// Counts in tables of `BINS`, a power of two, and keeps the bins that `counts` has.
+#[inline(always)]
+fn in_copies<const BINS: usize, T: Bin>(x: &[T], counts: &mut [u32]) {
+    let mut tables = [Table { counts: [0; BINS], gap: [0; LINE] }; COPIES];
+    let (chunks, rest) = x.as_chunks::<CHUNK>();
+    for chunk in chunks {
+        prefetch_run(chunk, PREFETCH_BYTES / size_of::<T>(), CHUNK);
+        if !are_all_below::<BINS, T>(chunk) {
+            for values in chunk.as_chunks::<COPIES>().0 {
+                for (&value, table) in values.iter().zip(&mut tables) {
+                    count_if_in_range(value, &mut table.counts);
+                }
+            }
+            continue;
+        }
+        for values in chunk.as_chunks::<LANES>().0 {
+            for (turn, bin) in indices(values).into_iter().enumerate() {
+                // SAFETY: every value of the chunk is below `BINS`.
+                unsafe { *tables[turn % COPIES].counts.get_unchecked_mut(bin) += 1 };
+            }
         }
     }
-    rest.iter().for_each(|&value| count_one(value, 0));
+    rest.iter().for_each(|&value| count_if_in_range(value, counts));
+    for table in &tables {
+        counts.iter_mut().zip(&table.counts).for_each(|(count, more)| *count += more);
+    }
+}
+
+/// Whether no value is negative or has a bit from `BINS` up.
+#[inline(always)]
+fn are_all_below<const BINS: usize, T: Bin>(values: &[T; CHUNK]) -> bool {
+    let (words, _) = bytemuck::cast_slice::<T, u8>(values).as_chunks();
+    let bits = words.iter().fold(0, |bits, word| bits | u64::from_ne_bytes(*word));
+    let lane = u64::MAX >> (64 - 8 * size_of::<T>());
+    let allowed = (u64::MAX / lane) * ((BINS as u64 - 1) & lane);
+    bits & !allowed == 0
 }

@@ -1,19 +1,17 @@
 //! A tile of a row of `x` stays in registers while the row's entries pass. Each entry leaves a vector
-//! of partial sums, and a whole chunk's vectors are then summed together, which takes few shuffles.
+//! of partial sums, and eight such vectors are then summed together, which takes few shuffles.
 
 use std::ops::Range;
 
-use crate::arithmetic::add_product;
-use crate::ops::spmm::cpu::{PRODUCTS_PER_THREAD, widest_tile};
+use crate::ops::spmm::cpu::{PREFETCH_ENTRIES, PRODUCTS_PER_THREAD, needs_prefetching};
 use crate::parallel::take;
-use crate::simd::{PREFETCH_FROM_BYTES, Simd, prefetch_run, with_fma};
-use crate::sparse::{CsrView, Index, Tiles};
+use crate::simd::vector::cast_lanes;
+use crate::simd::{LANES, Simd, Vector, prefetch_run, with_vector};
+use crate::sparse::{CsrView, Index};
 use crate::{Element, parallel};
 
+/// Entries that pass through all tiles together.
 const CHUNK: usize = 64;
-const MAX_LANES: usize = 16;
-/// How many entries ahead a row of `y` is prefetched.
-const AHEAD: usize = 8;
 
 /// Writes each entry's dot product, times its scale if there are any. The values of `a` are not used.
 pub(crate) fn sddmm<T: Element, I: Index>(
@@ -25,123 +23,149 @@ pub(crate) fn sddmm<T: Element, I: Index>(
     k: usize,
     mut out: &mut [T],
 ) {
+    let dots = Dots { a, x, y, k, prefetches: needs_prefetching(simd.caches, y) };
     let count = parallel::part_count(out.len(), (PRODUCTS_PER_THREAD / k.max(16)).max(CHUNK));
     let parts =
         parallel::ranges(out.len(), count).map(|part| (part.start, take(&mut out, part.len())));
     parallel::for_each(parts, |(first, out)| {
-        let row = a.indptr[1..].partition_point(|end| end.index() <= first);
-        let (partial, dots) = ([Element::ZERO; _], [Element::ZERO; _]);
-        let mut chunk = Chunk { a, x, y, k, row, entries: first..first, partial, dots };
-        for out in out.chunks_mut(CHUNK) {
-            let next = chunk.entries.end;
-            prefetch_run(a.indices, next + CHUNK, CHUNK);
-            scales.inspect(|scales| prefetch_run(scales, next, CHUNK));
-            prefetch_run(out, 0, CHUNK);
-            chunk.compute_next(simd, out.len());
-            if let Some(scales) = scales {
-                let dots = chunk.dots.iter_mut().zip(&scales[next..]);
-                dots.for_each(|(dot, scale)| *dot = dot.times(scale.cast()));
-            }
-            out.iter_mut().zip(&chunk.dots).for_each(|(out, dot)| *out = dot.cast());
-        }
+        with_vector!(simd, T::Accumulator, zero => dots.write(zero, first, scales, out));
     });
 }
 
-/// A few consecutive entries and their dot products.
-#[repr(C, align(64))]
-struct Chunk<'a, T: Element, I> {
-    partial: [T::Accumulator; CHUNK * MAX_LANES],
-    dots: [T::Accumulator; CHUNK],
+#[derive(Clone, Copy)]
+struct Dots<'a, T, I> {
     a: CsrView<'a, T, I>,
     x: &'a [T],
     y: &'a [T],
     k: usize,
-    /// The row of the first entry.
-    row: usize,
-    entries: Range<usize>,
+    prefetches: bool,
 }
 
-impl<T: Element, I: Index> Chunk<'_, T, I> {
-    fn compute_next(&mut self, simd: Simd, len: usize) {
-        self.entries = self.entries.end..self.entries.end + len;
-        while self.a.indptr[self.row + 1].index() <= self.entries.start {
-            self.row += 1;
-        }
-        self.dots.fill(Element::ZERO);
-        let mut start = 0;
-        while start < self.k {
-            let width = widest_tile::<T>(self.k - start);
-            match width {
-                64 => self.add_tile::<64, 16>(simd, start),
-                32 => self.add_tile::<32, 16>(simd, start),
-                16 => self.add_tile::<16, 16>(simd, start),
-                8 => self.add_tile::<8, 8>(simd, start),
-                4 => self.add_tile::<4, 4>(simd, start),
-                2 => self.add_tile::<2, 2>(simd, start),
-                _ => self.add_tile::<1, 1>(simd, start),
+/// Adjacent columns of `x` and `y`, for a chunk of entries.
+struct Tile {
+    entries: Range<usize>,
+    /// A row at or before that of the first entry.
+    first_row: usize,
+    start: usize,
+    /// The columns in the first vector. All later vectors are full, so no loop needs a tail.
+    head: usize,
+}
+
+impl<T: Element, I: Index> Dots<'_, T, I> {
+    /// Writes the results of the entries from `first` on.
+    #[inline(always)]
+    fn write<V: Vector<T::Accumulator>>(
+        self,
+        zero: V,
+        first: usize,
+        scales: Option<&[T]>,
+        out: &mut [T],
+    ) {
+        // More vectors than this would not stay in registers.
+        let most_vectors = if size_of::<T::Accumulator>() <= 4 { 8 } else { 4 };
+        let mut row = self.a.indptr[1..].partition_point(|end| end.index() <= first);
+        let mut partial = [zero; CHUNK];
+        for (first, out) in (first..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
+            let mut tile = Tile {
+                entries: first..first + out.len(),
+                first_row: row,
+                start: 0,
+                head: self.k.wrapping_sub(1) % LANES + 1,
+            };
+            while tile.start < self.k {
+                row = match (self.k - tile.start).div_ceil(LANES).min(most_vectors) {
+                    1 => self.add_tile::<1, V>(zero, &mut tile, &mut partial),
+                    2 => self.add_tile::<2, V>(zero, &mut tile, &mut partial),
+                    3 => self.add_tile::<3, V>(zero, &mut tile, &mut partial),
+                    4..8 => self.add_tile::<4, V>(zero, &mut tile, &mut partial),
+                    _ => self.add_tile::<8, V>(zero, &mut tile, &mut partial),
+                };
             }
-            start += width;
+            for (group, out) in out.chunks_mut(LANES).enumerate() {
+                let mut dots = V::totals(&partial.as_chunks().0[group]);
+                if let Some(scales) = scales {
+                    let [scales] = vectors(zero, scales, first + group * LANES, LANES);
+                    dots = dots.times(scales);
+                }
+                let dots: [T; LANES] = cast_lanes(&dots.lanes());
+                match out.first_chunk_mut() {
+                    Some(out) => *out = dots,
+                    None => (0..LANES).take(out.len()).for_each(|at| out[at] = dots[at]),
+                }
+            }
         }
     }
 
-    /// Adds the products of `WIDTH` columns, from `start` on, to the dots.
-    fn add_tile<const WIDTH: usize, const LANES: usize>(&mut self, simd: Simd, start: usize) {
-        let Self { partial, dots, .. } = self;
-        let y_is_large = size_of_val(self.y) >= PREFETCH_FROM_BYTES;
-        let (a, all_x, k, first_row, Range { start: mut entry, end }) =
-            (self.a, self.x, self.k, self.row, self.entries.clone());
-        let y = Tiles::<WIDTH, T, I>::new(a, self.y, k, start);
-        with_fma!(simd, FUSED => {
-            let mut unwritten = partial.as_chunks_mut::<LANES>().0;
-            for (row, row_end) in (first_row..).zip(&a.indptr[first_row + 1..]) {
-                let entries = entry..end.min(row_end.index());
-                let x: [T; WIDTH] = *all_x[row * k + start..].first_chunk().expect("the tile is in the row");
-                prefetch_run(all_x, (row + 2) * k + start, WIDTH);
-                for (sums, tile) in take(&mut unwritten, entries.len()).iter_mut().zip(y.of(entries)) {
-                    if y_is_large {
-                        y.prefetch_run(entry + AHEAD);
+    /// Adds `COUNT` vectors of products to each entry's partial sums, and moves the tile on. Returns
+    /// the row of the last entry.
+    #[inline(always)]
+    fn add_tile<const COUNT: usize, V: Vector<T::Accumulator>>(
+        self,
+        zero: V,
+        tile: &mut Tile,
+        mut partial: &mut [V],
+    ) -> usize {
+        let Self { a, k, .. } = self;
+        let Tile { entries: Range { start: mut entry, end }, first_row: mut row, start, head } =
+            *tile;
+        loop {
+            let row_end = end.min(a.indptr[row + 1].index());
+            if entry < row_end {
+                let x: [V; COUNT] = vectors(zero, self.x, row * k + start, head);
+                let cols = &a.indices[entry..row_end];
+                for (partial, col) in take(&mut partial, cols.len()).iter_mut().zip(cols) {
+                    if self.prefetches
+                        && let Some(ahead) = a.indices.get(entry + PREFETCH_ENTRIES)
+                    {
+                        prefetch_run(self.y, ahead.index() * k + start, COUNT * LANES);
                     }
-                    *sums = lane_sums::<WIDTH, LANES, FUSED, T>(&x, tile);
+                    let y: [V; COUNT] = vectors(zero, self.y, col.index() * k + start, head);
+                    let mut sums = x[0].times(y[0]).first(head);
+                    for at in 1..COUNT {
+                        sums = sums.add_product(x[at], y[at]);
+                    }
+                    *partial = if start == 0 { sums } else { sums.plus(*partial) };
                     entry += 1;
                 }
                 if entry == end {
                     break;
                 }
             }
-            for (dots, partial) in dots.as_chunks_mut::<16>().0.iter_mut().zip(partial.chunks_exact_mut(16 * LANES)) {
-                add_totals::<LANES, _>(partial.as_chunks_mut().0, dots);
-            }
-        });
+            row += 1;
+        }
+        tile.start += head + (COUNT - 1) * LANES;
+        tile.head = LANES;
+        row
     }
 }
 
+/// The vector at `start`, and the others from `start + head` on. Past the list's end come zeros.
 #[inline(always)]
-fn lane_sums<const WIDTH: usize, const LANES: usize, const FUSED: bool, T: Element>(
-    x: &[T; WIDTH],
-    y: &[T; WIDTH],
-) -> [T::Accumulator; LANES] {
-    let mut sums = [T::Accumulator::ZERO; LANES];
-    for first in (0..WIDTH).step_by(LANES) {
-        for lane in 0..LANES {
-            sums[lane] = add_product::<FUSED, _, _>(sums[lane], x[first + lane], y[first + lane]);
+fn vectors<const COUNT: usize, T: Element, V: Vector<T::Accumulator>>(
+    zero: V,
+    list: &[T],
+    start: usize,
+    head: usize,
+) -> [V; COUNT] {
+    let end;
+    let elements = match list.get(start..start.wrapping_add(COUNT * LANES)) {
+        Some(elements) => elements,
+        None => {
+            end = padded::<COUNT, T>(&list[start..]);
+            end.as_flattened()
         }
+    };
+    let mut vectors = [zero; COUNT];
+    for (at, vector) in vectors.iter_mut().enumerate() {
+        let offset = if at == 0 { 0 } else { head.min(LANES) + (at - 1) * LANES };
+        *vector = zero.load(&elements[offset..offset + LANES].as_chunks().0[0]);
     }
-    sums
+    vectors
 }
 
-/// Adds each run of `LANES` partial sums to its dot, by adding neighbours until one is left.
-#[inline(always)]
-fn add_totals<const LANES: usize, S: Element>(partial: &mut [[S; 16]], dots: &mut [S; 16]) {
-    let mut len = LANES;
-    while len > 1 {
-        len /= 2;
-        for at in 0..len {
-            let pair = [partial[2 * at], partial[2 * at + 1]];
-            let pair = pair.as_flattened();
-            partial[at] = std::array::from_fn(|lane| pair[2 * lane].plus(pair[2 * lane + 1]));
-        }
-    }
-    for lane in 0..16 {
-        dots[lane] = dots[lane].plus(partial[0][lane]);
-    }
+#[cold]
+fn padded<const COUNT: usize, T: Element>(end: &[T]) -> [[T; LANES]; COUNT] {
+    let mut padded = [[T::ZERO; LANES]; COUNT];
+    padded.as_flattened_mut()[..end.len()].copy_from_slice(end);
+    padded
 }

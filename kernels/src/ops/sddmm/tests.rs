@@ -29,6 +29,16 @@ fn every_level_matches_the_reference() {
 }
 
 #[test]
+fn infinity_stays_in_the_entries_that_read_it() {
+    let a = Csr::<f32>::new([2, 2], [0, 1, 2], [0, 1], [1.0; 2]).unwrap();
+    for (k, simd) in (1..20).flat_map(|k| Simd::available().map(move |simd| (k, simd))) {
+        let x = [vec![1.0; k], vec![f32::INFINITY; k]].concat();
+        let out = written(2, |out| cpu::sddmm(simd, a.view(), None, &x, &x, k, out));
+        assert_eq!(out, [k as f32, f32::INFINITY], "at {simd:?}");
+    }
+}
+
+#[test]
 fn the_reference_scales_each_dot_product() {
     let a = Csr::<f32>::new([2, 2], [0, 1, 3], [1, 0, 0], [1.0, 2.0, -1.0]).unwrap();
     let out = reference(&a, &[1.0, 2.0, 3.0, 4.0], &[1.0, 10.0, 100.0, 1000.0], 2);

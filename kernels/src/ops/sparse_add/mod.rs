@@ -3,10 +3,10 @@
 //! The inputs may be unsorted and hold duplicates. The result is coalesced, and its pattern is the
 //! union of theirs: entries that cancel stay, as zeros.
 
-#[cfg(target_arch = "x86_64")]
-mod avx512;
+mod bitonic;
 mod cpu;
 pub mod cuda;
+mod merge;
 #[cfg(test)]
 mod tests;
 

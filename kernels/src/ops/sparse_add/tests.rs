@@ -48,6 +48,7 @@ fn check_csr<T: Element, I: Index>() {
 #[test]
 fn csr_sums_match_the_reference() {
     check_csr::<f32, u32>();
+    check_csr::<i32, u32>();
     check_csr::<i64, u64>();
 }
 

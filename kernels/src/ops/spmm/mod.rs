@@ -5,10 +5,12 @@
 pub(crate) mod cpu;
 pub mod cuda;
 mod passes;
+mod prepared;
 #[cfg(test)]
 mod tests;
 mod transposed;
 
+pub use self::prepared::Prepared;
 pub(crate) use self::transposed::transposed;
 use super::sddmm;
 use crate::allocation::zeros;

@@ -3,46 +3,63 @@
 //! A pass reads only that band's rows of `b`, which then stay in a cache. But it reads and writes all
 //! of `c`, so each row needs enough entries in each band to pay for that.
 
-use std::sync::LazyLock;
-
-use crate::Element;
 use crate::sparse::{CsrView, Index};
+use crate::{Caches, Element};
 
-/// How much of the last-level cache a product counts on. The rest is other cores'.
-const SHARED_CACHE_BYTES: usize = 8 << 20;
-const SAMPLED_ROWS: usize = 32;
+/// A size of band, and the entries that a row needs in each such band.
+struct Choice {
+    bytes: usize,
+    least_entries: usize,
+}
 
-/// The number of passes for a `b` of this size. The result of the product never depends on it.
-pub(super) fn count<T: Element, I: Index>(a: CsrView<T, I>, b_bytes: usize) -> usize {
-    static CORE_CACHE_BYTES: LazyLock<usize> = LazyLock::new(second_level_cache_bytes);
+/// The passes of a single product, which finds the bands as it goes. The result never depends on them.
+///
+/// Finding them costs more than the second level saves, unless the last level is slow.
+pub(super) fn for_one_call<T: Element, I: Index>(
+    caches: &Caches,
+    a: CsrView<T, I>,
+    n: usize,
+) -> usize {
+    let in_second = Choice { bytes: caches.second * 5 / 8, least_entries: 16 };
+    if caches.is_last_slow {
+        count(a, n, [in_second, in_last(caches)])
+    } else if bytes_of_b(a, n) > caches.last {
+        count(a, n, [in_last(caches)])
+    } else {
+        1
+    }
+}
+
+/// The passes of a prepared matrix, whose bands are stored apart.
+pub(super) fn for_prepared<T: Element, I: Index>(
+    caches: &Caches,
+    a: CsrView<T, I>,
+    n: usize,
+) -> usize {
+    count(a, n, [Choice { bytes: caches.second / 2, least_entries: 10 }, in_last(caches)])
+}
+
+/// Other cores use the rest of the last level.
+fn in_last(caches: &Caches) -> Choice {
+    Choice { bytes: caches.last / 4, least_entries: 4 }
+}
+
+fn bytes_of_b<T: Element, I: Index>(a: CsrView<T, I>, n: usize) -> usize {
+    a.cols.saturating_mul(n).saturating_mul(size_of::<T>())
+}
+
+/// The passes of the first choice that the rows are long enough for.
+fn count<T: Element, I: Index>(
+    a: CsrView<T, I>,
+    n: usize,
+    choices: impl IntoIterator<Item = Choice>,
+) -> usize {
     let mean_row = a.indices.len() / a.rows().max(1);
-    let passes = [(*CORE_CACHE_BYTES * 5 / 8, 16), (SHARED_CACHE_BYTES, 4)]
-        .into_iter()
-        .map(|(band_bytes, least_entries)| (b_bytes.div_ceil(band_bytes), least_entries))
-        .find(|&(passes, least_entries)| mean_row >= passes * least_entries)
-        .map_or(1, |(passes, _)| passes);
+    let passes = choices.into_iter().find_map(|choice| {
+        let passes = bytes_of_b(a, n).div_ceil(choice.bytes);
+        (mean_row / choice.least_entries >= passes).then_some(passes)
+    });
     // Between passes the sums rest in `c`, which must not round them.
     let keeps_sums = T::DTYPE == T::Accumulator::DTYPE;
-    if passes > 1 && keeps_sums && rows_are_spread(a) { passes } else { 1 }
-}
-
-/// Whether most rows are sorted and far from banded, judging by the middle half of a few.
-fn rows_are_spread<T: Element, I: Index>(a: CsrView<T, I>) -> bool {
-    let is_spread = |sample: &usize| {
-        let row = sample * a.rows() / SAMPLED_ROWS;
-        let cols = &a.indices[a.entries(row..row + 1)];
-        let quartile = |quarters: usize| cols[cols.len() * quarters / 4].index();
-        !cols.is_empty() && quartile(3).saturating_sub(quartile(1)) > a.cols / 4
-    };
-    (0..SAMPLED_ROWS).filter(is_spread).count() > SAMPLED_ROWS * 3 / 4
-}
-
-/// The size that the system reports, or a common one.
-fn second_level_cache_bytes() -> usize {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: `sysconf` only reads a setting.
-    if let bytes @ 1024.. = unsafe { libc::sysconf(libc::_SC_LEVEL2_CACHE_SIZE) } {
-        return bytes as usize;
-    }
-    1 << 20
+    passes.filter(|&passes| passes > 1 && keeps_sums && a.has_spread_rows()).unwrap_or(1)
 }

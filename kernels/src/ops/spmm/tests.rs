@@ -3,7 +3,7 @@ use ndarray::{ArrayView2, Ix2};
 use super::*;
 use crate::ops::coo_to_csr::coo_to_csr;
 use crate::sparse::testing::{Random, pairing, with_threads, written};
-use crate::{Complex32, f16};
+use crate::{Caches, Complex32, f16};
 
 fn check<T: Element, I: Index>(widths: &[usize]) {
     let mut random = Random::new();
@@ -46,19 +46,44 @@ fn passes_never_change_the_result() {
     }
 }
 
+/// Rows of 20 entries whose columns are `step` apart.
+fn strided_rows(step: u32) -> Csr<f32> {
+    let indptr = Vec::from_iter((0..=50).map(|row| row * 20));
+    let indices = Vec::from_iter((0..1000).map(|at| at % 20 * step));
+    Csr::new([50, 600], indptr, indices, [1.0; 1000]).unwrap()
+}
+
 #[test]
 fn only_spread_rows_take_passes() {
-    let passes = |step: u32| {
-        let (indptr, indices) = ((0..=50).map(|row| row * 20), (0..1000).map(|at| at % 20 * step));
-        let a = Csr::<f32>::new(
-            [50, 100_000],
-            Vec::from_iter(indptr),
-            Vec::from_iter(indices),
-            [1.0; 1000],
-        );
-        passes::count(a.unwrap().view(), 24 << 20)
-    };
-    assert_eq!([passes(5000), passes(1)], [3, 1]);
+    let passes = |step, n| passes::for_one_call(&Caches::TINY, strided_rows(step).view(), n);
+    assert_eq!([passes(30, 16), passes(1, 16), passes(30, 8)], [5, 1, 1]);
+    let passes = |step, n| passes::for_prepared(&Caches::TINY, strided_rows(step).view(), n);
+    assert_eq!([passes(30, 8), passes(1, 8), passes(30, 64)], [3, 1, 1]);
+}
+
+fn check_prepared<T: Element, I: Index>(widths: &[usize]) {
+    let mut random = Random::new();
+    let spread = coo_to_csr(&random.coo::<T, I>(&[700, 300], 2, 40_000)).unwrap();
+    for a in random.matrices::<T, I>().into_iter().chain([spread]) {
+        for &n in widths {
+            let b = random.values(a.cols() * n);
+            let expected = reference(&a, &b, n).unwrap();
+            for simd in Simd::available() {
+                let prepared = Prepared::for_machine(simd, a.view(), n);
+                let c = written(a.rows() * n, |c| prepared.multiply_with(simd, &b, c));
+                assert!(c == expected, "{:?} with n = {n} at {simd:?}", a.shape());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_prepared_matrix_matches_the_reference() {
+    with_threads(3, || {
+        check_prepared::<f32, u32>(&[0, 1, 3, 8, 27]);
+        check_prepared::<f16, u32>(&[9]);
+        check_prepared::<Complex32, u64>(&[5]);
+    });
 }
 
 #[test]
@@ -109,4 +134,7 @@ fn a_wrong_length_is_named() {
     let error = spmm(&a, &[0.0; 6], 2, &mut [0.0; 6]).unwrap_err();
     assert_eq!(error.to_string(), "c must have shape [2, 2], but its length is 6");
     assert!(spmm(&a, &[], usize::MAX, &mut []).is_err());
+    let error = Prepared::new(&a, 2).multiply(&[0.0; 3], &mut [0.0; 4]).unwrap_err();
+    assert_eq!(error.to_string(), "b must have shape [3, 2], but its length is 3");
+    assert!(Prepared::new(&a, usize::MAX).multiply(&[], &mut []).is_err());
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::cpu::PRODUCTS_PER_THREAD;
 use crate::arithmetic::{add_product, with_sums};
 use crate::parallel::take;
-use crate::simd::{PREFETCH_FROM_BYTES, Simd, prefetch_run, with_fma};
+use crate::simd::{Simd, prefetch_run, with_fma};
 use crate::sparse::{CsrView, Index};
 use crate::{Element, Result, parallel};
 
@@ -44,7 +44,7 @@ fn write_rows<T: Element, I: Index>(
     sums: &mut [T::Accumulator],
 ) {
     sums.fill(T::Accumulator::ZERO);
-    let prefetches = size_of_val(sums) >= PREFETCH_FROM_BYTES && cols.len() == a.cols;
+    let prefetches = size_of_val(sums) > simd.caches.second && cols.len() == a.cols;
     with_fma!(simd, FUSED => {
         let mut own = [(0, T::ZERO); CHUNK];
         for (entries, terms) in a.each_row(0..a.rows()).zip(b.chunks_exact(n)) {

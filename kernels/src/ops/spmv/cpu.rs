@@ -1,41 +1,111 @@
+//! Eight rows at a time: each leaves a vector of partial sums, and the vectors are summed together.
+
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use super::terms::{Terms, lane_sums};
 use crate::arithmetic::{add_to, multiply_add};
 use crate::parallel::take;
-use crate::simd::Simd;
+use crate::simd::vector::cast_lanes;
+use crate::simd::{LANES, Simd, Vector, with_vector};
 use crate::sparse::{CsrView, Index};
 use crate::{Element, parallel};
 
-const ENTRIES_PER_THREAD: usize = 1 << 14;
+pub(super) const ENTRIES_PER_THREAD: usize = 1 << 14;
+/// The method is chosen for this many rows at once.
+const BLOCK: usize = 64;
+/// With rows up to this length on average, a vector for each would be half empty.
+const SHORT_ROW: usize = 5;
 
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub(crate) fn spmv<T: Element, I: Index>(simd: Simd, a: CsrView<T, I>, x: &[T], y: &mut [T]) {
+    assert_eq!(x.len(), a.cols);
+    // SAFETY: every column of a view is below `cols`.
+    let terms = unsafe { Terms::new(a.indices, a.values, x) };
     a.for_row_parts(ENTRIES_PER_THREAD, 1, y, |rows, y| {
-        #[cfg(target_arch = "x86_64")]
-        let done = super::avx2::leading_rows(simd, a, rows.clone(), x, y);
-        #[cfg(not(target_arch = "x86_64"))]
-        let done = 0;
-        scalar_rows(a, rows.start + done..rows.end, x, &mut y[done..]);
+        let indptr = &a.indptr[rows.start..=rows.end];
+        with_vector!(simd, T::Accumulator, zero => multiply(zero, terms, indptr, y));
     });
 }
 
-fn scalar_rows<T: Element, I: Index>(a: CsrView<T, I>, rows: Range<usize>, x: &[T], y: &mut [T]) {
-    assert_eq!(x.len(), a.cols);
-    // SAFETY: every column of a view is below `cols`.
-    let x_at = |col: I| unsafe { *x.get_unchecked(col.index()) };
-    for (entries, y) in a.each_row(rows).zip(y) {
-        let (cols, last_cols) = a.indices[entries.clone()].as_chunks::<2>();
-        let (values, last_values) = a.values[entries].as_chunks::<2>();
-        // Two sums hide the latency of the additions.
-        let (mut even, mut odd) = (T::Accumulator::ZERO, T::Accumulator::ZERO);
-        for (cols, values) in cols.iter().zip(values) {
-            even = multiply_add(even, values[0], x_at(cols[0]));
-            odd = multiply_add(odd, values[1], x_at(cols[1]));
+#[inline(always)]
+fn multiply<T: Element, I: Index, V: Vector<T::Accumulator>>(
+    zero: V,
+    terms: Terms<T, I>,
+    indptr: &[I],
+    y: &mut [T],
+) {
+    let mut products = Products::new();
+    for (block, y) in y.chunks_mut(BLOCK).enumerate() {
+        let indptr = &indptr[block * BLOCK..][..=y.len()];
+        let entries = indptr[0].index()..indptr[y.len()].index();
+        if entries.is_empty() {
+            y.fill(T::ZERO);
+        } else if entries.len() <= SHORT_ROW * y.len() {
+            let first = entries.start;
+            let products = products.of(zero, terms, entries);
+            let products_from = |entry: usize| products(entry - first);
+            sum_rows(zero, indptr, y, products_from);
+        } else {
+            sum_rows(
+                zero,
+                indptr,
+                y,
+                #[inline(always)]
+                |entry| terms.products(zero, entry),
+            );
         }
-        if let ([col], [value]) = (last_cols, last_values) {
-            even = multiply_add(even, *value, x_at(*col));
+    }
+}
+
+/// The products of a block's entries, computed in full vectors whatever the rows are.
+struct Products<S>([MaybeUninit<[S; LANES]>; SHORT_ROW * BLOCK / LANES + 1]);
+
+impl<S: Element> Products<S> {
+    #[inline(always)]
+    fn new() -> Self {
+        Self([MaybeUninit::uninit(); _])
+    }
+
+    /// Gives a function for the vector from any of the entries on, or from their end, counted from the first.
+    #[inline(always)]
+    fn of<T: Element<Accumulator = S>, I: Index, V: Vector<S>>(
+        &mut self,
+        zero: V,
+        terms: Terms<T, I>,
+        entries: Range<usize>,
+    ) -> impl Fn(usize) -> V + Copy {
+        let count = entries.len().div_ceil(LANES);
+        for (at, vector) in self.0[..count].iter_mut().enumerate() {
+            vector.write(terms.products(zero, entries.start + at * LANES).lanes());
         }
-        *y = even.plus(odd).cast();
+        self.0[count].write(zero.lanes());
+        // SAFETY: these vectors have just been written.
+        let products: &[[S; LANES]] =
+            unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), count + 1) };
+        let products = products.as_flattened();
+        move |at: usize| zero.load(&products[at..at.wrapping_add(LANES)].as_chunks().0[0])
+    }
+}
+
+/// Overwrites `y` with the sums of the rows' products.
+#[inline(always)]
+fn sum_rows<T: Element, I: Index, V: Vector<T::Accumulator>>(
+    zero: V,
+    indptr: &[I],
+    y: &mut [T],
+    products_from: impl Fn(usize) -> V + Copy,
+) {
+    let mut sums = [zero; LANES];
+    for (group, y) in y.chunks_mut(LANES).enumerate() {
+        let indptr = &indptr[group * LANES..][..=y.len()];
+        for (sums, ends) in sums.iter_mut().zip(indptr.windows(2)) {
+            *sums = lane_sums(zero, ends[0].index()..ends[1].index(), products_from);
+        }
+        let totals: [T; LANES] = cast_lanes(&V::totals(&sums).lanes());
+        match y.first_chunk_mut() {
+            Some(y) => *y = totals,
+            None => (0..LANES).take(y.len()).for_each(|row| y[row] = totals[row]),
+        }
     }
 }
 

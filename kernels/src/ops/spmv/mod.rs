@@ -2,13 +2,14 @@
 //!
 //! The derivatives are with respect to the stored values and `x`. As in JAX, nothing is conjugated.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
 pub(crate) mod cpu;
 pub mod cuda;
+mod prepared;
+mod terms;
 #[cfg(test)]
 mod tests;
 
+pub use self::prepared::Prepared;
 use super::spmm;
 use crate::arithmetic::add_to;
 use crate::simd::Simd;

@@ -1,52 +1,59 @@
-use crate::arithmetic::{add_to, with_sums};
+//! Each thread owns a stretch of the output, and writes it in one pass. For that, entries in no order
+//! are first dealt into buckets by their positions.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::writers::{InPlace, Streamed, Writer};
+use crate::arithmetic::with_sums;
 use crate::parallel::take;
-use crate::simd::{Simd, prefetch_run};
-use crate::sparse::SparseTensor;
-use crate::sparse::offsets::{PADDING, for_located_chunks};
+use crate::simd::Simd;
+use crate::sparse::deal::{Dealt, Entry, Keys, deal, most_bucket_bits};
+use crate::sparse::keys::width;
+use crate::sparse::offsets::{CHUNK, PADDING, for_located_chunks};
+use crate::sparse::{Index, SparseTensor};
 use crate::tensor::row_major_strides;
 use crate::{Element, Result, parallel};
 
-/// Entries that are added between two steps of clearing.
-const GROUP: usize = 32;
 const BYTES_PER_THREAD: usize = 1 << 18;
-/// An output of this size stays in the cache anyway.
-const CACHED_BYTES: usize = 1 << 17;
-const ENTRIES_PER_THREAD: usize = 1 << 13;
 
 /// Overwrites `out` with `values` at the positions of the entries of `x`.
+#[inline]
 pub(super) fn scatter<T: Element>(
     simd: Simd,
     x: &impl SparseTensor<T>,
     values: &[T],
     out: &mut [T],
 ) -> Result<()> {
-    with_sums(out, |sums| scatter_sums(simd, x, values, sums))
+    with_sums(out, |out| {
+        let block = x.shape()[x.addressed_dims()..].iter().product();
+        if out.is_empty() {
+        } else if block > 1 {
+            in_blocks(simd, x, values, block, out);
+        } else if size_of_val(out) <= simd.caches.second / 2 {
+            in_cache(simd, x, values, out);
+        } else {
+            in_memory(simd, x, values, out);
+        }
+    })
 }
 
-/// Each thread owns a stretch of `out`, and reads all entries that may fall in it.
-fn scatter_sums<S: Element, T: Element>(
+/// Calls `visit` with the offset, or `PADDING`, and the value of each of some entries without blocks.
+#[inline(always)]
+fn for_offsets<T: Element>(
     simd: Simd,
     x: &impl SparseTensor<T>,
     values: &[T],
-    mut out: &mut [S],
+    entries: Range<usize>,
+    mut visit: impl FnMut(usize, T::Accumulator),
 ) {
-    if out.is_empty() {
-        return;
-    }
-    let strides = row_major_strides(x.shape());
-    let block: usize = x.shape()[x.addressed_dims()..].iter().product();
-    let leading_stride = strides.first().copied().unwrap_or(1);
-    let count = parallel::part_count(size_of_val(out), BYTES_PER_THREAD);
-    let parts = parallel::ranges(out.len() / block, count)
-        .map(|blocks| (blocks.start * block, take(&mut out, blocks.len() * block)));
-    parallel::for_each(parts, |(start, out)| {
-        let leading = start / leading_stride..(start + out.len()).div_ceil(leading_stride);
-        let known = x.entries_within(leading);
-        let is_scattered = known.is_none() && size_of_val(out) > CACHED_BYTES;
-        // Clearing only as far as the entries have come leaves it in the cache, if they are sorted.
-        let mut cleared = if size_of_val(out) <= CACHED_BYTES { out.len() } else { 0 };
-        bytemuck::fill_zeroes(&mut out[..cleared]);
-        let entries = known.unwrap_or(0..values.len() / block);
+    if !x.try_for_offsets(
+        entries.clone(),
+        values,
+        #[inline(always)]
+        |at, value| visit(at, value.cast()),
+    ) {
+        let strides = row_major_strides(x.shape());
         for_located_chunks(
             simd,
             x,
@@ -54,120 +61,211 @@ fn scatter_sums<S: Element, T: Element>(
             entries,
             #[inline(always)]
             |first, [offsets]| {
-                let mut part = Part { start, block, out: &mut *out, cleared };
-                for (first, group) in (first..).step_by(GROUP).zip(offsets.chunks(GROUP)) {
-                    if is_scattered {
-                        group.iter().for_each(|offset| {
-                            prefetch_run(part.out, part.own(*offset).unwrap_or(0), 1)
-                        });
-                    }
-                    part.add(group, &values[first * block..]);
+                for (&at, value) in offsets.iter().zip(&values[first..]) {
+                    visit(at, value.cast());
                 }
-                cleared = part.cleared;
             },
         );
-        clear(&mut out[cleared..]);
+    }
+}
+
+#[inline]
+fn in_cache<T: Element>(
+    simd: Simd,
+    x: &impl SparseTensor<T>,
+    values: &[T],
+    out: &mut [T::Accumulator],
+) {
+    bytemuck::fill_zeroes(out);
+    for_offsets(
+        simd,
+        x,
+        values,
+        0..values.len(),
+        #[inline(always)]
+        move |at, value| {
+            if let Some(sum) = out.get_mut(at) {
+                *sum = sum.plus(value);
+            }
+        },
+    );
+}
+
+#[inline(never)]
+fn in_memory<T: Element>(
+    simd: Simd,
+    x: &impl SparseTensor<T>,
+    values: &[T],
+    out: &mut [T::Accumulator],
+) {
+    let offsets =
+        Offsets { x, strides: row_major_strides(x.shape()), len: out.len(), element: PhantomData };
+    let streams = simd.caches.favours_streaming(size_of_val(out));
+    if x.entries_within(0..0).is_none() && !offsets.look_sorted(values.len()) {
+        // Dealing an entry costs more than a hit in the last level, unless many threads share the work.
+        let threads = parallel::part_count(size_of_val(out), BYTES_PER_THREAD);
+        let is_sparse = values.len() <= out.len() / 32;
+        return if size_of_val(out) > simd.caches.last / 2 || is_sparse || threads >= 4 {
+            dealt(simd, &offsets, values, out, streams)
+        } else {
+            in_cache(simd, x, values, out)
+        };
+    }
+    for_stretches(x, 1, values.len(), out, |start, entries, out| {
+        if streams && x.is_ordered() {
+            let window = simd.caches.first / 4 / size_of::<T::Accumulator>();
+            write_entries(simd, x, values, entries, start, Streamed::new(out, window));
+        } else {
+            write_entries(simd, x, values, entries, start, InPlace::new(simd, out));
+        }
     });
 }
 
-/// One thread's stretch of the output, which begins at offset `start`.
-struct Part<'a, S> {
-    start: usize,
-    block: usize,
-    out: &'a mut [S],
-    cleared: usize,
-}
-
-impl<S: Element> Part<'_, S> {
-    /// The position in this stretch, unless the offset is another thread's or padding.
-    #[inline(always)]
-    fn own(&self, offset: usize) -> Option<usize> {
-        Some(offset.wrapping_sub(self.start)).filter(|&at| at < self.out.len())
-    }
-
-    #[inline(always)]
-    fn add<T: Element>(&mut self, offsets: &[usize], values: &[T]) {
-        let block = self.block;
-        if self.cleared < self.out.len() {
-            let ends = offsets.iter().map(|&offset| self.own(offset).map_or(0, |at| at + block));
-            let end = ends.fold(self.cleared, usize::max);
-            let end = end.next_multiple_of(64 / size_of::<S>()).min(self.out.len());
-            clear(&mut self.out[self.cleared..end]);
-            self.cleared = end;
-        }
-        if block == 1 {
-            for (&offset, value) in offsets.iter().zip(values) {
-                if let Some(at) = self.own(offset) {
-                    self.out[at] = self.out[at].plus(value.cast());
-                }
-            }
-        } else {
-            for (&offset, values) in offsets.iter().zip(values.chunks(block)) {
-                if let Some(at) = self.own(offset) {
-                    add_to(&mut self.out[at..], values);
-                }
-            }
-        }
-    }
-}
-
-/// Writes zeros.
-#[inline(always)]
-fn clear<T: Element>(out: &mut [T]) {
-    // Skylake servers have AVX-512 without VBMI. Their `memset` is slower than prefetched stores.
-    #[cfg(target_arch = "x86_64")]
-    let out = if is_x86_feature_detected!("avx512f") && !is_x86_feature_detected!("avx512vbmi") {
-        const AHEAD_BYTES: usize = 2048;
-        let mut lines = out.chunks_exact_mut(64 / size_of::<T>());
-        for line in &mut lines {
-            prefetch_run(line, AHEAD_BYTES / size_of::<T>(), 1);
-            line.fill(T::ZERO);
-        }
-        lines.into_remainder()
-    } else {
-        out
-    };
-    bytemuck::fill_zeroes(out);
-}
-
-/// Overwrites `values` with what `dense` holds at the positions of the entries of `x`.
-pub(super) fn gather<T: Element>(
+fn write_entries<T: Element>(
     simd: Simd,
     x: &impl SparseTensor<T>,
-    dense: &[T],
-    mut values: &mut [T],
+    values: &[T],
+    entries: Range<usize>,
+    start: usize,
+    mut writer: impl Writer<T::Accumulator>,
 ) {
-    if values.is_empty() {
-        return;
-    }
+    for_offsets(
+        simd,
+        x,
+        values,
+        entries,
+        #[inline(always)]
+        |at, value| writer.add(at.wrapping_sub(start), value),
+    );
+    writer.finish();
+}
+
+/// Runs `work` in parallel on stretches of `out`, with the offset of each and the entries that may fall in it.
+fn for_stretches<T: Element, S: Element>(
+    x: &impl SparseTensor<T>,
+    block: usize,
+    entries: usize,
+    mut out: &mut [S],
+    work: impl Fn(usize, Range<usize>, &mut [S]) + Sync,
+) {
+    let leading_stride: usize = x.shape().iter().skip(1).product();
+    let count = parallel::part_count(size_of_val(out), BYTES_PER_THREAD);
+    let parts = parallel::ranges(out.len() / block, count)
+        .map(|blocks| (blocks.start * block, take(&mut out, blocks.len() * block)));
+    parallel::for_each(parts, |(start, out)| {
+        let leading = start / leading_stride..(start + out.len()).div_ceil(leading_stride);
+        work(start, x.entries_within(leading).unwrap_or(0..entries), out);
+    });
+}
+
+fn in_blocks<T: Element>(
+    simd: Simd,
+    x: &impl SparseTensor<T>,
+    values: &[T],
+    block: usize,
+    out: &mut [T::Accumulator],
+) {
+    /// Blocks that are asked for together.
+    const GROUP: usize = 32;
     let strides = row_major_strides(x.shape());
-    let block: usize = x.shape()[x.addressed_dims()..].iter().product();
-    let count = parallel::part_count(values.len(), ENTRIES_PER_THREAD * block.min(8));
-    let parts = parallel::ranges(values.len() / block, count)
-        .map(|entries| (entries.clone(), take(&mut values, entries.len() * block)));
-    parallel::for_each(parts, |(entries, mut values)| {
+    for_stretches(x, block, values.len() / block, out, |start, entries, out| {
+        let mut writer = InPlace::new(simd, out);
         for_located_chunks(
             simd,
             x,
             [&strides],
             entries,
             #[inline(always)]
-            |_, [offsets]| {
-                let values = take(&mut values, offsets.len() * block);
-                offsets.iter().for_each(|&offset| prefetch_run(dense, offset, 1));
-                if block == 1 {
-                    for (value, &offset) in values.iter_mut().zip(offsets) {
-                        *value = dense.get(offset).copied().unwrap_or(T::ZERO);
-                    }
-                    return;
-                }
-                for (values, &offset) in values.chunks_mut(block).zip(offsets) {
-                    match offset {
-                        PADDING => values.fill(T::ZERO),
-                        _ => values.copy_from_slice(&dense[offset..][..block]),
+            |first, [offsets]| {
+                let mut blocks = values[first * block..].chunks(block);
+                for group in offsets.chunks(GROUP) {
+                    group.iter().for_each(|at| writer.prefetch(at.wrapping_sub(start)));
+                    for (at, values) in group.iter().zip(&mut blocks) {
+                        writer.add_block(at.wrapping_sub(start), values);
                     }
                 }
             },
         );
+        writer.finish();
     });
+}
+
+fn dealt<T: Element>(
+    simd: Simd,
+    offsets: &impl Keys,
+    values: &[T],
+    mut out: &mut [T::Accumulator],
+    streams: bool,
+) {
+    let in_first = (simd.caches.first / 2 / size_of::<T::Accumulator>()).ilog2();
+    let low_bits =
+        offsets.bits().saturating_sub(most_bucket_bits(simd.caches)).clamp(in_first, u32::BITS - 1);
+    let Dealt { entries, starts } = deal::<u32, T>(simd, offsets, low_bits, values);
+    let window = 1 << low_bits;
+    let count = parallel::part_count(size_of_val(out), BYTES_PER_THREAD);
+    let parts = parallel::ranges(out.len().div_ceil(window), count).map(|buckets| {
+        let len = out.len().min(buckets.len() * window);
+        (&starts[buckets.start..=buckets.end], take(&mut out, len))
+    });
+    parallel::for_each(parts, |(starts, out)| {
+        if streams {
+            write_buckets(&entries, starts, window, Streamed::new(out, window));
+        } else {
+            write_buckets(&entries, starts, window, InPlace::new(simd, out));
+        }
+    });
+}
+
+fn write_buckets<S: Element>(
+    entries: &[Entry<u32, S>],
+    starts: &[usize],
+    window: usize,
+    mut writer: impl Writer<S>,
+) {
+    for (bucket, ends) in starts.windows(2).enumerate() {
+        for entry in &entries[ends[0]..ends[1]] {
+            writer.add(bucket * window + (entry.key.index() & (window - 1)), entry.value);
+        }
+    }
+    writer.finish();
+}
+
+/// The entries' offsets in an output of `len` elements. Padding has the offset `len`.
+struct Offsets<'a, X, T> {
+    x: &'a X,
+    strides: Vec<usize>,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Element, X: SparseTensor<T>> Offsets<'_, X, T> {
+    /// Whether a sample of the entries is in order.
+    fn look_sorted(&self, entries: usize) -> bool {
+        let samples = (0..entries).step_by(entries / 32 + 1).map(|entry| {
+            let mut offset = [0];
+            self.x.locate(entry, &self.strides, &mut offset);
+            offset[0]
+        });
+        samples.filter(|&offset| offset != PADDING).is_sorted()
+    }
+}
+
+// SAFETY: no key is past `len`, and the tensor never changes while it is borrowed.
+unsafe impl<T: Element, X: SparseTensor<T>> Keys for Offsets<'_, X, T> {
+    fn bits(&self) -> u32 {
+        width(self.len + 1)
+    }
+
+    #[inline(always)]
+    fn write<K: Index>(&self, first: usize, lowest: u32, keys: &mut [K]) {
+        let mut offsets = [0; CHUNK];
+        for (first, keys) in (first..).step_by(CHUNK).zip(keys.chunks_mut(CHUNK)) {
+            self.x.locate(first, &self.strides, &mut offsets[..keys.len()]);
+            for (key, &offset) in keys.iter_mut().zip(&offsets) {
+                *key = (offset.min(self.len) as u64 >> lowest).cast();
+            }
+        }
+    }
+
+    fn prefetch(&self, _: usize) {}
 }

@@ -2,8 +2,10 @@
 
 mod cpu;
 pub mod cuda;
+mod gather;
 #[cfg(test)]
 mod tests;
+mod writers;
 
 use crate::arithmetic::cast_vec;
 use crate::simd::Simd;
@@ -38,7 +40,7 @@ pub fn vjp<T: Element>(
 ) -> Result<()> {
     check_dense("cotangent", cotangent, x.shape())?;
     check_dense("grad_values", grad_values, &[x.values().len()])?;
-    cpu::gather(Simd::best(), x, cotangent, grad_values);
+    gather::gather(Simd::best(), x, cotangent, grad_values);
     Ok(())
 }
 

@@ -11,7 +11,7 @@ fn check(random: &mut Random, x: &impl SparseTensor<f64>) {
     let gradient = vjp_reference(x, &cotangent).unwrap();
     for simd in Simd::available() {
         assert!(written(len, |out| cpu::scatter(simd, x, x.values(), out).unwrap()) == expected);
-        assert!(written(stored, |out| cpu::gather(simd, x, &cotangent, out)) == gradient);
+        assert!(written(stored, |out| gather::gather(simd, x, &cotangent, out)) == gradient);
     }
     let tangent = random.values(stored);
     let d_out = written(len, |out| jvp(x, &tangent, out).unwrap());
@@ -46,6 +46,8 @@ fn threads_share_the_output() {
         check_formats(random, &[401, 307], Layout::new(0, 2, 0), 30_000);
         check_formats(random, &[2, 211, 59, 5], Layout::new(1, 2, 1), 3000);
         check_formats(random, &[5, 4, 70, 90], Layout::new(2, 2, 0), 700);
+        check_formats(random, &[100_003], Layout::new(0, 1, 0), 3000);
+        check_formats(random, &[41, 53, 47], Layout::new(0, 3, 0), 3000);
     });
 }
 

@@ -1,7 +1,16 @@
 //! Run-time choice of the instruction set.
 
+mod stream;
+pub(crate) mod vector;
+pub(crate) mod words;
+
 use std::fmt;
 use std::sync::LazyLock;
+
+pub(crate) use self::stream::Stream;
+pub(crate) use self::vector::{LANES, Vector, with_vector};
+pub(crate) use self::words::{Words, with_words};
+use crate::{Caches, Element};
 
 /// An instruction set for which the CPU kernels are compiled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -9,6 +18,8 @@ use std::sync::LazyLock;
 pub enum SimdLevel {
     /// Whatever the compiler makes of plain code for the build's target.
     Portable,
+    /// NEON, on 64-bit Arm.
+    Neon,
     /// AVX2 with FMA, BMI2 and POPCNT.
     Avx2,
     /// AVX-512 F, BW, DQ and VL, and all that `Avx2` has.
@@ -27,47 +38,55 @@ impl fmt::Display for SimdLevel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Portable => "portable",
+            Self::Neon => "NEON",
             Self::Avx2 => "AVX2",
             Self::Avx512 => "AVX-512",
         })
     }
 }
 
-/// Proof that this CPU has a level's instructions.
+/// Proof that this CPU has a level's instructions, and the caches that a kernel should plan for.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Simd(SimdLevel);
+pub(crate) struct Simd {
+    level: SimdLevel,
+    pub(crate) caches: &'static Caches,
+}
 
 impl Simd {
     #[inline]
     pub(crate) fn best() -> Self {
-        static BEST: LazyLock<SimdLevel> = LazyLock::new(detect);
-        Self(*BEST)
+        static BEST: LazyLock<Simd> =
+            LazyLock::new(|| Simd { level: detect(), caches: Caches::detected() });
+        *BEST
     }
 
-    /// Every level that this CPU can run, so that tests reach each path.
+    /// Every level that this CPU can run with tiny caches, and then the best with the real ones. So
+    /// tests reach each path.
     #[cfg(test)]
     pub(crate) fn available() -> impl Iterator<Item = Self> {
-        [SimdLevel::Portable, SimdLevel::Avx2, SimdLevel::Avx512]
+        use SimdLevel::*;
+        let best = Self::best();
+        [Portable, Neon, Avx2, Avx512]
             .into_iter()
-            .filter(|&level| level <= Self::best().0)
-            .map(Self)
+            .filter(move |&level| level == best.level || level < best.level && level != Neon)
+            .map(|level| Self { level, caches: &Caches::TINY })
+            .chain([best])
     }
 
     #[inline]
     pub(crate) fn level(self) -> SimdLevel {
-        self.0
+        self.level
     }
 
-    /// This level, lowered to `level` if it is above.
     #[inline]
-    pub(crate) fn at_most(self, level: SimdLevel) -> Self {
-        Self(self.0.min(level))
+    pub(crate) fn at_most_avx2(self) -> Self {
+        Self { level: self.level.min(SimdLevel::Avx2), ..self }
     }
 
     /// Runs `work` compiled for this level. Only inlined code gains, so mark it `#[inline(always)]`.
     #[inline]
     pub(crate) fn run<R>(self, work: impl FnOnce() -> R) -> R {
-        match self.0 {
+        match self.level {
             // SAFETY: a `Simd` only ever holds a level that was detected.
             #[cfg(target_arch = "x86_64")]
             SimdLevel::Avx512 => unsafe { with_avx512(work) },
@@ -81,13 +100,13 @@ impl Simd {
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,bmi1,bmi2,popcnt")]
-fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+pub(crate) fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
-fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+pub(crate) fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
@@ -102,8 +121,48 @@ pub(crate) fn prefetch<T>(address: *const T) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, and changes nothing that a program can see.
+    unsafe {
+        std::arch::asm!(
+            "prfm pldl1keep, [{}]",
+            in(reg) address,
+            options(nostack, preserves_flags, readonly),
+        );
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
+}
+
+/// Defines safe methods whose bodies use the intrinsics of a type of vector.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! proven {
+    ($(fn $name:ident($($argument:tt)*) -> $result:ty $body:block)+) => {$(
+        #[inline(always)]
+        fn $name($($argument)*) -> $result {
+            // SAFETY: a value of the type proves that the CPU has the instructions.
+            unsafe { $body }
+        }
+    )+};
+}
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(crate) use proven;
+
+/// Unsigned integers as `usize`.
+///
+/// Loops that look values up are bound by their loads, so several integers are read at once.
+#[inline(always)]
+pub(crate) fn indices<T: Element>(integers: &[T; LANES]) -> [usize; LANES] {
+    let (words, _) = bytemuck::cast_slice::<T, u8>(integers).as_chunks();
+    let bits = 8 * size_of::<T>();
+    let mut indices = [0; LANES];
+    for (lane, index) in indices.iter_mut().enumerate() {
+        let word = u64::from_ne_bytes(words[lane * bits / 64]);
+        let before = lane * bits % 64;
+        let shift = if cfg!(target_endian = "little") { before } else { 64 - bits - before };
+        *index = (word >> shift & u64::MAX >> (64 - bits)) as usize;
+    }
+    indices
 }
 
 /// Runs a block at a SIMD level, with a constant that says if the level has a fused multiply-add.
@@ -122,9 +181,6 @@ macro_rules! with_fma {
     };
 }
 pub(crate) use with_fma;
-
-/// From this size on, an array that is read at random is worth prefetching.
-pub(crate) const PREFETCH_FROM_BYTES: usize = 2 << 20;
 
 /// Asks for the cache lines of `slice[start..][..len]`, which need not be in bounds.
 #[inline(always)]
@@ -145,5 +201,6 @@ fn detect() -> SimdLevel {
             return if wide { SimdLevel::Avx512 } else { SimdLevel::Avx2 };
         }
     }
-    SimdLevel::Portable
+    let has_neon = cfg!(all(target_arch = "aarch64", target_feature = "neon"));
+    if has_neon && cfg!(target_endian = "little") { SimdLevel::Neon } else { SimdLevel::Portable }
 }

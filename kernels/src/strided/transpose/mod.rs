@@ -1,5 +1,10 @@
 //! Copies a tile into a buffer, turning it so that its first axis becomes contiguous.
 
+#[cfg_attr(target_arch = "x86_64", path = "avx2.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "neon.rs")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod native;
+
 use std::ops::Range;
 
 use crate::simd::{LINE, Simd, prefetch};
@@ -21,15 +26,15 @@ pub(super) struct Transposition {
 impl Transposition {
     /// # Safety
     /// The elements, of `size` bytes, are readable in the source and writable in the target.
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(unused_variables))]
     pub(super) unsafe fn run(self, simd: Simd, size: usize) {
-        #[cfg(target_arch = "x86_64")]
-        if simd.level() >= crate::SimdLevel::Avx2 && self.source_steps[1] == size as isize {
-            // SAFETY: `simd` proves that the CPU has AVX2, and the source's rows are contiguous.
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        if simd.level() > crate::SimdLevel::Portable && self.source_steps[1] == size as isize {
+            // SAFETY: `simd` proves that the CPU has AVX2 or NEON, and the source's rows are contiguous.
             unsafe {
                 match size {
-                    4 => return avx2::turn_words(self),
-                    8 => return avx2::turn_double_words(self),
+                    4 => return native::turn_words(self),
+                    8 => return native::turn_double_words(self),
                     _ => {}
                 }
             }
@@ -98,72 +103,5 @@ impl Transposition {
     #[inline(always)]
     fn target_at(self, byte: usize, j: usize) -> *mut u8 {
         self.target.wrapping_add(j * self.target_pitch + byte)
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::*;
-
-    use super::{SIDE, Transposition};
-
-    /// Loading the halves of a vector from different rows saves the shuffles across halves.
-    #[inline]
-    #[target_feature(enable = "avx2")]
-    unsafe fn load(tile: Transposition, low_row: usize, high_row: usize, j: usize) -> __m256i {
-        // SAFETY: the caller has 16 bytes from column `j` in both rows.
-        unsafe {
-            _mm256_loadu2_m128i(
-                tile.source_at(high_row, j).cast(),
-                tile.source_at(low_row, j).cast(),
-            )
-        }
-    }
-
-    #[target_feature(enable = "avx2")]
-    pub(super) unsafe fn turn_words(tile: Transposition) {
-        // SAFETY: every load and store lies in a square of the tile.
-        unsafe {
-            tile.by_squares::<4>(|i, j| {
-                for j in [j, j + SIDE / 2] {
-                    let (a, b) = (load(tile, i, i + 4, j), load(tile, i + 1, i + 5, j));
-                    let (c, d) = (load(tile, i + 2, i + 6, j), load(tile, i + 3, i + 7, j));
-                    let low = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
-                    let high = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
-                    for (j, (ab, cd)) in [(j, low), (j + 2, high)] {
-                        _mm256_storeu_si256(
-                            tile.target_at(4 * i, j).cast(),
-                            _mm256_unpacklo_epi64(ab, cd),
-                        );
-                        _mm256_storeu_si256(
-                            tile.target_at(4 * i, j + 1).cast(),
-                            _mm256_unpackhi_epi64(ab, cd),
-                        );
-                    }
-                }
-            });
-        }
-    }
-
-    #[target_feature(enable = "avx2")]
-    pub(super) unsafe fn turn_double_words(tile: Transposition) {
-        // SAFETY: every load and store lies in a square of the tile.
-        unsafe {
-            tile.by_squares::<8>(|i, j| {
-                for j in [j, j + 2, j + 4, j + 6] {
-                    for i in [i, i + SIDE / 2] {
-                        let (a, b) = (load(tile, i, i + 2, j), load(tile, i + 1, i + 3, j));
-                        _mm256_storeu_si256(
-                            tile.target_at(8 * i, j).cast(),
-                            _mm256_unpacklo_epi64(a, b),
-                        );
-                        _mm256_storeu_si256(
-                            tile.target_at(8 * i, j + 1).cast(),
-                            _mm256_unpackhi_epi64(a, b),
-                        );
-                    }
-                }
-            });
-        }
     }
 }

@@ -1,0 +1,112 @@
+//! Merging a vector of entries at a time, for keys and values of four bytes.
+
+use std::ops::Range;
+
+use super::merge::{List, Merge, Room};
+use crate::simd::Words;
+use crate::sparse::Index;
+use crate::{DType, Element};
+
+/// Stands in the lanes past the end of a run. No key is this large.
+const END: u32 = u32::MAX;
+/// A vector from the second row on is all `END`. One that starts `n` earlier has `n` zeros first.
+static ENDS: [[u32; 16]; 2] = [[0; 16], [END; 16]];
+
+/// Writes the union of two runs from place `len` on, and returns its end.
+#[inline(always)]
+pub(super) fn merge<const N: usize, W: Words<N>, K: Index, T: Element>(
+    zero: W,
+    Merge { a, b }: Merge<K, T>,
+    [mut in_a, mut in_b]: [Range<usize>; 2],
+    out: &mut Room<K, T>,
+    mut len: usize,
+) -> usize {
+    let mut left = in_a.len() + in_b.len();
+    let mut last = Lanes { keys: zero.load(&[END; N]), values: zero };
+    while left > 0 {
+        // Against the reversed `b`, the lesser of each lane are the least entries, rising and then falling.
+        let next_a = Lanes::load(zero, a, &in_a);
+        let next_b = Lanes::load(zero, b, &in_b).shuffle(|lane| N - 1 - lane);
+        let from_b = next_a.keys.min(next_b.keys).equals(next_b.keys);
+        let taken = zero.bits(from_b).count_ones() as usize;
+        in_a.start += N - taken;
+        in_b.start += taken;
+
+        let mut next = next_a.replace(from_b, next_b);
+        if N > 8 {
+            next = next.order_at::<8>(0xff00);
+        }
+        next = next.order_at::<4>(0xf0f0).order_at::<2>(0xcccc).order_at::<1>(0xaaaa);
+
+        // Of two equal keys the second takes the sum, and replaces the first even if that is stored.
+        let rotated = next.shuffle(|lane| lane + N - 1);
+        let before = rotated.replace(zero.mask(1), last);
+        last = rotated;
+        let is_repeat = next.keys.equals(before.keys);
+        let sums = match T::DTYPE {
+            DType::F32 => next.values.plus_floats(before.values),
+            _ => next.values.plus(before.values),
+        };
+        let valid = (1 << left.min(N)) - 1;
+        let repeats = zero.bits(is_repeat) & valid;
+        let kept = valid & !(repeats >> 1);
+        len -= (repeats & 1) as usize;
+        next.keys.compress(kept).store(&mut out.keys[len..len + N].as_chunks_mut().0[0]);
+        let values = next.values.replace(is_repeat, sums);
+        values.compress(kept).store(&mut out.values[len..len + N].as_chunks_mut().0[0]);
+        len += kept.count_ones() as usize;
+        left = left.saturating_sub(N);
+    }
+    len
+}
+
+#[derive(Clone, Copy)]
+struct Lanes<const N: usize, W> {
+    keys: W,
+    values: W,
+}
+
+impl<const N: usize, W: Words<N>> Lanes<N, W> {
+    /// The first entries of a run. The load runs on into the next run, whose keys become `END`.
+    #[inline(always)]
+    fn load<K: Index, T: Element>(zero: W, list: List<K, T>, run: &Range<usize>) -> Self {
+        let ends = &ENDS.as_flattened()[16 - (run.end - run.start).min(N)..];
+        let ends = zero.load(&ends[..N].as_chunks().0[0]);
+        let keys = load_padded(zero, list.keys, run.start).max(ends);
+        Self { keys, values: load_padded(zero, list.values, run.start) }
+    }
+
+    #[inline(always)]
+    fn shuffle(self, source_of: impl Fn(usize) -> usize + Copy) -> Self {
+        Self { keys: self.keys.shuffle(source_of), values: self.values.shuffle(source_of) }
+    }
+
+    #[inline(always)]
+    fn replace(self, mask: W::Mask, other: Self) -> Self {
+        Self {
+            keys: self.keys.replace(mask, other.keys),
+            values: self.values.replace(mask, other.values),
+        }
+    }
+
+    /// Of each two lanes this far apart, the one in `upper` gets the greater key.
+    #[inline(always)]
+    fn order_at<const DISTANCE: usize>(self, upper: u32) -> Self {
+        let other = self.shuffle(|lane| lane ^ DISTANCE);
+        let upper = self.keys.mask(upper);
+        let keys = self.keys.min(other.keys).replace(upper, self.keys.max(other.keys));
+        Self { keys, values: other.values.replace(keys.equals(self.keys), self.values) }
+    }
+}
+
+#[inline(always)]
+fn load_padded<const N: usize, W: Words<N>, T: Element>(zero: W, list: &[T], start: usize) -> W {
+    #[cold]
+    fn padded<const N: usize, T: Element>(end: &[T]) -> [T; N] {
+        std::array::from_fn(|lane| end.get(lane).copied().unwrap_or(T::ZERO))
+    }
+    match list.get(start..start.wrapping_add(N)) {
+        Some(lanes) => zero.load(&lanes.as_chunks().0[0]),
+        None => zero.load(&padded(&list[start..])),
+    }
+}

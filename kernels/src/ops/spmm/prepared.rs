@@ -1,0 +1,168 @@
+//! A matrix that is rearranged once for many products with dense matrices of one width.
+
+use std::ops::Range;
+
+use super::cpu::{PRODUCTS_PER_THREAD, Places, Product, for_tiles, needs_prefetching};
+use super::passes;
+use crate::ops::spmv;
+use crate::parallel::{balanced_ranges, take};
+use crate::simd::Simd;
+use crate::sparse::{Csr, CsrView, Index};
+use crate::tensor::check_dense;
+use crate::{Buffer, Element, Result, parallel};
+
+/// Rows are reordered within blocks of this many, so that `c` is still written nearly in order.
+const BLOCK: usize = 1 << u8::BITS;
+
+/// A copy of a matrix, rearranged so that [`spmm`](super::spmm) is faster.
+///
+/// Neighbouring rows are sorted by length, so the CPU can predict where each ends. Where the matrix
+/// suits, its columns are cut into bands whose rows of `b` fit a cache.
+///
+/// ```
+/// use opbench_kernels::ops::spmm::Prepared;
+/// use opbench_kernels::sparse::Csr;
+///
+/// let a = Csr::<f32>::new([1, 2], [0, 2], [0, 1], [1.0, 10.0])?;
+/// let a = Prepared::new(&a, 3);
+/// let mut c = [0.0; 3];
+/// a.multiply(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], &mut c)?;
+/// assert_eq!(c, [41.0, 52.0, 63.0]);
+/// # Ok::<(), opbench_kernels::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Prepared<T: Element, I: Index = u32> {
+    shape: [usize; 2],
+    n: usize,
+    form: Form<T, I>,
+}
+
+#[derive(Debug, Clone)]
+enum Form<T: Element, I: Index> {
+    ForVector(spmv::Prepared<T, I>),
+    Bands(Vec<Band<T, I>>),
+}
+
+/// The entries of one band of columns.
+#[derive(Debug, Clone)]
+struct Band<T: Element, I: Index> {
+    /// Each block's rows, from the longest to the shortest.
+    sorted: Csr<T, I>,
+    /// Where each of those rows belongs in its block.
+    places: Vec<u8>,
+}
+
+impl<T: Element, I: Index> Prepared<T, I> {
+    /// Prepares `a` for this machine's caches, and for dense matrices of `n` columns.
+    ///
+    /// The order in which a row is added up, and so its rounding, can depend on the machine.
+    pub fn new(a: &Csr<T, I>, n: usize) -> Self {
+        Self::for_machine(Simd::best(), a.view(), n)
+    }
+
+    pub(super) fn for_machine(simd: Simd, a: CsrView<T, I>, n: usize) -> Self {
+        let form = match (n, passes::for_prepared(simd.caches, a, n)) {
+            (1, _) => Form::ForVector(spmv::Prepared::for_machine(simd, a)),
+            (_, 1) => Form::Bands(vec![Band::new(a)]),
+            (_, count) => {
+                let bands = a.bands(0..a.rows(), count).into_iter();
+                Form::Bands(bands.map(|band| Band::new(band.view())).collect())
+            }
+        };
+        Self { shape: [a.rows(), a.cols], n, form }
+    }
+
+    /// The numbers of rows and columns of the sparse matrix.
+    pub fn shape(&self) -> [usize; 2] {
+        self.shape
+    }
+
+    /// Overwrites `c`, of shape `[rows, n]`, with the matrix times `b`, of shape `[cols, n]`.
+    ///
+    /// # Errors
+    /// If `b` or `c` has the wrong length.
+    pub fn multiply(&self, b: &[T], c: &mut [T]) -> Result<()> {
+        check_dense("b", b, &[self.shape[1], self.n])?;
+        check_dense("c", c, &[self.shape[0], self.n])?;
+        self.multiply_with(Simd::best(), b, c);
+        Ok(())
+    }
+
+    pub(super) fn multiply_with(&self, simd: Simd, b: &[T], mut c: &mut [T]) {
+        let bands = match &self.form {
+            Form::ForVector(a) => return a.multiply_with(simd, b, c),
+            Form::Bands(_) if c.is_empty() => return,
+            Form::Bands(bands) => bands,
+        };
+        let Self { shape: [rows, _], n, .. } = *self;
+        let row_of = |block: usize| rows.min(block * BLOCK);
+        let work_before = |block: usize| -> usize {
+            bands.iter().map(|band| band.sorted.view().work_before(row_of(block))).sum()
+        };
+        let blocks = rows.div_ceil(BLOCK);
+        let least = (PRODUCTS_PER_THREAD / n.max(16)).max(1);
+        let count = parallel::part_count(work_before(blocks), least).min(blocks);
+        let parts = balanced_ranges(blocks, count, work_before).map(|blocks| {
+            let rows = row_of(blocks.start)..row_of(blocks.end);
+            (rows.clone(), take(&mut c, rows.len() * n))
+        });
+        parallel::for_each(parts, |(rows, c)| {
+            // A band's rows of `b` are worth loading only if many rows use them.
+            let together = if bands.len() > 1 { rows.len().max(1) } else { BLOCK };
+            for (first, c) in rows.step_by(together).zip(c.chunks_mut(together * n)) {
+                multiply_rows(simd, bands, b, n, first..first + c.len() / n, c);
+            }
+        });
+    }
+}
+
+fn multiply_rows<T: Element, I: Index>(
+    simd: Simd,
+    bands: &[Band<T, I>],
+    b: &[T],
+    n: usize,
+    rows: Range<usize>,
+    c: &mut [T],
+) {
+    let prefetches = needs_prefetching(simd.caches, &b[..b.len() / bands.len()]);
+    for_tiles::<T>(n, |columns| {
+        for (at, band) in bands.iter().enumerate() {
+            let product = Product { simd, a: band.sorted.view(), b, n, prefetches };
+            for (first, c) in rows.clone().step_by(BLOCK).zip(c.chunks_mut(BLOCK * n)) {
+                let rows = first..rows.end.min(first + BLOCK);
+                let places = Places::Given { places: &band.places[rows.clone()], adds: at > 0 };
+                product.tile(rows, columns.clone(), places, c);
+            }
+        }
+    });
+}
+
+impl<T: Element, I: Index> Band<T, I> {
+    fn new(a: CsrView<T, I>) -> Self {
+        let mut sorted = Csr::<T, I> {
+            shape: [a.rows(), a.cols],
+            indptr: Buffer::zeros(a.rows() + 1),
+            indices: Buffer::zeros(a.indices.len()),
+            values: Buffer::zeros(a.values.len()),
+            coalesced: false,
+        };
+        let mut places = Vec::from_iter((0..a.rows()).map(|row| (row % BLOCK) as u8));
+        let mut end = 0;
+        for (first, places) in (0..).step_by(BLOCK).zip(places.chunks_mut(BLOCK)) {
+            let entries_of = |place: u8| {
+                let row = first + usize::from(place);
+                a.entries(row..row + 1)
+            };
+            places.sort_by_key(|&place| std::cmp::Reverse(entries_of(place).len()));
+            for (row_end, &place) in sorted.indptr[first + 1..].iter_mut().zip(&*places) {
+                let from = entries_of(place);
+                let to = end..end + from.len();
+                end = to.end;
+                *row_end = I::from_index(end);
+                sorted.indices[to.clone()].copy_from_slice(&a.indices[from.clone()]);
+                sorted.values[to].copy_from_slice(&a.values[from]);
+            }
+        }
+        Self { sorted, places }
+    }
+}

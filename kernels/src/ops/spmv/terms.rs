@@ -1,0 +1,84 @@
+//! The products of a list of entries with `x`, a vector at a time.
+
+use std::ops::Range;
+
+use crate::Element;
+use crate::arithmetic::multiply_add;
+use crate::simd::{LANES, Vector, indices};
+
+/// Entries with columns of the integer type `C`, and the `x` that they index.
+#[derive(Clone, Copy)]
+pub(super) struct Terms<'a, T, C> {
+    columns: &'a [C],
+    values: &'a [T],
+    x: &'a [T],
+}
+
+impl<'a, T: Element, C: Element> Terms<'a, T, C> {
+    /// # Safety
+    /// Every column lies within `x`.
+    #[inline(always)]
+    pub(super) unsafe fn new(columns: &'a [C], values: &'a [T], x: &'a [T]) -> Self {
+        Self { columns, values: &values[..columns.len()], x }
+    }
+
+    /// The products of the entries from `first` on, with zeros past the end of the list.
+    #[inline(always)]
+    pub(super) fn products<V: Vector<T::Accumulator>>(self, zero: V, first: usize) -> V {
+        // No position in a slice is near enough to `usize::MAX` to wrap.
+        let entries = first..first.wrapping_add(LANES);
+        match (self.columns.get(entries.clone()), self.values.get(entries)) {
+            (Some(columns), Some(values)) => {
+                // SAFETY: as the caller of `new` has promised.
+                let x = unsafe { gather(zero, self.x, &columns.as_chunks().0[0]) };
+                x.times(zero.load(&values.as_chunks().0[0]))
+            }
+            _ => zero.load(&self.last_products(first)),
+        }
+    }
+
+    #[cold]
+    fn last_products(self, first: usize) -> [T::Accumulator; LANES] {
+        let mut products = [T::Accumulator::ZERO; LANES];
+        for (product, entry) in products.iter_mut().zip(first..self.columns.len()) {
+            let x = self.x[self.columns[entry].cast::<u64>() as usize];
+            *product = multiply_add(*product, self.values[entry], x);
+        }
+        products
+    }
+}
+
+/// A vector whose lanes add up to the products of some entries.
+///
+/// The last vector runs on past them and is masked, which saves unpredictable branches.
+#[inline(always)]
+pub(super) fn lane_sums<S: Element, V: Vector<S>>(
+    zero: V,
+    Range { start: mut entry, end }: Range<usize>,
+    products_from: impl Fn(usize) -> V,
+) -> V {
+    let mut sums = zero;
+    while entry + LANES < end {
+        sums = sums.plus(products_from(entry));
+        entry += LANES;
+    }
+    sums.plus(products_from(entry).first(end - entry))
+}
+
+/// Reads `x` with scalar loads. Gather instructions are twice as slow on many CPUs.
+///
+/// # Safety
+/// Every position lies within `x`.
+#[inline(always)]
+pub(super) unsafe fn gather<S: Element, V: Vector<S>, T: Element, C: Element>(
+    zero: V,
+    x: &[T],
+    positions: &[C; LANES],
+) -> V {
+    let mut lanes = [T::ZERO; LANES];
+    for (lane, at) in lanes.iter_mut().zip(indices(positions)) {
+        // SAFETY: as the caller promises.
+        *lane = unsafe { *x.get_unchecked(at) };
+    }
+    zero.load(&lanes)
+}
