@@ -164,12 +164,13 @@ def torch_bag(a: Sparse, b: Tensor) -> Call:
 
 @op("sddmm")
 def sddmm(a: Sparse, x: Tensor, y: Tensor, out: Tensor) -> Call:
-    # The result's values are `out`. They must start finite, as they are scaled by 0.
-    result, y_t = torch.sparse_csr_tensor(a.indptr, a.indices, out.zero_(), a.shape), y.T
+    # The result's values are scaled by 0, so they must be finite. `out` may hold NaN at any call.
+    dots, y_t = torch.zeros_like(out), y.T
+    result = torch.sparse_csr_tensor(a.indptr, a.indices, dots, a.shape)
 
     def call() -> None:
         torch.sparse.sampled_addmm(result, x, y_t, beta=0, out=result)
-        out.mul_(a.values)
+        torch.mul(dots, a.values, out=out)
 
     return call
 
