@@ -17,7 +17,7 @@ configs! {
 
     /// 1% of the cells, which fits in the caches.
     pub(crate) SMALL { (rows, cols, nnz, pattern) in [(4096, 4096, 167_773, "uniform")] }
-    LARGE { (rows, cols, nnz, pattern) in [(100_000, 100_000, 2_000_000, "uniform")] }
+    pub(crate) LARGE { (rows, cols, nnz, pattern) in [(100_000, 100_000, 2_000_000, "uniform")] }
     REGULAR = SMALL * { tags = ["short"] } + LARGE * { tags = ["long"] };
     pub(crate) MATRICES = REGULAR + IRREGULAR * { tags = ["irregular"] };
     /// The columns of the dense matrices.
@@ -30,7 +30,7 @@ configs! {
 
 fuzzed_params! {
     /// Any proportions, with rows that are even, skewed or clustered.
-    IRREGULAR {
+    pub(crate) IRREGULAR {
         rows in loguniform(256..=1 << 16),
         cols in loguniform(256..=1 << 16),
         nnz in loguniform(1 << 12..=1 << 20),

@@ -48,3 +48,23 @@ impl Output for FaerCsr {
         Csr::<f32>::new([a.nrows(), a.ncols()], a.row_ptr(), a.col_idx(), a.val()).to_data()
     }
 }
+
+pub(crate) fn sprs_spmv(a: &Csr<f32>, x: &[f32], y: &mut [f32]) -> impl FnMut() {
+    let a = sprs_view(a);
+    move || {
+        y.fill(0.0);
+        sprs::prod::mul_acc_mat_vec_csr(a, x, &mut *y);
+    }
+}
+
+pub(crate) fn sprs_spmm(
+    a: &Csr<f32>,
+    b: ArrayView2<f32>,
+    mut c: ArrayViewMut2<f32>,
+) -> impl FnMut() {
+    let a = sprs_view(a);
+    move || {
+        c.fill(0.0);
+        sprs::prod::csr_mulacc_dense_rowmaj(a, b, c.view_mut());
+    }
+}

@@ -11,6 +11,7 @@ mod dot_general;
 mod elementwise;
 mod histogram;
 mod libraries;
+mod prepared;
 mod sddmm;
 mod sparse_add;
 mod sparse_cat;

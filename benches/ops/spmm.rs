@@ -11,12 +11,8 @@ use crate::common::*;
 #[op_bench(#[dense(a.cols(), n)] b, #[out(a.rows(), n)] c)]
 mod spmm {
     #[op_bench(baseline)]
-    fn sprs(a: &Csr<f32>, b: ArrayView2<f32>, mut c: ArrayViewMut2<f32>) -> impl FnMut() {
-        let a = sprs_view(a);
-        move || {
-            c.fill(0.0);
-            sprs::prod::csr_mulacc_dense_rowmaj(a, b, c.view_mut());
-        }
+    fn sprs(a: &Csr<f32>, b: ArrayView2<f32>, c: ArrayViewMut2<f32>) -> impl FnMut() {
+        sprs_spmm(a, b, c)
     }
 
     /// `faer` reads `b` a column at a time, so it gets a column-major copy.

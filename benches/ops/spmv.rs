@@ -12,11 +12,7 @@ use crate::common::*;
 mod spmv {
     #[op_bench(baseline)]
     fn sprs(a: &Csr<f32>, x: &[f32], y: &mut [f32]) -> impl FnMut() {
-        let a = sprs_view(a);
-        move || {
-            y.fill(0.0);
-            sprs::prod::mul_acc_mat_vec_csr(a, x, &mut *y);
-        }
+        sprs_spmv(a, x, y)
     }
 
     #[op_bench]

@@ -1,6 +1,6 @@
 //! From COO into an existing dense array. The large matrix would fill 40 GB, so it has no row here.
 //!
-//! `sprs` and `faer` take CSR, which they get in set-up.
+//! `sprs` and `faer` take CSR, which they get in set-up. So does `opbench_csr`.
 
 use faer::sparse::{CreationError, Triplet};
 
@@ -28,6 +28,12 @@ mod to_dense {
             out.fill(0.0);
             x.triplet_iter().for_each(|Triplet { row, col, val }| out[[row, col]] = *val);
         })
+    }
+
+    #[op_bench(configs = SMALL * CPU)]
+    fn opbench_csr(x: &Coo<f32>, out: &mut [f32]) -> Result<impl FnMut() -> Done> {
+        let x = ops::coo_to_csr::coo_to_csr(x)?;
+        Ok(move || ops::to_dense::to_dense(&x, out))
     }
 
     #[op_bench(baseline, configs = SMALL * CUDA)]
