@@ -190,6 +190,16 @@ pub(crate) fn prefetch_run<T>(slice: &[T], start: usize, len: usize) {
     }
 }
 
+/// As [`prefetch_run`], for `len` elements of a row, from column `start` on, of a matrix with `n` columns.
+#[inline(always)]
+pub(crate) fn prefetch_tile<T>(matrix: &[T], n: usize, row: usize, start: usize, len: usize) {
+    prefetch_run(matrix, row * n + start, len);
+    // Such a tile can reach into one more line.
+    if !(n * size_of::<T>()).is_multiple_of(LINE) {
+        prefetch_run(matrix, row * n + start + len - 1, 1);
+    }
+}
+
 fn detect() -> SimdLevel {
     #[cfg(target_arch = "x86_64")]
     {

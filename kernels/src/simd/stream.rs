@@ -5,21 +5,14 @@ use std::marker::PhantomData;
 use super::{LINE, prefetch};
 use crate::Element;
 
-/// The most bytes that [`Stream::room`] gives at once.
-const ROOM: usize = 2048;
-/// From this length on, a piece goes from its source to memory without a stop in the stage.
-const DIRECT_FROM: usize = 512;
 const PREFETCH_BYTES: usize = 1024;
 
-#[repr(align(64))]
-struct Stage([u8; LINE + 2 * ROOM]);
-
-/// Such stores are fast only for whole lines, so short pieces are gathered in a stage first.
+/// Such stores are fast only for whole lines, so the ends of pieces are gathered in a stage first.
 ///
 /// The output is complete when the stream is dropped.
 pub(crate) struct Stream<'a, T> {
-    stage: Stage,
-    /// Where the stage's first byte belongs. This is the start of a line.
+    stage: [u8; LINE],
+    /// Where the stage belongs. This is the start of a line.
     line: *mut u8,
     /// The bytes of the first line that lie before the output.
     skipped: usize,
@@ -31,12 +24,10 @@ pub(crate) struct Stream<'a, T> {
 }
 
 impl<'a, T: Element> Stream<'a, T> {
-    pub(crate) const ROOM: usize = ROOM / size_of::<T>();
-
     pub(crate) fn new(out: &'a mut [T]) -> Self {
         let skipped = out.as_ptr().addr() % LINE;
         Self {
-            stage: Stage([0; _]),
+            stage: [0; LINE],
             left: size_of_val(out),
             line: out.as_mut_ptr().cast::<u8>().wrapping_sub(skipped),
             skipped,
@@ -48,72 +39,41 @@ impl<'a, T: Element> Stream<'a, T> {
     /// Writes the next elements of the output.
     #[inline(always)]
     pub(crate) fn write(&mut self, elements: &[T]) {
-        let bytes = bytemuck::cast_slice(elements);
-        if bytes.len() < DIRECT_FROM {
-            return self.stage(bytes.len()).copy_from_slice(bytes);
+        let mut bytes: &[u8] = bytemuck::cast_slice(elements);
+        self.left = self.left.checked_sub(bytes.len()).expect("the output has room");
+        if self.staged > 0 {
+            let head;
+            (head, bytes) = bytes.split_at(bytes.len().min(LINE - self.staged));
+            self.stage[self.staged..][..head.len()].copy_from_slice(head);
+            self.staged += head.len();
+            if self.staged < LINE {
+                return;
+            }
+            // SAFETY: all staged bytes but the skipped ones lie in the output, as checked above.
+            unsafe {
+                match self.skipped {
+                    0 => store_lines(&[self.stage], self.line),
+                    skipped => store_bytes(&self.stage[skipped..], self.line.wrapping_add(skipped)),
+                }
+            }
+            self.line = self.line.wrapping_add(LINE);
+            self.skipped = 0;
         }
-        let (head, rest) = bytes.split_at(LINE - self.staged % LINE);
-        let (lines, tail) = rest.as_chunks();
-        self.stage(head.len()).copy_from_slice(head);
-        self.flush();
-        self.take(size_of_val(lines));
-        // SAFETY: the stage is empty, and `take` has checked that the output has these lines.
+        let (lines, tail) = bytes.as_chunks();
+        // SAFETY: the stage is empty, and the output has these lines.
         unsafe { store_lines(lines, self.line) };
         self.line = self.line.wrapping_add(size_of_val(lines));
-        self.stage(tail.len()).copy_from_slice(tail);
-    }
-
-    /// Counts bytes as written.
-    #[inline(always)]
-    fn take(&mut self, len: usize) {
-        self.left = self.left.checked_sub(len).expect("the output has room");
-    }
-
-    /// The place for the next `len` bytes, at most `ROOM`.
-    #[inline(always)]
-    fn stage(&mut self, len: usize) -> &mut [u8] {
-        self.take(len);
-        if self.staged > ROOM / 2 {
-            self.flush();
+        self.staged = tail.len();
+        if !tail.is_empty() {
+            self.stage[..tail.len()].copy_from_slice(tail);
         }
-        self.staged += len;
-        &mut self.stage.0[self.staged - len..self.staged]
-    }
-
-    /// Writes out the whole lines of the stage.
-    #[inline]
-    fn flush(&mut self) {
-        let (lines, _) = self.stage.0[..self.staged].as_chunks::<LINE>();
-        let Some((first, others)) = lines.split_first() else { return };
-        // SAFETY: `take` has checked that all staged bytes but the skipped ones lie in the output.
-        unsafe {
-            if self.skipped > 0 {
-                store_bytes(&first[self.skipped..], self.line.wrapping_add(self.skipped));
-                store_lines(others, self.line.wrapping_add(LINE));
-            } else {
-                store_lines(lines, self.line);
-            }
-        }
-        let written = size_of_val(lines);
-        self.stage.0.copy_within(written..written + LINE, 0);
-        self.line = self.line.wrapping_add(written);
-        self.staged -= written;
-        self.skipped = 0;
-    }
-}
-
-impl Stream<'_, u8> {
-    /// The next `len` bytes of the output, at most [`Self::ROOM`], for the caller to fill.
-    #[inline(always)]
-    pub(crate) fn room(&mut self, len: usize) -> &mut [u8] {
-        self.stage(len)
     }
 }
 
 impl<T> Drop for Stream<'_, T> {
     fn drop(&mut self) {
-        let rest = &self.stage.0[self.skipped..self.staged];
-        // SAFETY: as in `flush`.
+        let rest = &self.stage[self.skipped..self.staged];
+        // SAFETY: as in `write`.
         unsafe { store_bytes(rest, self.line.wrapping_add(self.skipped)) };
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 has SSE. Without the fence, later accesses could pass the stores.

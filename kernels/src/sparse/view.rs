@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Csr, Index};
 use crate::parallel::{balanced_ranges, take};
-use crate::simd::prefetch_run;
+use crate::simd::prefetch_tile;
 use crate::tensor::check_dense;
 use crate::{Element, Result, parallel};
 
@@ -117,7 +117,7 @@ impl<'a, const WIDTH: usize, T: Element, I: Index> Tiles<'a, WIDTH, T, I> {
     #[inline(always)]
     pub(crate) fn prefetch_run(self, entry: usize) {
         if let Some(col) = self.indices.get(entry) {
-            prefetch_run(self.dense, col.index() * self.stride, WIDTH);
+            prefetch_tile(self.dense, self.stride, col.index(), 0, WIDTH);
         }
     }
 

@@ -1,7 +1,6 @@
 //! Copies that inline, and that prefetch both sides.
 //!
-//! Past the first-level cache of a Skylake server, they match or beat `memcpy`, `rep movsb` and
-//! non-temporal stores.
+//! Past the first-level cache, they match or beat `memcpy` and `rep movsb`.
 
 use crate::simd::{LINE, prefetch};
 

@@ -16,6 +16,8 @@ const BYTES_PER_THREAD: usize = 128 << 10;
 const SHORT_RUN: usize = 48;
 /// How much output such a band of rows covers.
 const BAND_BYTES: usize = 1024;
+/// Runs shorter than this on average are slower to stream than to copy.
+const STREAMED_RUN: usize = 4096;
 
 /// An input: rows of `len` bytes, which go to `column` in the rows of the output.
 pub(super) struct Run {
@@ -58,8 +60,11 @@ impl Join<'_> {
 
     unsafe fn copy_large(&self, simd: Simd) {
         let parts = parallel::part_count(self.rows * self.width, BYTES_PER_THREAD);
+        // Several threads copy within the last level faster than memory takes their streams.
+        let bytes = self.rows * self.width * if parts == 1 { 2 } else { 1 };
         // A stream leaves no gaps for inputs that are not runs.
-        let streams = simd.caches.favours_streaming(2 * self.rows * self.width)
+        let streams = simd.caches.favours_streaming(bytes)
+            && self.width >= STREAMED_RUN * self.runs.len()
             && self.runs.iter().map(|run| run.len).sum::<usize>() == self.width;
         let method = if streams { Self::stream_part } else { Self::copy_part };
         // SAFETY: the parts lie inside the output and do not overlap.
@@ -94,7 +99,7 @@ impl Join<'_> {
                             },
                         );
                     }
-                } else if self.has_short_runs() {
+                } else if self.width < SHORT_RUN * self.runs.len() {
                     self.copy_bands(rows);
                 } else {
                     self.copy_rows(rows);
@@ -103,63 +108,20 @@ impl Join<'_> {
         );
     }
 
-    /// Writes a part from start to end, past the caches.
-    unsafe fn stream_part(&self, simd: Simd, rows: Range<usize>, columns: Range<usize>) {
-        let stream_of = |row: usize, len| {
-            // SAFETY: the bytes lie in this thread's part of the output.
-            Stream::new(unsafe {
-                slice::from_raw_parts_mut(self.target.add(row * self.width + columns.start), len)
-            })
-        };
-        let band = Stream::<u8>::ROOM / self.width;
-        simd.at_most_avx2().run(
-            // SAFETY: the rows exist in every input, and a band's runs lie within its room.
-            #[inline(always)]
-            || unsafe {
-                if rows.len() == 1 || columns.len() < self.width {
-                    for row in rows {
-                        let mut stream = stream_of(row, columns.len());
-                        self.for_pieces(
-                            row,
-                            &columns,
-                            #[inline(always)]
-                            |_, piece| stream.write(piece),
-                        );
-                    }
-                    return;
+    /// Writes a part past the caches.
+    unsafe fn stream_part(&self, _: Simd, rows: Range<usize>, columns: Range<usize>) {
+        let rows_at_once = if columns.len() == self.width { rows.len() } else { 1 };
+        for first in rows.step_by(rows_at_once) {
+            // SAFETY: these bytes are this thread's part of the output, and every input has the rows.
+            unsafe {
+                let start = self.target.add(first * self.width + columns.start);
+                let mut stream =
+                    Stream::new(slice::from_raw_parts_mut(start, rows_at_once * columns.len()));
+                for row in first..first + rows_at_once {
+                    self.for_pieces(row, &columns, |_, piece| stream.write(piece));
                 }
-                if band < 2 && self.has_short_runs() {
-                    return self.copy_bands(rows);
-                }
-                let mut stream = stream_of(rows.start, rows.len() * self.width);
-                if band < 2 {
-                    for row in rows {
-                        for run in self.runs {
-                            stream.write(slice::from_raw_parts(
-                                run.source.add(row * run.len),
-                                run.len,
-                            ));
-                        }
-                    }
-                    return;
-                }
-                for row in rows.clone().step_by(band) {
-                    let count = band.min(rows.end - row);
-                    let room = stream.room(count * self.width).as_mut_ptr();
-                    for run in self.runs {
-                        let source = run.source.add(row * run.len);
-                        (0..count * run.len)
-                            .step_by(LINE)
-                            .for_each(|at| prefetch(source.wrapping_add(at + AHEAD)));
-                        bytes::spread(source, room.add(run.column), run.len, count, self.width);
-                    }
-                }
-            },
-        );
-    }
-
-    fn has_short_runs(&self) -> bool {
-        self.width < SHORT_RUN * self.runs.len()
+            }
+        }
     }
 
     /// Calls `visit` with the column and the bytes of each input in a part of one row.

@@ -119,9 +119,8 @@ impl<T: Element, I: Index> Part<'_, T, I> {
 #[inline(always)]
 fn note_ends<I: Index>(rows: impl Iterator<Item = usize>, first: usize, ends: &mut [I]) {
     for (end, row) in (first + 1..).zip(rows) {
-        if let Some(row_end) = ends.get_mut(row) {
-            *row_end = I::from_index(end);
-        }
+        let Some(row_end) = ends.get_mut(row) else { break };
+        *row_end = I::from_index(end);
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::ops::spmm::cpu::{PREFETCH_ENTRIES, PRODUCTS_PER_THREAD, needs_prefetching};
 use crate::parallel::take;
 use crate::simd::vector::cast_lanes;
-use crate::simd::{LANES, Simd, Vector, prefetch_run, with_vector};
+use crate::simd::{LANES, Simd, Vector, prefetch_tile, with_vector};
 use crate::sparse::{CsrView, Index};
 use crate::{Element, parallel};
 
@@ -117,7 +117,7 @@ impl<T: Element, I: Index> Dots<'_, T, I> {
                     if self.prefetches
                         && let Some(ahead) = a.indices.get(entry + PREFETCH_ENTRIES)
                     {
-                        prefetch_run(self.y, ahead.index() * k + start, COUNT * LANES);
+                        prefetch_tile(self.y, k, ahead.index(), start, COUNT * LANES);
                     }
                     let y: [V; COUNT] = vectors(zero, self.y, col.index() * k + start, head);
                     let mut sums = x[0].times(y[0]).first(head);

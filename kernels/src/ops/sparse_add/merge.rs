@@ -37,34 +37,29 @@ impl<K: Index, T: Element> Merge<'_, K, T> {
     pub(super) fn runs(
         self,
         simd: Simd,
-        runs: impl Iterator<Item = [Range<usize>; 2]>,
+        mut runs: impl Iterator<Item = [Range<usize>; 2]>,
         mut out: Room<K, T>,
         mut note_end: impl FnMut(usize),
     ) -> usize {
-        let mut runs = runs;
-        let mut len = 0;
-        macro_rules! each_run {
-            (|$run:ident| $merge:expr) => {
-                for $run in &mut runs {
-                    len = $merge;
-                    note_end(len);
-                }
-            };
-        }
         if const { size_of::<K>() == 4 && size_of::<T>() == 4 } {
             #[cfg(target_arch = "x86_64")]
             if let Some(zero) = crate::simd::words::sixteen(simd) {
-                crate::simd::Words::run(
+                return crate::simd::Words::run(
                     zero,
                     #[inline(always)]
-                    || each_run!(|run| bitonic::merge(zero, self, run, &mut out, len)),
+                    || bitonic::merge(zero, self, runs, &mut out, note_end),
                 );
             }
-            with_words!(simd, zero => each_run!(|run| bitonic::merge(zero, self, run, &mut out, len)));
+            let merged = with_words!(simd, zero => bitonic::merge(zero, self, &mut runs, &mut out, &mut note_end));
+            if let Some(len) = merged {
+                return len;
+            }
         }
-        // These are all runs if there were no vectors, and otherwise none.
-        each_run!(|run| self.one_by_one(run, &mut out, len));
-        len
+        runs.fold(0, |len, run| {
+            let end = self.one_by_one(run, &mut out, len);
+            note_end(end);
+            end
+        })
     }
 
     /// Which list goes next is a coin toss, so no branch depends on it.

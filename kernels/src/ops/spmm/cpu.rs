@@ -5,13 +5,15 @@ use std::ops::Range;
 use super::passes;
 use crate::arithmetic::add_product;
 use crate::ops::spmv;
-use crate::simd::{Simd, prefetch_run, with_fma};
+use crate::simd::{Simd, prefetch_run, prefetch_tile, with_fma};
 use crate::sparse::{CsrView, Index, Tiles};
 use crate::{Caches, Element};
 
 pub(crate) const PRODUCTS_PER_THREAD: usize = 1 << 18;
 /// How many entries ahead a row of the dense side is prefetched.
 pub(crate) const PREFETCH_ENTRIES: usize = 24;
+/// The same for rows of `c` that are not visited one right after the other.
+const ROWS_AHEAD: usize = 4;
 /// Rows that pass through all tiles together, so that their entries stay in the cache.
 const ROW_BLOCK: usize = 64;
 
@@ -79,7 +81,7 @@ pub(super) fn for_tiles<T: Element>(n: usize, mut visit: impl FnMut(Range<usize>
 #[derive(Clone, Copy)]
 pub(super) enum Places<'a> {
     InOrder,
-    /// The rows of `a` get shorter and shorter. With `adds`, `c` holds the sums of earlier bands.
+    /// With `adds`, `c` holds the sums of earlier bands.
     Given {
         places: &'a [u8],
         adds: bool,
@@ -128,8 +130,13 @@ impl<T: Element, I: Index> Product<'_, T, I> {
             for (row, entries) in a.each_row(rows).enumerate() {
                 let (place, adds) = match places {
                     Places::InOrder => (row, false),
-                    Places::Given { adds: true, .. } if entries.is_empty() => break,
-                    Places::Given { places, adds } => (places[row].into(), adds),
+                    Places::Given { adds: true, .. } if entries.is_empty() => continue,
+                    Places::Given { places, adds } => {
+                        if let Some(&ahead) = places.get(row + ROWS_AHEAD) {
+                            prefetch_tile(c, n, ahead.into(), start, WIDTH);
+                        }
+                        (places[row].into(), adds)
+                    }
                 };
                 let c = &mut c[place * n + start..][..WIDTH];
                 let mut sums = if adds { load(c) } else { [T::Accumulator::ZERO; WIDTH] };
@@ -157,7 +164,6 @@ impl<T: Element, I: Index> Product<'_, T, I> {
         start: usize,
         c: &mut [T],
     ) {
-        const ROWS_AHEAD: usize = 4;
         let Self { simd, a, b, n, .. } = self;
         let b = Tiles::<WIDTH, T, I>::new(a, b, n, start);
         let mut cursors = a.indptr[rows.clone()].to_vec();

@@ -36,7 +36,11 @@ pub(super) fn for_prepared<T: Element, I: Index>(
     a: CsrView<T, I>,
     n: usize,
 ) -> usize {
-    count(a, n, [Choice { bytes: caches.second / 2, least_entries: 10 }, in_last(caches)])
+    if caches.is_last_slow {
+        count(a, n, [Choice { bytes: caches.second / 2, least_entries: 10 }, in_last(caches)])
+    } else {
+        count(a, n, [Choice { bytes: caches.last / 2, least_entries: 8 }])
+    }
 }
 
 /// Other cores use the rest of the last level.
@@ -44,7 +48,7 @@ fn in_last(caches: &Caches) -> Choice {
     Choice { bytes: caches.last / 4, least_entries: 4 }
 }
 
-fn bytes_of_b<T: Element, I: Index>(a: CsrView<T, I>, n: usize) -> usize {
+pub(super) fn bytes_of_b<T: Element, I: Index>(a: CsrView<T, I>, n: usize) -> usize {
     a.cols.saturating_mul(n).saturating_mul(size_of::<T>())
 }
 

@@ -16,8 +16,8 @@ const BLOCK: usize = 1 << u8::BITS;
 
 /// A copy of a matrix, rearranged so that [`spmm`](super::spmm) is faster.
 ///
-/// Neighbouring rows are sorted by length, so the CPU can predict where each ends. Where the matrix
-/// suits, its columns are cut into bands whose rows of `b` fit a cache.
+/// Where `b` is small, neighbouring rows are sorted by length, so the CPU can predict where each ends.
+/// Where it is large, the columns are cut into bands whose rows of `b` fit a cache.
 ///
 /// ```
 /// use opbench_kernels::ops::spmm::Prepared;
@@ -46,7 +46,7 @@ enum Form<T: Element, I: Index> {
 /// The entries of one band of columns.
 #[derive(Debug, Clone)]
 struct Band<T: Element, I: Index> {
-    /// Each block's rows, from the longest to the shortest.
+    /// Each block's rows, perhaps in the order of their lengths.
     sorted: Csr<T, I>,
     /// Where each of those rows belongs in its block.
     places: Vec<u8>,
@@ -61,12 +61,15 @@ impl<T: Element, I: Index> Prepared<T, I> {
     }
 
     pub(super) fn for_machine(simd: Simd, a: CsrView<T, I>, n: usize) -> Self {
-        let form = match (n, passes::for_prepared(simd.caches, a, n)) {
+        let count = passes::for_prepared(simd.caches, a, n);
+        // Where the product waits for memory anyway, writing `c` in order is worth more.
+        let sorts = passes::bytes_of_b(a, n) / count <= 4 * simd.caches.second;
+        let form = match (n, count) {
             (1, _) => Form::ForVector(spmv::Prepared::for_machine(simd, a)),
-            (_, 1) => Form::Bands(vec![Band::new(a)]),
-            (_, count) => {
+            (_, 1) => Form::Bands(vec![Band::new(a, sorts)]),
+            _ => {
                 let bands = a.bands(0..a.rows(), count).into_iter();
-                Form::Bands(bands.map(|band| Band::new(band.view())).collect())
+                Form::Bands(bands.map(|band| Band::new(band.view(), sorts)).collect())
             }
         };
         Self { shape: [a.rows(), a.cols], n, form }
@@ -138,7 +141,7 @@ fn multiply_rows<T: Element, I: Index>(
 }
 
 impl<T: Element, I: Index> Band<T, I> {
-    fn new(a: CsrView<T, I>) -> Self {
+    fn new(a: CsrView<T, I>, sorts: bool) -> Self {
         let mut sorted = Csr::<T, I> {
             shape: [a.rows(), a.cols],
             indptr: Buffer::zeros(a.rows() + 1),
@@ -153,7 +156,9 @@ impl<T: Element, I: Index> Band<T, I> {
                 let row = first + usize::from(place);
                 a.entries(row..row + 1)
             };
-            places.sort_by_key(|&place| std::cmp::Reverse(entries_of(place).len()));
+            if sorts {
+                places.sort_by_key(|&place| entries_of(place).len());
+            }
             for (row_end, &place) in sorted.indptr[first + 1..].iter_mut().zip(&*places) {
                 let from = entries_of(place);
                 let to = end..end + from.len();

@@ -58,7 +58,7 @@ fn only_spread_rows_take_passes() {
     let passes = |step, n| passes::for_one_call(&Caches::TINY, strided_rows(step).view(), n);
     assert_eq!([passes(30, 16), passes(1, 16), passes(30, 8)], [5, 1, 1]);
     let passes = |step, n| passes::for_prepared(&Caches::TINY, strided_rows(step).view(), n);
-    assert_eq!([passes(30, 8), passes(1, 8), passes(30, 64)], [3, 1, 1]);
+    assert_eq!([passes(30, 8), passes(1, 8), passes(30, 16)], [2, 1, 1]);
 }
 
 fn check_prepared<T: Element, I: Index>(widths: &[usize]) {

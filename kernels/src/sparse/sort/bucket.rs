@@ -64,7 +64,7 @@ impl<K: Index, S: Element> BucketSorter<K, S> {
         top.count(bucket, cursors);
         let neighbours: u64 = cursors.iter().map(|&count| u64::from(count).pow(2)).sum();
         if top.shift == 0 || neighbours as f64 <= MOST_NEIGHBOURS * bucket.len() as f64 {
-            top.place(bucket, cursors, scratch);
+            top.place(simd, bucket, cursors, scratch);
             if top.shift > 0 {
                 with_words!(simd, zero => swap_neighbours(zero, scratch));
             }
@@ -82,7 +82,7 @@ impl<K: Index, S: Element> BucketSorter<K, S> {
             let digit = Digit { shift: pass * digit_bits, bits: digit_bits };
             let [from, to] = &mut sides;
             digit.count(from, cursors);
-            digit.place(from, cursors, to);
+            digit.place(simd, from, cursors, to);
             sides.reverse();
         }
     }
@@ -112,11 +112,12 @@ impl Digit {
     #[inline(always)]
     fn place<K: Index, S: Element>(
         self,
+        simd: Simd,
         from: &[Entry<K, S>],
         cursors: &mut [u32],
         to: &mut [Entry<K, S>],
     ) {
-        cursors.iter_mut().fold(0, |start, cursor| start + std::mem::replace(cursor, start));
+        counts_to_starts(simd, cursors);
         unrolled(
             from,
             #[inline(always)]
@@ -135,6 +136,32 @@ impl Digit {
         // Masking by the table's own length spares a check of bounds.
         let mask = table.len().checked_sub(1).expect("a digit has values");
         &mut table[(key >> self.shift).index() & mask]
+    }
+}
+
+/// Replaces each count with the sum of those before it.
+#[inline(always)]
+fn counts_to_starts(simd: Simd, counts: &mut [u32]) {
+    if let (vectors, []) = counts.as_chunks_mut()
+        && with_words!(simd, zero => vectors_to_starts(zero, vectors)).is_some()
+    {
+        return;
+    }
+    counts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+}
+
+#[inline(always)]
+fn vectors_to_starts(zero: impl Words<8>, counts: &mut [[u32; 8]]) {
+    let mut total = zero;
+    for counts in counts {
+        // In runs of 2, 4 and 8 lanes, the second half adds the last sum of the first.
+        let mut sums = zero.load(counts);
+        sums = sums.plus(zero.replace(zero.mask(0xaa), sums.shuffle(|lane| lane & 6)));
+        sums = sums.plus(zero.replace(zero.mask(0xcc), sums.shuffle(|lane| lane & 4 | 1)));
+        sums = sums.plus(zero.replace(zero.mask(0xf0), sums.shuffle(|_| 3)));
+        let ends: [u32; 8] = total.plus(sums).lanes();
+        *counts = std::array::from_fn(|lane| ends[lane] - counts[lane]);
+        total = total.plus(sums.shuffle(|_| 7));
     }
 }
 

@@ -53,8 +53,8 @@ impl<K, S> Sorted<K, S> {
 
 /// The bits of a key that are left to sort within a bucket.
 pub(crate) fn low_bits(caches: &Caches, len: usize, key_bits: u32) -> u32 {
-    // A bucket of this length and its scratch space fill the first-level cache.
-    let bucket_len = caches.first / 16;
+    // A bucket of this length and its scratch space fit in the first-level cache.
+    let bucket_len = caches.first / 32;
     key_bits.saturating_sub(width(len.div_ceil(bucket_len)).min(most_bucket_bits(caches)))
 }
 
