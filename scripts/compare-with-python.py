@@ -1,11 +1,14 @@
 #!/usr/bin/env python3
 """Times the built-in kernels against torch, SciPy, NumPy and JAX, on one thread and on all.
 
+With `--prepared`, it times the prepared products against MKL's inspector-executor instead.
+
 Other flags go to the benchmarks, as in `--op spmm --tag irregular`.
 """
 
 import argparse
 import json
+import math
 import os
 import shlex
 import subprocess
@@ -21,6 +24,9 @@ ROOT = Path(__file__).resolve().parent.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 PEERS = ["scipy", "torch", "jax"]
 TAGS = "short,long,multidim,manyinputs,static_runtime"
+PREPARED_CONTENDERS = {
+    name + form for name in ("opbench", "mkl") for form in ("", "_unprepared", "_preparing")
+}
 # Small joins measure the cost of a call, so the large ones get a line of their own.
 LARGE_JOIN_BYTES = 4_000_000
 
@@ -33,27 +39,27 @@ class SpeedUp(NamedTuple):
     ours: dict[str, Any]
 
 
-def install(venv: Path) -> Path:
+def install(venv: Path, peers: list[str]) -> Path:
     """Makes sure that `venv` has the peers' libraries, and gives its interpreter."""
     python = venv / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    probe = f"from importlib.util import find_spec; exit(not all(map(find_spec, {PEERS})))"
-    if subprocess.run([python, "-c", probe]).returncode != 0:
+    probe = f"from importlib.metadata import version; list(map(version, {peers}))"
+    if subprocess.run([python, "-c", probe], stderr=subprocess.DEVNULL).returncode != 0:
         project = tomllib.loads((ROOT / "python" / "pyproject.toml").read_text())["project"]
-        wanted = [name for peer in PEERS for name in project["optional-dependencies"][peer]]
+        wanted = [name for peer in peers for name in project["optional-dependencies"][peer]]
         subprocess.run(
             [python, "-m", "pip", "install", *project["dependencies"], *wanted], check=True
         )
     return python
 
 
-def measure(command: list[str], threads: int, flags: list[str], file: Path) -> int:
+def measure(command: list[str], tags: str, threads: int, flags: list[str], file: Path) -> int:
     """Runs our kernels and the peers, without the Rust rivals. Gives the exit code."""
-    for flag, default in [("--tag", TAGS), ("--device", "cpu")]:
+    for flag, default in [("--tag", tags), ("--device", "cpu")]:
         if not any(given.partition("=")[0] == flag for given in flags):
             flags = [flag, default, *flags]
-    command = [*command, "/opbench/", *flags, f"--threads={threads}", f"--json={file}"]
+    command = [*command, *flags, f"--threads={threads}", f"--json={file}"]
     file.unlink(missing_ok=True)
     environment = os.environ | {"PYTHONPATH": str(ROOT / "python")}
     return subprocess.run(command, cwd=ROOT, env=environment).returncode
@@ -76,9 +82,13 @@ def report(files: list[Path]) -> None:
         threads = results["machine"]["threads"]
         for speed_up in speed_ups(results["cases"]):
             op = speed_up.ours["op"]
+            if op.endswith("_prepared"):
+                continue
             lines[op, threads].append(speed_up)
             if op == "cat" and speed_up.ours["outputs"]["out"]["bytes"] > LARGE_JOIN_BYTES:
                 lines["cat > 4 MB", threads].append(speed_up)
+    if not lines:
+        return
     print("\nSpeed-up over the fastest peer, and our median share of the memory limit")
     print(f"{'op':<12} threads  cases  geo. mean   worst  limit  worst case")
     for (op, threads), all_cases in sorted(lines.items()):
@@ -92,6 +102,43 @@ def report(files: list[Path]) -> None:
         )
 
 
+def calls_to_pay(times: dict[str, float], name: str) -> float:
+    """After how many products preparing has saved its own time."""
+    saved = times[f"{name}_unprepared"] - times[name]
+    # A smaller gain than this is noise.
+    gains = saved > 0.05 * times[name]
+    return (times[f"{name}_preparing"] - times[name]) / saved if gains else math.inf
+
+
+def report_prepared(files: list[Path]) -> None:
+    lines: dict[tuple[str, int], list[dict[str, float]]] = defaultdict(list)
+    for results in (json.loads(file.read_text()) for file in files):
+        groups: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+        for case in results["cases"]:
+            if case["op"].endswith("_prepared") and case["time_ns"]:
+                ratio = case["versus"]["ratio"] if case["versus"] else 1.0
+                groups[case["op"], json.dumps(case["params"])][case["contender"]] = ratio
+        for (op, _), times in groups.items():
+            if times.keys() >= PREPARED_CONTENDERS:
+                lines[op, results["machine"]["threads"]].append(times)
+    if not lines:
+        return
+    print("\nSpeed-up over MKL's faster form, and over our own single call")
+    print("Preparing pays after the median number of calls, among the cases where it ever does")
+    print(f"{'op':<14} threads  cases  geo. mean   worst  one call  ours pays       MKL's pays")
+    for (op, threads), cases in sorted(lines.items()):
+        ratios = [min(times["mkl"], times["mkl_unprepared"]) / times["opbench"] for times in cases]
+        gain = geometric_mean(times["opbench_unprepared"] / times["opbench"] for times in cases)
+        pays = []
+        for name in "opbench", "mkl":
+            calls = list(filter(math.isfinite, (calls_to_pay(times, name) for times in cases)))
+            pays.append(f"{math.ceil(median(calls))} in {len(calls)} cases" if calls else "never")
+        print(
+            f"{op:<14} {threads:>7}  {len(cases):>5}  {geometric_mean(ratios):>8.2f}x"
+            f"  {min(ratios):>5.2f}x  {gain:>7.2f}x  {pays[0]:<14}  {pays[1]}"
+        )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument
@@ -99,25 +146,30 @@ def main() -> int:
     add("--binary", type=Path, help="a built `ops` benchmark, to run in place of cargo")
     add("--threads", type=int, nargs="+", help="the thread counts (default: 1 and all)")
     add("--peers", nargs="+", choices=PEERS, default=PEERS, help="scipy brings NumPy too")
+    add("--prepared", action="store_true", help="time the prepared products against MKL")
     add("--report", type=Path, nargs="+", metavar="JSON", help="only sum up these earlier results")
     args, flags = parser.parse_known_args()
     if args.report:
         report(args.report)
+        report_prepared(args.report)
         return 0
 
-    python = install(args.venv.absolute())
+    peers = ["mkl"] if args.prepared else args.peers
+    python = install(args.venv.absolute(), peers)
     cargo = ["cargo", "bench", "--package", "opbench", "--bench", "ops", "--"]
     command = [str(args.binary.absolute()), "--bench"] if args.binary else cargo
-    command += [f"--peer={shlex.quote(str(python))} -m opbench.peers.{peer}" for peer in args.peers]
+    command += [f"--peer={shlex.quote(str(python))} -m opbench.peers.{peer}" for peer in peers]
+    command.append("_prepared/opbench" if args.prepared else "/opbench/")
     files, worst_code = [], 0
     for threads in args.threads or sorted({1, available_threads()}):
-        file = TARGET / "opbench" / f"peers-{threads}.json"
-        code = measure(command, threads, flags, file)
+        file = TARGET / "opbench" / f"{'prepared' if args.prepared else 'peers'}-{threads}.json"
+        code = measure(command, "prepared" if args.prepared else TAGS, threads, flags, file)
         if not file.exists():
             return code
         files.append(file)
         worst_code = max(worst_code, code)
     report(files)
+    report_prepared(files)
     print("The results are in", ", ".join(map(str, files)))
     return worst_code
 

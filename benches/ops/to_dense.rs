@@ -30,7 +30,7 @@ mod to_dense {
         })
     }
 
-    #[op_bench(configs = SMALL * CPU)]
+    #[op_bench]
     fn opbench_csr(x: &Coo<f32>, out: &mut [f32]) -> Result<impl FnMut() -> Done> {
         let x = ops::coo_to_csr::coo_to_csr(x)?;
         Ok(move || ops::to_dense::to_dense(&x, out))

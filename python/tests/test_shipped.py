@@ -1,6 +1,7 @@
 """Each shipped contender against plain NumPy on dense arrays. Small integers make that exact."""
 
 from dataclasses import dataclass, field
+from importlib.metadata import distributions
 from importlib.util import find_spec
 
 import numpy as np
@@ -113,6 +114,8 @@ def sparse_cases():
     for m in a, b:
         yield Case("spmv", {"a": m, "x": y[:, 0]}, densify(m) @ y[:, 0], "y")
         yield Case("spmm", {"a": m, "b": y}, densify(m) @ y, "c")
+        yield Case("spmv_prepared", {"a": m, "x": y[:, 0].copy()}, densify(m) @ y[:, 0], "y")
+        yield Case("spmm_prepared", {"a": m, "b": y}, densify(m) @ y, "c")
         sampled = np.array([value * (x[row] @ y[col]) for (row, col), value in entries(m)])
         yield Case("sddmm", {"a": m, "x": x, "y": y}, sampled, "out")
 
@@ -152,9 +155,9 @@ def backward_cases():
 CASES = [*dense_cases(), *sparse_cases(), *batched_cases(), *backward_cases()]
 
 
-@pytest.fixture(scope="module", params=["numpy", "scipy", "torch", "jax"])
+@pytest.fixture(scope="module", params=["numpy", "scipy", "torch", "jax", "mkl"])
 def peer(request):
-    if find_spec(request.param) is None:
+    if not any(distributions(name=request.param)):
         pytest.skip(f"{request.param} is not installed")
     with Supervisor("-m", f"opbench.peers.{request.param}") as peer:
         yield peer
@@ -198,4 +201,6 @@ def test_bf16_is_copied_exactly(peer):
         pytest.skip("ml_dtypes is not installed")
     a, info = dense(3) / 4, {"inputs": {"dtype": "bf16"}, "out": {"dtype": "bf16"}}
     name = peer.hello["contenders"][0]["name"]
+    if name == "mkl":
+        pytest.skip("mkl has only products")
     check(peer, name, Case("cat", {"inputs": [a, a]}, np.tile(a, 2), "out", {"dim": 0}, info))

@@ -40,6 +40,17 @@ impl<T: Element, I: Index> CsrView<'_, T, I> {
         self.indptr.len() - 1
     }
 
+    /// A copy, which does not know whether it is coalesced.
+    pub(crate) fn to_csr(self) -> Csr<T, I> {
+        Csr {
+            shape: [self.rows(), self.cols],
+            indptr: self.indptr.into(),
+            indices: self.indices.into(),
+            values: self.values.into(),
+            coalesced: false,
+        }
+    }
+
     /// The positions of the entries of some rows.
     #[inline(always)]
     pub(crate) fn entries(self, rows: Range<usize>) -> Range<usize> {

@@ -1,1 +1,1 @@
-"""Peers for the built-in ops: `python -m opbench.peers.torch`, `.scipy` (with NumPy) and `.jax`."""
+"""Peers for the built-in ops: `opbench.peers.torch`, `.scipy` (with NumPy), `.jax` and `.mkl`."""

@@ -8,10 +8,17 @@ use crate::simd::Simd;
 
 /// The fewest values that are worth a thread.
 const VALUES_PER_THREAD: usize = 1 << 16;
+/// With fewer values than this, choosing a method takes longer than it saves.
+const FEW_VALUES: usize = 1024;
 /// How many values are gathered or converted before they are counted.
 const CHUNK: usize = 8192;
 
+#[inline]
 pub(super) fn histogram<T: Bin>(simd: Simd, x: &[T], counts: &mut [u32]) {
+    if x.len() < FEW_VALUES {
+        counts.fill(0);
+        return tables::plainly(x, counts);
+    }
     share(x, counts, |x, counts| accumulate(simd, x, counts));
 }
 
@@ -74,6 +81,10 @@ fn for_each_row<T: Bin>(
     mut counts: ArrayViewMutD<'_, u32>,
     count: impl Fn(&[T], &mut [u32]),
 ) {
+    let (len, bins) = (x.shape()[x.ndim() - 1], counts.shape()[x.ndim() - 1]);
+    if let (Some(x), Some(counts), 1..) = (x.as_slice(), counts.as_slice_mut(), len) {
+        return x.chunks(len).zip(counts.chunks_mut(bins)).for_each(|(x, counts)| count(x, counts));
+    }
     let (mut packed_row, mut packed_counts) = (Vec::new(), Vec::new());
     for (row, mut counts) in x.rows().into_iter().zip(counts.rows_mut()) {
         let row = row.as_slice_memory_order().unwrap_or_else(|| {

@@ -24,17 +24,23 @@ pub(super) fn accumulate<T: Bin>(simd: Simd, x: &[T], counts: &mut [u32]) {
                 || in_copies::<1024, T>(x, counts),
             );
         }
-        _ => in_place(x, counts),
+        _ if simd.caches.is_last_slow => prefetching(x, counts),
+        _ => plainly(x, counts),
     }
 }
 
-fn in_place<T: Bin>(x: &[T], counts: &mut [u32]) {
+#[inline(always)]
+pub(super) fn plainly<T: Bin>(x: &[T], counts: &mut [u32]) {
+    x.iter().for_each(|&value| count_if_in_range(value, counts));
+}
+
+fn prefetching<T: Bin>(x: &[T], counts: &mut [u32]) {
     let (chunks, rest) = x.as_chunks::<16>();
     for chunk in chunks {
         prefetch_run(chunk, PREFETCH_BYTES / size_of::<T>(), chunk.len());
-        chunk.iter().for_each(|&value| count_if_in_range(value, counts));
+        plainly(chunk, counts);
     }
-    rest.iter().for_each(|&value| count_if_in_range(value, counts));
+    plainly(rest, counts);
 }
 
 #[inline(always)]
@@ -76,7 +82,7 @@ fn in_copies<const BINS: usize, T: Bin>(x: &[T], counts: &mut [u32]) {
             }
         }
     }
-    rest.iter().for_each(|&value| count_if_in_range(value, counts));
+    plainly(rest, counts);
     for table in &tables {
         counts.iter_mut().zip(&table.counts).for_each(|(count, more)| *count += more);
     }

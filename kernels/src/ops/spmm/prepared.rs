@@ -2,22 +2,23 @@
 
 use std::ops::Range;
 
-use super::cpu::{PRODUCTS_PER_THREAD, Places, Product, for_tiles, needs_prefetching};
+use super::cpu::{PRODUCTS_PER_THREAD, Places, Product, for_tiles, needs_prefetching, spmm};
 use super::passes;
 use crate::ops::spmv;
 use crate::parallel::{balanced_ranges, take};
 use crate::simd::Simd;
 use crate::sparse::{Csr, CsrView, Index};
 use crate::tensor::check_dense;
-use crate::{Buffer, Element, Result, parallel};
+use crate::{Buffer, Caches, Element, Result, parallel};
 
 /// Rows are reordered within blocks of this many, so that `c` is still written nearly in order.
 const BLOCK: usize = 1 << u8::BITS;
 
 /// A copy of a matrix, rearranged so that [`spmm`](super::spmm) is faster.
 ///
-/// Where `b` is small, neighbouring rows are sorted by length, so the CPU can predict where each ends.
-/// Where it is large, the columns are cut into bands whose rows of `b` fit a cache.
+/// Where `b` is small, short rows are sorted by length, so the CPU can predict where each ends. Where
+/// it is large, the columns are cut into bands whose rows of `b` fit a cache. A matrix that gains from
+/// neither stays as it is.
 ///
 /// ```
 /// use opbench_kernels::ops::spmm::Prepared;
@@ -40,6 +41,7 @@ pub struct Prepared<T: Element, I: Index = u32> {
 #[derive(Debug, Clone)]
 enum Form<T: Element, I: Index> {
     ForVector(spmv::Prepared<T, I>),
+    Unchanged(Csr<T, I>),
     Bands(Vec<Band<T, I>>),
 }
 
@@ -62,10 +64,10 @@ impl<T: Element, I: Index> Prepared<T, I> {
 
     pub(super) fn for_machine(simd: Simd, a: CsrView<T, I>, n: usize) -> Self {
         let count = passes::for_prepared(simd.caches, a, n);
-        // Where the product waits for memory anyway, writing `c` in order is worth more.
-        let sorts = passes::bytes_of_b(a, n) / count <= 4 * simd.caches.second;
+        let sorts = gains_from_sorting(simd.caches, a, n, count);
         let form = match (n, count) {
             (1, _) => Form::ForVector(spmv::Prepared::for_machine(simd, a)),
+            (_, 1) if !sorts => Form::Unchanged(a.to_csr()),
             (_, 1) => Form::Bands(vec![Band::new(a, sorts)]),
             _ => {
                 let bands = a.bands(0..a.rows(), count).into_iter();
@@ -94,6 +96,7 @@ impl<T: Element, I: Index> Prepared<T, I> {
     pub(super) fn multiply_with(&self, simd: Simd, b: &[T], mut c: &mut [T]) {
         let bands = match &self.form {
             Form::ForVector(a) => return a.multiply_with(simd, b, c),
+            Form::Unchanged(a) => return spmm(simd, a.view(), b, self.n, c),
             Form::Bands(_) if c.is_empty() => return,
             Form::Bands(bands) => bands,
         };
@@ -117,6 +120,21 @@ impl<T: Element, I: Index> Prepared<T, I> {
             }
         });
     }
+}
+
+/// Whether mispredicting the ends of rows costs more than writing `c` out of order.
+fn gains_from_sorting<T: Element, I: Index>(
+    caches: &Caches,
+    a: CsrView<T, I>,
+    n: usize,
+    bands: usize,
+) -> bool {
+    /// A row with more products than this takes far longer than one mispredicted branch.
+    const MOST_PRODUCTS: usize = 512;
+    let products = (a.indices.len() / bands / a.rows().max(1)).saturating_mul(n);
+    let waits_for_memory = passes::bytes_of_b(a, n) / bands > 4 * caches.second;
+    // In a banded matrix, neighbouring rows share rows of `b`.
+    a.rows() > BLOCK && products <= MOST_PRODUCTS && !waits_for_memory && a.has_spread_rows()
 }
 
 fn multiply_rows<T: Element, I: Index>(

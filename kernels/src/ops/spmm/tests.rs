@@ -63,8 +63,9 @@ fn only_spread_rows_take_passes() {
 
 fn check_prepared<T: Element, I: Index>(widths: &[usize]) {
     let mut random = Random::new();
-    let spread = coo_to_csr(&random.coo::<T, I>(&[700, 300], 2, 40_000)).unwrap();
-    for a in random.matrices::<T, I>().into_iter().chain([spread]) {
+    let spread = [([700, 300], 40_000), ([700, 1000], 30_000), ([1000, 100], 9000)]
+        .map(|(shape, nnz)| coo_to_csr(&random.coo::<T, I>(&shape, 2, nnz)).unwrap());
+    for a in random.matrices::<T, I>().into_iter().chain(spread) {
         for &n in widths {
             let b = random.values(a.cols() * n);
             let expected = reference(&a, &b, n).unwrap();

@@ -16,11 +16,22 @@ pub(super) const ENTRIES_PER_THREAD: usize = 1 << 14;
 const BLOCK: usize = 64;
 /// With rows up to this length on average, a vector for each would be half empty.
 const SHORT_ROW: usize = 5;
+/// A CPU learns where the rows of a matrix with this few entries end.
+pub(super) const FEW_ENTRIES: usize = 1024;
 
+#[inline]
 pub(crate) fn spmv<T: Element, I: Index>(simd: Simd, a: CsrView<T, I>, x: &[T], y: &mut [T]) {
     assert_eq!(x.len(), a.cols);
     // SAFETY: every column of a view is below `cols`.
     let terms = unsafe { Terms::new(a.indices, a.values, x) };
+    if a.indices.len() <= FEW_ENTRIES.min(LANES * y.len()) {
+        one_by_one(terms, a.indptr, y);
+    } else {
+        in_vectors(simd, a, terms, y);
+    }
+}
+
+fn in_vectors<T: Element, I: Index>(simd: Simd, a: CsrView<T, I>, terms: Terms<T, I>, y: &mut [T]) {
     a.for_row_parts(ENTRIES_PER_THREAD, 1, y, |rows, y| {
         let indptr = &a.indptr[rows.start..=rows.end];
         with_vector!(simd, T::Accumulator, zero => multiply(zero, terms, indptr, y));
@@ -40,6 +51,8 @@ fn multiply<T: Element, I: Index, V: Vector<T::Accumulator>>(
         let entries = indptr[0].index()..indptr[y.len()].index();
         if entries.is_empty() {
             y.fill(T::ZERO);
+        } else if entries.len() <= SHORT_ROW * y.len() && has_even_rows(indptr) {
+            one_by_one(terms, indptr, y);
         } else if entries.len() <= SHORT_ROW * y.len() {
             let first = entries.start;
             let products = products.of(zero, terms, entries);
@@ -54,6 +67,26 @@ fn multiply<T: Element, I: Index, V: Vector<T::Accumulator>>(
                 |entry| terms.products(zero, entry),
             );
         }
+    }
+}
+
+/// Whether nearly every row is as long as the one before.
+#[inline(always)]
+fn has_even_rows<I: Index>(indptr: &[I]) -> bool {
+    let Some(later) = indptr.get(2..) else { return true };
+    let triples = indptr.iter().zip(&indptr[1..]).zip(later);
+    let changes =
+        triples.map(|((&start, &middle), &end)| u32::from(start.plus(end) != middle.plus(middle)));
+    changes.sum::<u32>() as usize <= later.len() / 8
+}
+
+/// The plain loop, which is the fastest for short rows whose ends the CPU predicts.
+#[inline(never)]
+fn one_by_one<T: Element, I: Index>(terms: Terms<T, I>, indptr: &[I], y: &mut [T]) {
+    let mut start = indptr[0].index();
+    for (y, end) in y.iter_mut().zip(&indptr[1..]) {
+        *y = terms.sum(start..end.index()).cast();
+        start = end.index();
     }
 }
 

@@ -37,6 +37,26 @@ impl<'a, T: Element, C: Element> Terms<'a, T, C> {
         }
     }
 
+    /// The sum of some entries' products, added one by one.
+    #[inline(always)]
+    pub(super) fn sum(self, entries: Range<usize>) -> T::Accumulator {
+        let Range { start: mut entry, end } = entries;
+        assert!(end <= self.columns.len());
+        // SAFETY: the entry is before `end`, the lists are equally long, and columns lie within `x`.
+        let product = |entry: usize| unsafe {
+            let column = self.columns.get_unchecked(entry).cast::<u64>() as usize;
+            let x = self.x.get_unchecked(column).cast::<T::Accumulator>();
+            x.times(self.values.get_unchecked(entry).cast())
+        };
+        // Two at a time halve the branches and the chain of sums.
+        let mut sum = T::Accumulator::ZERO;
+        while entry < end.saturating_sub(1) {
+            sum = sum.plus(product(entry).plus(product(entry + 1)));
+            entry += 2;
+        }
+        if entry < end { sum.plus(product(entry)) } else { sum }
+    }
+
     #[cold]
     fn last_products(self, first: usize) -> [T::Accumulator; LANES] {
         let mut products = [T::Accumulator::ZERO; LANES];

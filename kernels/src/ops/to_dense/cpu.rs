@@ -104,8 +104,7 @@ fn in_memory<T: Element>(
     if x.entries_within(0..0).is_none() && !offsets.look_sorted(values.len()) {
         // Dealing an entry costs more than a hit in the last level, unless many threads share the work.
         let threads = parallel::part_count(size_of_val(out), BYTES_PER_THREAD);
-        let is_sparse = values.len() <= out.len() / 32;
-        return if size_of_val(out) > simd.caches.last / 2 || is_sparse || threads >= 4 {
+        return if size_of_val(out) >= simd.caches.last / 4 * 3 || threads >= 4 {
             dealt(simd, &offsets, values, out, streams)
         } else {
             in_cache(simd, x, values, out)
@@ -197,9 +196,13 @@ fn dealt<T: Element>(
     mut out: &mut [T::Accumulator],
     streams: bool,
 ) {
-    let in_first = (simd.caches.first / 2 / size_of::<T::Accumulator>()).ilog2();
-    let low_bits =
-        offsets.bits().saturating_sub(most_bucket_bits(simd.caches)).clamp(in_first, u32::BITS - 1);
+    // A stream's window is read again at once. In place, fewer buckets are quicker to fill.
+    let window_bytes = if streams { simd.caches.first / 2 } else { simd.caches.second / 4 };
+    let least_bits = (window_bytes / size_of::<T::Accumulator>()).ilog2();
+    let low_bits = offsets
+        .bits()
+        .saturating_sub(most_bucket_bits(simd.caches))
+        .clamp(least_bits, u32::BITS - 1);
     let Dealt { entries, starts } = deal::<u32, T>(simd, offsets, low_bits, values);
     let window = 1 << low_bits;
     let count = parallel::part_count(size_of_val(out), BYTES_PER_THREAD);

@@ -7,6 +7,7 @@ mod product;
 mod tests;
 
 use self::layout::Sliced;
+use super::cpu;
 use crate::simd::Simd;
 use crate::sparse::{Csr, CsrView, Index};
 use crate::tensor::check_dense;
@@ -40,6 +41,8 @@ pub struct Prepared<T: Element, I: Index = u32> {
 
 #[derive(Debug, Clone)]
 enum Form<T: Element, I: Index> {
+    /// Too small to gain from slices.
+    Unchanged(Csr<T, I>),
     Narrow(Sliced<T, u16>),
     Wide(Sliced<T, I>),
 }
@@ -54,7 +57,11 @@ impl<T: Element, I: Index> Prepared<T, I> {
 
     pub(crate) fn for_machine(simd: Simd, a: CsrView<T, I>) -> Self {
         let wide = || Form::Wide(build::sliced(simd.caches, a).expect("`I` holds every column"));
-        let form = build::sliced(simd.caches, a).map_or_else(wide, Form::Narrow);
+        let form = if a.indices.len() <= cpu::FEW_ENTRIES / 4 {
+            Form::Unchanged(a.to_csr())
+        } else {
+            build::sliced(simd.caches, a).map_or_else(wide, Form::Narrow)
+        };
         Self { shape: [a.rows(), a.cols], form }
     }
 
@@ -76,6 +83,7 @@ impl<T: Element, I: Index> Prepared<T, I> {
 
     pub(crate) fn multiply_with(&self, simd: Simd, x: &[T], y: &mut [T]) {
         match &self.form {
+            Form::Unchanged(a) => cpu::spmv(simd, a.view(), x, y),
             Form::Narrow(a) => product::multiply(simd, a, x, y),
             Form::Wide(a) => product::multiply(simd, a, x, y),
         }

@@ -75,7 +75,7 @@ fn the_form_suits_the_matrix() {
     let tiny = Simd::available().next().unwrap();
     let first_bands = |a: &Csr<f32>| match Prepared::for_machine(tiny, a.view()).form {
         Form::Narrow(a) => Some(a.windows[1].bands.clone()),
-        Form::Wide(_) => None,
+        _ => None,
     };
     let mut random = Random::new();
     assert_eq!(first_bands(&stencil()).unwrap()[0].slices[0].0, Slice::Diagonal { len: 5 });
