@@ -214,3 +214,10 @@ fn detect() -> SimdLevel {
     let has_neon = cfg!(all(target_arch = "aarch64", target_feature = "neon"));
     if has_neon && cfg!(target_endian = "little") { SimdLevel::Neon } else { SimdLevel::Portable }
 }
+
+#[cfg(all(test, target_arch = "aarch64"))]
+#[test]
+fn the_tests_reach_neon_and_portable_code() {
+    let levels = Vec::from_iter(Simd::available().map(Simd::level));
+    assert_eq!(levels, [SimdLevel::Portable, SimdLevel::Neon, SimdLevel::Neon]);
+}

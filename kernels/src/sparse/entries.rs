@@ -31,13 +31,12 @@ pub(crate) mod sealed {
         fn is_ordered(&self) -> bool {
             false
         }
-        /// For a plain vector or matrix, calls `visit` with the row-major offset and the value of each
-        /// of `entries`, and returns true. That is quicker than [`locate`](Self::locate).
-        fn try_for_offsets<V: Copy>(
+        /// If the format has a quicker way than [`locate`](Self::locate), calls `visit` with each of
+        /// `entries` and the row-major position of its block, and returns true.
+        fn try_for_positions(
             &self,
             _entries: Range<usize>,
-            _values: &[V],
-            _visit: impl FnMut(usize, V),
+            _visit: impl FnMut(usize, usize),
         ) -> bool {
             false
         }
@@ -92,23 +91,24 @@ impl<T: Element, I: Index> Entries for Coo<T, I> {
     }
 
     #[inline(always)]
-    fn try_for_offsets<V: Copy>(
+    fn try_for_positions(
         &self,
         entries: Range<usize>,
-        values: &[V],
-        mut visit: impl FnMut(usize, V),
+        mut visit: impl FnMut(usize, usize),
     ) -> bool {
         let indices_of = |dim| &self.indices_of(dim)[entries.clone()];
-        let values = &values[entries.clone()];
-        match (self.sparse_dim, &self.shape[..]) {
-            (1, [_]) => {
-                for (at, &value) in indices_of(0).iter().zip(values) {
-                    visit(at.index(), value);
+        match self.sparse_dim {
+            1 => {
+                for (entry, at) in entries.clone().zip(indices_of(0)) {
+                    visit(entry, at.index());
                 }
             }
-            (2, &[_, cols]) => {
-                for ((row, col), &value) in indices_of(0).iter().zip(indices_of(1)).zip(values) {
-                    visit(row.index() * cols + col.index(), value);
+            2 => {
+                let cols = self.shape[1];
+                for (entry, (row, col)) in
+                    entries.clone().zip(indices_of(0).iter().zip(indices_of(1)))
+                {
+                    visit(entry, row.index() * cols + col.index());
                 }
             }
             _ => return false,
@@ -144,19 +144,19 @@ impl<T: Element, I: Index> Entries for Csr<T, I> {
     }
 
     #[inline(always)]
-    fn try_for_offsets<V: Copy>(
+    fn try_for_positions(
         &self,
-        Range { mut start, end }: Range<usize>,
-        values: &[V],
-        mut visit: impl FnMut(usize, V),
+        entries: Range<usize>,
+        mut visit: impl FnMut(usize, usize),
     ) -> bool {
+        let Range { mut start, end } = entries;
         let ends = &self.indptr[1..];
         let mut row = if start == 0 { 0 } else { ends.partition_point(|end| end.index() <= start) };
         while start < end {
             let entries = start..end.min(ends[row].index());
             start = entries.end;
-            for (col, &value) in self.indices[entries.clone()].iter().zip(&values[entries]) {
-                visit(row * self.cols() + col.index(), value);
+            for (entry, col) in entries.clone().zip(&self.indices[entries]) {
+                visit(entry, row * self.cols() + col.index());
             }
             row += 1;
         }

@@ -1,6 +1,7 @@
 //! The innermost two loops.
 
 use super::plan::{Axis, Pointers};
+use crate::Caches;
 use crate::simd::{LINE, Simd, prefetch};
 
 /// Elements are computed this many at a time, which is whole vectors for most types.
@@ -27,7 +28,19 @@ impl Plane {
         if !is_dense || self.along.len < CHUNK {
             // SAFETY: the caller's promise is passed on. Outside `simd.run`, the loop is spared the
             // gather instructions, which are slower than plain loads.
-            return unsafe { self.one_by_one(f) };
+            return unsafe { self.one_by_one(self.along.steps, f) };
+        }
+        // Except on Xeons, a row that overflows the first level gains nothing from wide vectors or prefetching.
+        let Caches { first, is_last_slow, .. } = *simd.caches;
+        if !is_last_slow && size_of::<T>() >= 4 && self.along.len * size_of::<T>() > first {
+            // SAFETY: each arm has the plane's own steps. As constants, they let the loop vectorise.
+            return unsafe {
+                match self.along.steps {
+                    [_, _, 0] => self.one_by_one([unit, unit, 0], f),
+                    [_, 0, _] => self.one_by_one([unit, 0, unit], f),
+                    _ => self.one_by_one([unit; 3], f),
+                }
+            };
         }
         simd.run(
             // SAFETY: the rows are long enough, and each arm has the plane's own steps.
@@ -79,8 +92,8 @@ impl Plane {
     }
 
     #[inline(always)]
-    unsafe fn one_by_one<T: Copy>(&self, f: impl Fn(T, T) -> T) {
-        let (starts, Axis { len, steps }, down) = (self.starts, self.along, self.down);
+    unsafe fn one_by_one<T: Copy>(&self, steps: [isize; 3], f: impl Fn(T, T) -> T) {
+        let Self { starts, along: Axis { len, .. }, down } = *self;
         for row in 0..down.len {
             let [out, a, b] = down.advance(starts, row);
             for i in 0..len {

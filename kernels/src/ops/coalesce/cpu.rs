@@ -7,7 +7,6 @@ use crate::allocation::announce_bytes;
 use crate::arithmetic::add_to;
 use crate::parallel::take;
 use crate::simd::{Simd, prefetch_run};
-use crate::sparse::deal::Entry;
 use crate::sparse::sort::{Bucket, Duplicates, Sorted, low_bits, sort, total_len};
 use crate::sparse::{Coo, Csr, Index};
 use crate::{Buffer, Element, parallel};
@@ -167,25 +166,32 @@ pub(crate) fn sum_blocks<'a, T: Element, I: Index>(
 
 /// The entries in stable sorted order, and the bounds of the runs with equal coordinates.
 fn group_duplicates<T: Element, I: Index>(simd: Simd, x: &Coo<T, I>) -> (Vec<u64>, Vec<usize>) {
-    let positions = Vec::from_iter(0..x.nnz as u64);
+    /// Comparing this many entries takes less time than setting up the sort.
+    const FEW: usize = 16;
+    let mut positions = Vec::from_iter(0..x.nnz as u64);
+    let compare = |a: &u64, b: &u64| x.coordinates(a.index()).cmp(x.coordinates(b.index()));
+    let mut starts = Vec::with_capacity(x.nnz + 1);
+    starts.push(0);
+    let mut add_group = |len: usize| starts.push(starts[starts.len() - 1] + len);
+    if x.nnz <= FEW {
+        positions.sort_by(compare);
+        positions.chunk_by(|a, b| compare(a, b).is_eq()).for_each(|group| add_group(group.len()));
+        return (positions, starts);
+    }
     let Sorted::<u64, u64> { mut entries, buckets } =
         sort_entries(simd, x, &positions, Duplicates::Keep);
     let keys_are_cut = x.key_bits() > 64;
-    let compare = |a: &Entry<u64, u64>, b: &Entry<u64, u64>| {
-        x.coordinates(a.value.index()).cmp(x.coordinates(b.value.index()))
-    };
-    let mut starts = vec![0];
-    let mut end = 0;
     for bucket in buckets {
         for run in entries[bucket.entries].chunk_by_mut(|a, b| a.key == b.key) {
             if keys_are_cut {
-                run.sort_by(compare);
-            }
-            for group in run.chunk_by(|a, b| !keys_are_cut || compare(a, b).is_eq()) {
-                end += group.len();
-                starts.push(end);
+                run.sort_by(|a, b| compare(&a.value, &b.value));
+                let groups = run.chunk_by(|a, b| compare(&a.value, &b.value).is_eq());
+                groups.for_each(|group| add_group(group.len()));
+            } else {
+                add_group(run.len());
             }
         }
     }
-    (entries.iter().map(|entry| entry.value).collect(), starts)
+    positions.iter_mut().zip(&*entries).for_each(|(position, entry)| *position = entry.value);
+    (positions, starts)
 }

@@ -83,6 +83,9 @@ fn for_each_row<T: Bin>(
 ) {
     let (len, bins) = (x.shape()[x.ndim() - 1], counts.shape()[x.ndim() - 1]);
     if let (Some(x), Some(counts), 1..) = (x.as_slice(), counts.as_slice_mut(), len) {
+        if len < FEW_VALUES {
+            return short_rows(x, len, counts, bins);
+        }
         return x.chunks(len).zip(counts.chunks_mut(bins)).for_each(|(x, counts)| count(x, counts));
     }
     let (mut packed_row, mut packed_counts) = (Vec::new(), Vec::new());
@@ -99,6 +102,16 @@ fn for_each_row<T: Bin>(
             count(row, &mut packed_counts);
             counts.assign(&ndarray::aview1(&packed_counts));
         }
+    }
+}
+
+/// Clears the counts of many rows with one call.
+fn short_rows<T: Bin>(x: &[T], len: usize, counts: &mut [u32], bins: usize) {
+    const COUNTS_AT_ONCE: usize = 1024;
+    let rows = (COUNTS_AT_ONCE / bins).max(1);
+    for (x, counts) in x.chunks(rows * len).zip(counts.chunks_mut(rows * bins)) {
+        counts.fill(0);
+        x.chunks(len).zip(counts.chunks_mut(bins)).for_each(|(x, row)| tables::plainly(x, row));
     }
 }
 

@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::writers::{InPlace, Streamed, Writer};
-use crate::arithmetic::with_sums;
+use crate::arithmetic::{add_to, with_sums};
 use crate::parallel::take;
-use crate::simd::Simd;
+use crate::simd::{LINE, Simd};
 use crate::sparse::deal::{Dealt, Entry, Keys, deal, most_bucket_bits};
 use crate::sparse::keys::width;
 use crate::sparse::offsets::{CHUNK, PADDING, for_located_chunks};
@@ -31,7 +31,7 @@ pub(super) fn scatter<T: Element>(
         } else if block > 1 {
             in_blocks(simd, x, values, block, out);
         } else if size_of_val(out) <= simd.caches.second / 2 {
-            in_cache(simd, x, values, out);
+            in_one_go(simd, x, values, out);
         } else {
             in_memory(simd, x, values, out);
         }
@@ -47,11 +47,10 @@ fn for_offsets<T: Element>(
     entries: Range<usize>,
     mut visit: impl FnMut(usize, T::Accumulator),
 ) {
-    if !x.try_for_offsets(
+    if !x.try_for_positions(
         entries.clone(),
-        values,
         #[inline(always)]
-        |at, value| visit(at, value.cast()),
+        |entry, at| visit(at, values[entry].cast()),
     ) {
         let strides = row_major_strides(x.shape());
         for_located_chunks(
@@ -69,8 +68,9 @@ fn for_offsets<T: Element>(
     }
 }
 
+/// Clears the whole output, and then adds each entry.
 #[inline]
-fn in_cache<T: Element>(
+fn in_one_go<T: Element>(
     simd: Simd,
     x: &impl SparseTensor<T>,
     values: &[T],
@@ -100,23 +100,28 @@ fn in_memory<T: Element>(
 ) {
     let offsets =
         Offsets { x, strides: row_major_strides(x.shape()), len: out.len(), element: PhantomData };
-    let streams = simd.caches.favours_streaming(size_of_val(out));
+    let is_large = simd.caches.favours_streaming(size_of_val(out));
+    // Below this density, finding a few lines in memory again costs less than streaming.
+    let streams = is_large && values.len() >= size_of_val(out) / (16 * LINE);
     if x.entries_within(0..0).is_none() && !offsets.look_sorted(values.len()) {
         // Dealing an entry costs more than a hit in the last level, unless many threads share the work.
         let threads = parallel::part_count(size_of_val(out), BYTES_PER_THREAD);
-        return if size_of_val(out) >= simd.caches.last / 4 * 3 || threads >= 4 {
+        return if streams || threads >= 4 {
             dealt(simd, &offsets, values, out, streams)
         } else {
-            in_cache(simd, x, values, out)
+            in_one_go(simd, x, values, out)
         };
     }
     for_stretches(x, 1, values.len(), out, |start, entries, out| {
         if streams && x.is_ordered() {
             let window = simd.caches.first / 4 / size_of::<T::Accumulator>();
-            write_entries(simd, x, values, entries, start, Streamed::new(out, window));
-        } else {
-            write_entries(simd, x, values, entries, start, InPlace::new(simd, out));
+            return write_entries(simd, x, values, entries, start, Streamed::new(out, window));
         }
+        let mut writer = InPlace::new(simd, out);
+        if is_large {
+            writer.clear_at_once();
+        }
+        write_entries(simd, x, values, entries, start, writer);
     });
 }
 
@@ -166,9 +171,22 @@ fn in_blocks<T: Element>(
 ) {
     /// Blocks that are asked for together.
     const GROUP: usize = 32;
+    if size_of_val(out) <= simd.caches.second / 2 {
+        bytemuck::fill_zeroes(out);
+        let add = |entry: usize, at: usize| {
+            add_to(&mut out[at * block..], &values[entry * block..][..block])
+        };
+        if x.try_for_positions(0..values.len() / block, add) {
+            return;
+        }
+    }
+    let is_large = simd.caches.favours_streaming(size_of_val(out));
     let strides = row_major_strides(x.shape());
     for_stretches(x, block, values.len() / block, out, |start, entries, out| {
         let mut writer = InPlace::new(simd, out);
+        if is_large {
+            writer.clear_at_once();
+        }
         for_located_chunks(
             simd,
             x,

@@ -26,6 +26,12 @@ impl<'a, S: Element> InPlace<'a, S> {
         Self { simd, out, cleared: 0 }
     }
 
+    /// Clears everything first. The C library does that fastest in one call, past the caches.
+    pub(super) fn clear_at_once(&mut self) {
+        bytemuck::fill_zeroes(self.out);
+        self.cleared = self.out.len();
+    }
+
     /// Adds a block that lies wholly inside the stretch or wholly outside.
     #[inline(always)]
     pub(super) fn add_block<T: Element>(&mut self, at: usize, values: &[T]) {

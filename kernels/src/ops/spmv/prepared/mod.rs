@@ -57,7 +57,7 @@ impl<T: Element, I: Index> Prepared<T, I> {
 
     pub(crate) fn for_machine(simd: Simd, a: CsrView<T, I>) -> Self {
         let wide = || Form::Wide(build::sliced(simd.caches, a).expect("`I` holds every column"));
-        let form = if a.indices.len() <= cpu::FEW_ENTRIES / 4 {
+        let form = if a.indices.len() <= cpu::FEW_ENTRIES / 2 {
             Form::Unchanged(a.to_csr())
         } else {
             build::sliced(simd.caches, a).map_or_else(wide, Form::Narrow)
