@@ -9,12 +9,12 @@ pub struct Caches {
     pub first: usize,
     /// One core's L2.
     pub second: usize,
-    /// The L3 that a core can use.
+    /// The L3 that a core can use, or the L2 if there is none.
     pub last: usize,
     /// Whether reading the last level is far slower than reading the second, as on Xeons.
     pub(crate) is_last_slow: bool,
     /// Whether stores that bypass the caches write memory faster than ordinary ones.
-    pub(crate) can_stream: bool,
+    pub(crate) streaming_pays: bool,
 }
 
 impl Caches {
@@ -25,8 +25,12 @@ impl Caches {
         second: 4 << 10,
         last: 32 << 10,
         is_last_slow: false,
-        can_stream: true,
+        streaming_pays: true,
     };
+
+    #[cfg(test)]
+    pub(crate) const TINY_XEON: Self =
+        Self { is_last_slow: true, streaming_pays: false, ..Self::TINY };
 
     /// The sizes that Linux reports. Elsewhere they are 64 KiB, 2 MiB and 64 MiB.
     #[inline]
@@ -39,7 +43,7 @@ impl Caches {
                 second,
                 last,
                 is_last_slow: matches!(core, Core::SkylakeXeon | Core::LaterXeon),
-                can_stream: cfg!(target_arch = "x86_64") && !matches!(core, Core::SkylakeXeon),
+                streaming_pays: cfg!(target_arch = "x86_64") && !matches!(core, Core::SkylakeXeon),
             }
         });
         &CACHES
@@ -51,12 +55,12 @@ impl Caches {
     /// read each line from memory, only to overwrite it.
     #[inline]
     pub(crate) fn favours_streaming(&self, bytes: usize) -> bool {
-        self.can_stream && bytes >= self.last / 4 * 3
+        self.streaming_pays && bytes >= self.last / 4 * 3
     }
 }
 
 fn sizes() -> [usize; 3] {
-    let mut sizes = [64 << 10, 2 << 20, 64 << 20];
+    let mut sizes = [None; 3];
     for index in 0..8 {
         let read = |name: &str| {
             let path = format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}");
@@ -67,10 +71,11 @@ fn sizes() -> [usize; 3] {
         if let (Ok(level @ 1..=3), Ok(kibibytes @ 1..)) = (level, kibibytes)
             && read("type") != "Instruction"
         {
-            sizes[level - 1] = kibibytes << 10;
+            sizes[level - 1] = Some(kibibytes << 10);
         }
     }
-    sizes
+    let [first, second, third] = sizes;
+    [first.unwrap_or(64 << 10), second.unwrap_or(2 << 20), third.or(second).unwrap_or(64 << 20)]
 }
 
 #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]

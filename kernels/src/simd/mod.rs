@@ -60,8 +60,8 @@ impl Simd {
         *BEST
     }
 
-    /// Every level that this CPU can run with tiny caches, and then the best with the real ones. So
-    /// tests reach each path.
+    /// Every level that this CPU can run with tiny caches, and then the best with those of a tiny Xeon
+    /// and with the real ones. So tests reach each path.
     #[cfg(test)]
     pub(crate) fn available() -> impl Iterator<Item = Self> {
         use SimdLevel::*;
@@ -70,7 +70,7 @@ impl Simd {
             .into_iter()
             .filter(move |&level| level == best.level || level < best.level && level != Neon)
             .map(|level| Self { level, caches: &Caches::TINY })
-            .chain([best])
+            .chain([Self { caches: &Caches::TINY_XEON, ..best }, best])
     }
 
     #[inline]
@@ -218,6 +218,6 @@ fn detect() -> SimdLevel {
 #[cfg(all(test, target_arch = "aarch64"))]
 #[test]
 fn the_tests_reach_neon_and_portable_code() {
-    let levels = Vec::from_iter(Simd::available().map(Simd::level));
-    assert_eq!(levels, [SimdLevel::Portable, SimdLevel::Neon, SimdLevel::Neon]);
+    let levels = Vec::from_iter(Simd::available().map(Simd::level).take(2));
+    assert_eq!(levels, [SimdLevel::Portable, SimdLevel::Neon]);
 }

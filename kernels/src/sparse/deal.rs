@@ -40,7 +40,7 @@ pub(crate) struct Dealt<K, S> {
     pub(crate) starts: Vec<usize>,
 }
 
-/// While buckets are filled, the ends of this many stay in the cache.
+/// With more bits than this, the ends of the buckets would not all stay in the cache.
 pub(crate) fn most_bucket_bits(caches: &Caches) -> u32 {
     (caches.second / (8 * LINE)).ilog2()
 }
@@ -116,9 +116,8 @@ fn for_buckets(buckets: &[u32], prefetch: impl Fn(usize), mut visit: impl FnMut(
     for (first, line) in (0..).step_by(2 * LANES).zip(lines) {
         prefetch(first);
         for (half, buckets) in line.as_chunks().0.iter().enumerate() {
-            let buckets = indices(buckets);
-            for lane in 0..LANES {
-                visit(first + half * LANES + lane, buckets[lane]);
+            for (lane, bucket) in indices(buckets).into_iter().enumerate() {
+                visit(first + half * LANES + lane, bucket);
             }
         }
     }

@@ -62,7 +62,7 @@ impl Join<'_> {
         let parts = parallel::part_count(self.rows * self.width, BYTES_PER_THREAD);
         // Several threads copy within the last level faster than memory takes their streams.
         let bytes = self.rows * self.width * if parts == 1 { 2 } else { 1 };
-        // A stream leaves no gaps for inputs that are not runs.
+        // A stream writes every byte, so all inputs must be runs.
         let streams = simd.caches.favours_streaming(bytes)
             && self.width >= STREAMED_RUN * self.runs.len()
             && self.runs.iter().map(|run| run.len).sum::<usize>() == self.width;

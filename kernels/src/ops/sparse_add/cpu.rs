@@ -26,6 +26,9 @@ pub(super) fn csr<T: Element, I: Index>(
 ) -> Result<Csr<T, I>> {
     let (shape, room) = (a.shape, a.nnz() + b.nnz());
     index::check_fits::<I>(&[room])?;
+    if would_round_twice::<T>([a.coalesced, b.coalesced]) {
+        return sum_of_blocks(simd, &a.to_coo()?, &b.to_coo()?).to_csr();
+    }
     let (a, b) = (coalesce_csr(simd, a)?, coalesce_csr(simd, b)?);
     let (a, b) = (a.view(), b.view());
     let room_before = |row: usize| a.indptr[row].index() + b.indptr[row].index();
@@ -88,6 +91,11 @@ fn merge_parts<P: Send, K: Index, T: Element>(
     unsafe { (keys.into_written(len), values.into_written(len)) }
 }
 
+/// Whether coalescing each input first would round partial sums to a narrow type.
+fn would_round_twice<T: Element>(are_coalesced: [bool; 2]) -> bool {
+    T::DTYPE != T::Accumulator::DTYPE && are_coalesced != [true; 2]
+}
+
 fn coalesce_csr<T: Element, I: Index>(simd: Simd, x: &Csr<T, I>) -> Result<Cow<'_, Csr<T, I>>> {
     Ok(if x.coalesced {
         Cow::Borrowed(x)
@@ -97,7 +105,7 @@ fn coalesce_csr<T: Element, I: Index>(simd: Simd, x: &Csr<T, I>) -> Result<Cow<'
 }
 
 pub(super) fn coo<T: Element, I: Index>(simd: Simd, a: &Coo<T, I>, b: &Coo<T, I>) -> Coo<T, I> {
-    if a.block() != 1 || a.key_bits() >= 64 {
+    if a.block() != 1 || a.key_bits() >= 64 || would_round_twice::<T>([a.coalesced, b.coalesced]) {
         return sum_of_blocks(simd, a, b);
     }
     let (a, b) = (coalesce(simd, a), coalesce(simd, b));

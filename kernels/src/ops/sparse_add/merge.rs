@@ -5,9 +5,9 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::bitonic;
-use crate::Element;
 use crate::simd::{Simd, with_words};
 use crate::sparse::Index;
+use crate::{Element, Scalar};
 
 /// A merge may overwrite this many places past those that its entries could need.
 pub(super) const SLACK: usize = 16;
@@ -80,7 +80,8 @@ impl<K: Index, T: Element> Merge<'_, K, T> {
         };
         let (mut i, mut j) = (0, 0);
         // Hiding the zero keeps the choice one of addresses. A choice of floats would compile to a branch.
-        let zero = T::ZERO;
+        // It is negative, since only that zero leaves every float as it is.
+        let zero = T::from_scalar(Scalar::Real(-0.0));
         let zero = black_box(&zero);
         while i < a.keys.len() && j < b.keys.len() {
             let from_a = a.keys[i] <= b.keys[j];

@@ -21,6 +21,8 @@ use crate::tensor::check_dense;
 use crate::{Buffer, Element, Result};
 
 /// Overwrites `c`, of shape `[rows, n]`, with `a · b`, where `b` has shape `[cols, n]`.
+///
+/// With `n = 1` this is [`spmv`](super::spmv::spmv).
 pub fn spmm<T: Element, I: Index>(a: &Csr<T, I>, b: &[T], n: usize, c: &mut [T]) -> Result<()> {
     check_dense("b", b, &[a.cols(), n])?;
     check_dense("c", c, &[a.rows(), n])?;

@@ -18,6 +18,8 @@ use crate::tensor::check_dense;
 use crate::{Buffer, Element, Result};
 
 /// Overwrites `y` with `a · x`.
+///
+/// The order in which a row is added up, and so its rounding, depends on the number of threads.
 pub fn spmv<T: Element, I: Index>(a: &Csr<T, I>, x: &[T], y: &mut [T]) -> Result<()> {
     check_dense("x", x, &[a.cols()])?;
     check_dense("y", y, &[a.rows()])?;

@@ -1,5 +1,5 @@
-//! Each thread owns a stretch of the output, and writes it in one pass. For that, entries in no order
-//! are first dealt into buckets by their positions.
+//! Each thread owns a stretch of the output, and writes it in one pass. Where it pays, single values
+//! in no order are first dealt into buckets by their positions.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -101,7 +101,7 @@ fn in_memory<T: Element>(
     let offsets =
         Offsets { x, strides: row_major_strides(x.shape()), len: out.len(), element: PhantomData };
     let is_large = simd.caches.favours_streaming(size_of_val(out));
-    // Below this density, finding a few lines in memory again costs less than streaming.
+    // With few entries, clearing everything and then adding them beats streaming.
     let streams = is_large && values.len() >= size_of_val(out) / (16 * LINE);
     if x.entries_within(0..0).is_none() && !offsets.look_sorted(values.len()) {
         // Dealing an entry costs more than a hit in the last level, unless many threads share the work.
@@ -214,7 +214,7 @@ fn dealt<T: Element>(
     mut out: &mut [T::Accumulator],
     streams: bool,
 ) {
-    // A stream's window is read again at once. In place, fewer buckets are quicker to fill.
+    // A streamed window must fit the first level. In place the second will do, with fewer buckets.
     let window_bytes = if streams { simd.caches.first / 2 } else { simd.caches.second / 4 };
     let least_bits = (window_bytes / size_of::<T::Accumulator>()).ilog2();
     let low_bits = offsets

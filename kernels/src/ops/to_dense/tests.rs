@@ -52,6 +52,11 @@ fn threads_share_the_output() {
 }
 
 #[test]
+fn many_threads_deal_few_entries() {
+    with_threads(8, || check_formats(&mut Random::new(), &[600, 600], Layout::new(0, 2, 0), 300));
+}
+
+#[test]
 fn half_floats_add_in_f32() {
     let x = Coo::<f16>::new(&[1], 1, Buffer::zeros(4096), vec![f16::ONE; 4096]).unwrap();
     assert_eq!(written(1, |out| to_dense(&x, out).unwrap()), [f16::from_f32(4096.0)]);

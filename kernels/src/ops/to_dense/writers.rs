@@ -76,8 +76,8 @@ fn clear_past<S: Element>(simd: Simd, out: &mut [S], cleared: usize, at: usize) 
 
 /// Writes zeros.
 fn clear<S: Element>(simd: Simd, mut out: &mut [S]) {
-    // On the x86 CPUs that cannot stream, `memset` is slower than prefetched stores too.
-    if cfg!(target_arch = "x86_64") && !simd.caches.can_stream {
+    // On the x86 CPUs where streaming is slow, `memset` is slower than prefetched stores too.
+    if cfg!(target_arch = "x86_64") && !simd.caches.streaming_pays {
         let mut lines = out.chunks_exact_mut(LINE / size_of::<S>());
         for line in &mut lines {
             prefetch_run(line, STEP_BYTES / size_of::<S>(), 1);

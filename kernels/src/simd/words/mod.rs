@@ -7,6 +7,8 @@ mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 #[cfg(test)]
+pub(crate) mod plain;
+#[cfg(test)]
 mod tests;
 
 use std::mem::{MaybeUninit, transmute_copy};

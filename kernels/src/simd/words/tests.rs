@@ -35,6 +35,7 @@ fn check<const N: usize, W: Words<N>>(zero: W) {
 
 #[test]
 fn every_operation_matches_plain_code() {
+    check(plain::Plain([0; 16]));
     if with_words!(Simd::best(), zero => check(zero)).is_none() {
         eprintln!("skipped: this CPU has no vectors of words");
     }

@@ -12,9 +12,9 @@ use crate::{Buffer, Element};
 #[derive(Debug, Clone)]
 pub(super) struct Sliced<T: Element, C: Element> {
     pub(super) windows: Vec<Window>,
-    /// Counted from a window's first row, and within the window.
+    /// Relative to a window's first row, and below its length.
     pub(super) rows: Buffer<u16>,
-    /// Counted from a band's first column, and within the band.
+    /// Relative to a band's first column, and below its width.
     pub(super) columns: Buffer<C>,
     pub(super) values: Buffer<T>,
 }

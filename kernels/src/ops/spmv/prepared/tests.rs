@@ -3,7 +3,7 @@ use super::*;
 use crate::ops::coo_to_csr::coo_to_csr;
 use crate::ops::spmv::reference;
 use crate::sparse::testing::{Random, with_threads, written};
-use crate::{Complex32, f16};
+use crate::{Caches, Complex32, f16};
 
 /// A matrix whose row `r` has the columns `columns_of(r)` that are within bounds.
 fn patterned<T: Element, I: Index>(
@@ -41,8 +41,6 @@ fn matrices<T: Element, I: Index>() -> Vec<Csr<T, I>> {
         sorted(random.csr([700, 5000], 60)),
         random.csr([300, 70_000], 3),
         random.csr([20, 50], 600),
-        // Balancing the work leaves more rows in one window than 16 bits can count.
-        patterned([70_000, 9], |row| if row == 0 { vec![1; 9] } else { vec![row % 9000] }),
     ]);
     all
 }
@@ -82,6 +80,18 @@ fn the_form_suits_the_matrix() {
     assert!(matches!(first_bands(&blocks()).unwrap()[0].slices[0].0, Slice::Block { .. }));
     assert_eq!(first_bands(&sorted(random.csr([700, 2048], 60))).unwrap().len(), 4);
     assert!(first_bands(&random.csr([300, 1 << 20], 3)).is_none());
+}
+
+#[test]
+fn a_window_has_no_more_rows_than_16_bits_count() {
+    let mut simd = Simd::best();
+    simd.caches = &Caches { first: 1 << 20, ..Caches::TINY };
+    let a = patterned::<f32, u32>([70_000, 9], |row| vec![row % 7]);
+    let x = Random::new().values(9);
+    let prepared = with_threads(1, || Prepared::for_machine(simd, a.view()));
+    assert!(
+        written(a.rows(), |y| prepared.multiply_with(simd, &x, y)) == reference(&a, &x).unwrap()
+    );
 }
 
 #[test]
