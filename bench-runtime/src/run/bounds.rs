@@ -103,7 +103,7 @@ fn keep_roof(record: &mut Record, roof: Roof) -> Option<&Roof> {
         return None;
     }
     if roof.share > MOST_SHARE {
-        let why = "it passes the roof, so it has no limit: a call takes fewer `bytes` or `flops` than are counted";
+        let why = "it exceeds the roof, so it has no limit: a call takes fewer `bytes` or `flops` than are counted";
         let or_else = if record.device == "cpu" { "" } else { ", or it uses tensor cores" };
         record.note(format!("{why}{or_else}"));
         record.limit = None;
