@@ -107,7 +107,7 @@ fn for_each_row<T: Bin>(
 
 /// Clears the counts of many rows with one call.
 fn short_rows<T: Bin>(x: &[T], len: usize, counts: &mut [u32], bins: usize) {
-    const COUNTS_AT_ONCE: usize = 1024;
+    const COUNTS_AT_ONCE: usize = 256;
     let rows = (COUNTS_AT_ONCE / bins).max(1);
     for (x, counts) in x.chunks(rows * len).zip(counts.chunks_mut(rows * bins)) {
         counts.fill(0);

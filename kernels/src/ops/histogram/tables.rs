@@ -24,8 +24,10 @@ pub(super) fn accumulate<T: Bin>(simd: Simd, x: &[T], counts: &mut [u32]) {
                 || in_copies::<1024, T>(x, counts),
             );
         }
-        _ if simd.caches.is_last_slow => prefetching(x, counts),
-        _ => plainly(x, counts),
+        _ => simd.run(
+            #[inline(always)]
+            || in_place(x, counts, simd.caches.is_last_slow),
+        ),
     }
 }
 
@@ -34,11 +36,24 @@ pub(super) fn plainly<T: Bin>(x: &[T], counts: &mut [u32]) {
     x.iter().for_each(|&value| count_if_in_range(value, counts));
 }
 
-fn prefetching<T: Bin>(x: &[T], counts: &mut [u32]) {
-    let (chunks, rest) = x.as_chunks::<16>();
+#[inline(always)]
+fn in_place<T: Bin>(x: &[T], counts: &mut [u32], prefetches: bool) {
+    let (chunks, rest) = x.as_chunks::<CHUNK>();
     for chunk in chunks {
-        prefetch_run(chunk, PREFETCH_BYTES / size_of::<T>(), chunk.len());
-        plainly(chunk, counts);
+        if prefetches {
+            prefetch_run(chunk, PREFETCH_BYTES / size_of::<T>(), CHUNK);
+        }
+        let bins = counts.len() as i64;
+        if !chunk.iter().fold(true, |all, &value| all & (0..bins).contains(&value.into())) {
+            plainly(chunk, counts);
+            continue;
+        }
+        for values in chunk.as_chunks::<LANES>().0 {
+            for bin in indices(values) {
+                // SAFETY: every value of the chunk names a bin.
+                unsafe { *counts.get_unchecked_mut(bin) += 1 };
+            }
+        }
     }
     plainly(rest, counts);
 }

@@ -55,11 +55,16 @@ pub(super) fn in_passes<T: Element, I: Index>(
         let block = if passes > 1 { rows.len().max(1) } else { ROW_BLOCK };
         for (first, c) in rows.step_by(block).zip(c.chunks_mut(block * n)) {
             let rows = first..first + c.len() / n;
+            let mut places = Places::InOrder;
+            if a.entries(rows.clone()).len() < 2 * rows.len() {
+                bytemuck::fill_zeroes(c);
+                places = Places::Cleared;
+            }
             for_tiles::<T>(n, |columns| match columns.len() {
                 64 if passes > 1 => product.in_passes::<64>(passes, rows.clone(), columns.start, c),
                 32 if passes > 1 => product.in_passes::<32>(passes, rows.clone(), columns.start, c),
                 16 if passes > 1 => product.in_passes::<16>(passes, rows.clone(), columns.start, c),
-                _ => product.tile(rows.clone(), columns, Places::InOrder, c),
+                _ => product.tile(rows.clone(), columns, places, c),
             });
         }
     });
@@ -81,6 +86,8 @@ pub(super) fn for_tiles<T: Element>(n: usize, mut visit: impl FnMut(Range<usize>
 #[derive(Clone, Copy)]
 pub(super) enum Places<'a> {
     InOrder,
+    /// In order, and `c` holds zeros. That saves time if many rows are empty.
+    Cleared,
     /// With `adds`, `c` holds the sums of earlier bands.
     Given {
         places: &'a [u8],
@@ -129,7 +136,8 @@ impl<T: Element, I: Index> Product<'_, T, I> {
         with_fma!(simd, FUSED => {
             for (row, entries) in a.each_row(rows).enumerate() {
                 let (place, adds) = match places {
-                    Places::InOrder => (row, false),
+                    Places::Cleared if entries.is_empty() => continue,
+                    Places::InOrder | Places::Cleared => (row, false),
                     Places::Given { adds: true, .. } if entries.is_empty() => continue,
                     Places::Given { places, adds } => {
                         if let Some(&ahead) = places.get(row + ROWS_AHEAD) {

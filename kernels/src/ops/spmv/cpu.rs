@@ -16,8 +16,10 @@ pub(super) const ENTRIES_PER_THREAD: usize = 1 << 14;
 const BLOCK: usize = 64;
 /// With rows up to this length on average, a vector for each would be half empty.
 const SHORT_ROW: usize = 5;
-/// A CPU learns where the rows of a matrix with this few entries end.
+/// With this few entries, choosing a method takes longer than it saves.
 pub(super) const FEW_ENTRIES: usize = 1024;
+/// Over repeated calls, a recent CPU learns where about this many rows end.
+const PREDICTED_ROWS: usize = 1 << 14;
 
 #[inline]
 pub(crate) fn spmv<T: Element, I: Index>(simd: Simd, a: CsrView<T, I>, x: &[T], y: &mut [T]) {
@@ -46,12 +48,13 @@ fn multiply<T: Element, I: Index, V: Vector<T::Accumulator>>(
     y: &mut [T],
 ) {
     let mut products = Products::new();
+    let rows = y.len();
     for (block, y) in y.chunks_mut(BLOCK).enumerate() {
         let indptr = &indptr[block * BLOCK..][..=y.len()];
         let entries = indptr[0].index()..indptr[y.len()].index();
         if entries.is_empty() {
             y.fill(T::ZERO);
-        } else if entries.len() <= SHORT_ROW * y.len() && has_even_rows(indptr) {
+        } else if suits_plain_loop(rows, indptr, entries.len()) {
             one_by_one(terms, indptr, y);
         } else if entries.len() <= SHORT_ROW * y.len() {
             let first = entries.start;
@@ -70,6 +73,17 @@ fn multiply<T: Element, I: Index, V: Vector<T::Accumulator>>(
     }
 }
 
+/// Whether a block's rows are short, and end where the CPU expects. It is one of `all_rows`.
+#[inline(always)]
+fn suits_plain_loop<I: Index>(all_rows: usize, indptr: &[I], entries: usize) -> bool {
+    let rows = indptr.len() - 1;
+    if all_rows <= PREDICTED_ROWS {
+        return entries < (LANES - 1) * rows;
+    }
+    let most_are_empty = 2 * entries <= rows;
+    most_are_empty || entries <= SHORT_ROW * rows && has_even_rows(indptr)
+}
+
 /// Whether nearly every row is as long as the one before.
 #[inline(always)]
 fn has_even_rows<I: Index>(indptr: &[I]) -> bool {
@@ -85,7 +99,7 @@ fn has_even_rows<I: Index>(indptr: &[I]) -> bool {
 fn one_by_one<T: Element, I: Index>(terms: Terms<T, I>, indptr: &[I], y: &mut [T]) {
     let mut start = indptr[0].index();
     for (y, end) in y.iter_mut().zip(&indptr[1..]) {
-        *y = terms.sum(start..end.index()).cast();
+        *y = if start == end.index() { T::ZERO } else { terms.sum(start..end.index()).cast() };
         start = end.index();
     }
 }
