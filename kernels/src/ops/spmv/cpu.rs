@@ -98,8 +98,19 @@ fn has_even_rows<I: Index>(indptr: &[I]) -> bool {
 #[inline(never)]
 fn one_by_one<T: Element, I: Index>(terms: Terms<T, I>, indptr: &[I], y: &mut [T]) {
     let mut start = indptr[0].index();
+    if indptr[y.len()].index() - start < 2 * y.len() {
+        // Most rows have no pair of entries.
+        y.fill(T::ZERO);
+        for (y, end) in y.iter_mut().zip(&indptr[1..]) {
+            if start < end.index() {
+                *y = terms.sum_singly(start..end.index()).cast();
+                start = end.index();
+            }
+        }
+        return;
+    }
     for (y, end) in y.iter_mut().zip(&indptr[1..]) {
-        *y = if start == end.index() { T::ZERO } else { terms.sum(start..end.index()).cast() };
+        *y = terms.sum_in_pairs(start..end.index()).cast();
         start = end.index();
     }
 }

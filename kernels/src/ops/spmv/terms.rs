@@ -37,24 +37,54 @@ impl<'a, T: Element, C: Element> Terms<'a, T, C> {
         }
     }
 
-    /// The sum of some entries' products, added one by one.
+    /// # Safety
+    /// The entry exists.
     #[inline(always)]
-    pub(super) fn sum(self, entries: Range<usize>) -> T::Accumulator {
-        let Range { start: mut entry, end } = entries;
-        assert!(end <= self.columns.len());
-        // SAFETY: the entry is before `end`, the lists are equally long, and columns lie within `x`.
-        let product = |entry: usize| unsafe {
+    unsafe fn product(self, entry: usize) -> T::Accumulator {
+        // SAFETY: the lists are equally long, and columns lie within `x`.
+        unsafe {
             let column = self.columns.get_unchecked(entry).cast::<u64>() as usize;
             let x = self.x.get_unchecked(column).cast::<T::Accumulator>();
             x.times(self.values.get_unchecked(entry).cast())
-        };
-        // Two at a time halve the branches and the chain of sums.
-        let mut sum = T::Accumulator::ZERO;
-        while entry < end.saturating_sub(1) {
-            sum = sum.plus(product(entry).plus(product(entry + 1)));
-            entry += 2;
         }
-        if entry < end { sum.plus(product(entry)) } else { sum }
+    }
+
+    /// The sum of the products of some entries, at least one.
+    #[inline(always)]
+    pub(super) fn sum_singly(
+        self,
+        Range { start: mut entry, end }: Range<usize>,
+    ) -> T::Accumulator {
+        let mut sum = T::Accumulator::ZERO;
+        loop {
+            // The check also keeps the compiler from unrolling the loop, which would slow short rows.
+            assert!(entry < self.columns.len());
+            // SAFETY: the entry exists.
+            sum = sum.plus(unsafe { self.product(entry) });
+            entry += 1;
+            if entry == end {
+                break;
+            }
+        }
+        sum
+    }
+
+    /// The sum of some entries' products. Two at a time halve the branches and the chain of sums.
+    #[inline(always)]
+    pub(super) fn sum_in_pairs(
+        self,
+        Range { start: mut entry, end }: Range<usize>,
+    ) -> T::Accumulator {
+        assert!(end <= self.columns.len());
+        let mut sum = T::Accumulator::ZERO;
+        // SAFETY: each entry is before `end`.
+        unsafe {
+            while entry < end.saturating_sub(1) {
+                sum = sum.plus(self.product(entry).plus(self.product(entry + 1)));
+                entry += 2;
+            }
+            if entry < end { sum.plus(self.product(entry)) } else { sum }
+        }
     }
 
     #[cold]
