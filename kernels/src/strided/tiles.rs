@@ -31,7 +31,8 @@ pub(super) unsafe fn for_each_plane(simd: Simd, mut nest: Nest, compute: &dyn Fn
         return;
     }
     let crossings = bring_crossings_inward(&mut nest);
-    if crossings == [None; 3] {
+    if crossings == [None; 3] || is_quicker_unstaged(simd, &nest, crossings) {
+        let down = nest.axes[1];
         for_each_start(&nest.axes[2..], nest.starts, &mut |starts| {
             compute(&Plane { starts, along, down });
         });
@@ -58,6 +59,17 @@ fn bring_crossings_inward(nest: &mut Nest) -> [Option<usize>; 3] {
         nest.axes[free..=finest].rotate_right(1);
         free += 1;
         Some(free - 1)
+    })
+}
+
+/// Whether staging would only add a copy: it could use no vectors, and the lines stay cached anyway.
+fn is_quicker_unstaged(simd: Simd, nest: &Nest, crossings: [Option<usize>; 3]) -> bool {
+    let elements: usize = nest.axes.iter().map(|axis| axis.len).product();
+    let fits = elements <= simd.caches.last / 4 / LINE && nest.axes[0].len <= simd.caches.second / 4 / LINE;
+    fits && crossings.into_iter().enumerate().all(|(operand, crossing)| {
+        let step = |index: usize| nest.axes[index].steps[operand].unsigned_abs();
+        // Lines a large power of two apart would crowd into a few sets of the cache.
+        crossing.is_none_or(|axis| axis == 1 && step(1) > nest.size && !step(0).is_multiple_of(8 * LINE))
     })
 }
 
