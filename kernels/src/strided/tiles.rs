@@ -65,11 +65,14 @@ fn bring_crossings_inward(nest: &mut Nest) -> [Option<usize>; 3] {
 /// Whether staging would only add a copy: it could use no vectors, and the lines stay cached anyway.
 fn is_quicker_unstaged(simd: Simd, nest: &Nest, crossings: [Option<usize>; 3]) -> bool {
     let elements: usize = nest.axes.iter().map(|axis| axis.len).product();
-    let fits = elements <= simd.caches.last / 4 / LINE && nest.axes[0].len <= simd.caches.second / 4 / LINE;
+    let fits = elements <= simd.caches.last / 4 / LINE
+        && nest.axes[0].len <= simd.caches.second / 4 / LINE;
     fits && crossings.into_iter().enumerate().all(|(operand, crossing)| {
         let step = |index: usize| nest.axes[index].steps[operand].unsigned_abs();
         // Lines a large power of two apart would crowd into a few sets of the cache.
-        crossing.is_none_or(|axis| axis == 1 && step(1) > nest.size && !step(0).is_multiple_of(8 * LINE))
+        crossing.is_none_or(|axis| {
+            axis == 1 && step(1) > nest.size && !step(0).is_multiple_of(8 * LINE)
+        })
     })
 }
 

@@ -61,6 +61,23 @@ pub(super) unsafe fn spread(
     }
 }
 
+/// Copies `count` words from each source, taking turns. The compiler does that with shuffles.
+///
+/// # Safety
+/// The words are readable, their places are writable, and the two do not overlap.
+#[inline(always)]
+pub(super) unsafe fn interleave<Word>(sources: [*const u8; 2], target: *mut u8, count: usize) {
+    for i in 0..count {
+        for (turn, source) in sources.into_iter().enumerate() {
+            // SAFETY: as the caller promises.
+            unsafe {
+                let word = source.cast::<Word>().add(i).read_unaligned();
+                target.cast::<Word>().add(2 * i + turn).write_unaligned(word);
+            }
+        }
+    }
+}
+
 /// [`spread`] for runs of at most a line.
 #[inline(always)]
 unsafe fn spread_short(source: *const u8, target: *mut u8, len: usize, count: usize, pitch: usize) {

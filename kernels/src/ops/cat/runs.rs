@@ -99,6 +99,16 @@ impl Join<'_> {
                             },
                         );
                     }
+                } else if let [left, right] = self.runs
+                    && [left.len, right.len] == [self.width / 2; 2]
+                    && matches!(self.width, 8 | 16)
+                {
+                    let sources = [left, right].map(|run| run.source.add(rows.start * run.len));
+                    let target = self.target.add(rows.start * self.width);
+                    match self.width {
+                        8 => bytes::interleave::<u32>(sources, target, rows.len()),
+                        _ => bytes::interleave::<u64>(sources, target, rows.len()),
+                    }
                 } else if self.width < SHORT_RUN * self.runs.len() {
                     self.copy_bands(rows);
                 } else {

@@ -43,7 +43,7 @@ pub(super) fn accumulate_if_faster<T: Bin>(simd: Simd, x: &[T], counts: &mut [u3
             || accumulate(unsafe { lanes::avx512::Avx512::zero() }, x, counts),
         ),
         #[cfg(target_arch = "x86_64")]
-        (SimdLevel::Avx2, 1..=48) => simd.at_most_avx2().run(
+        (SimdLevel::Avx2, 1..=64) => simd.at_most_avx2().run(
             // SAFETY: `simd` proves that the CPU has AVX2.
             #[inline(always)]
             || accumulate(unsafe { lanes::avx2::Avx2::zero() }, x, counts),
