@@ -36,7 +36,12 @@ pub(crate) fn spmv<T: Element, I: Index>(simd: Simd, a: CsrView<T, I>, x: &[T], 
 fn in_vectors<T: Element, I: Index>(simd: Simd, a: CsrView<T, I>, terms: Terms<T, I>, y: &mut [T]) {
     a.for_row_parts(ENTRIES_PER_THREAD, 1, y, |rows, y| {
         let indptr = &a.indptr[rows.start..=rows.end];
-        with_vector!(simd, T::Accumulator, zero => multiply(zero, terms, indptr, y));
+        let x_is_large = a.cols * size_of::<T>() > simd.caches.first;
+        if x_is_large && a.entries(rows).len() >= LANES * y.len() {
+            with_vector!(simd, T::Accumulator, zero => row_by_row(zero, terms, indptr, y));
+        } else {
+            with_vector!(simd, T::Accumulator, zero => multiply(zero, terms, indptr, y));
+        }
     });
 }
 
@@ -165,6 +170,30 @@ fn sum_rows<T: Element, I: Index, V: Vector<T::Accumulator>>(
             None => (0..LANES).take(y.len()).for_each(|row| y[row] = totals[row]),
         }
     }
+}
+
+/// For long rows and an `x` past the first-level cache. Waiting for `x` leaves time to sum each row's
+/// lanes alone, and to prefetch the entries.
+#[inline(always)]
+fn row_by_row<T: Element, I: Index, V: Vector<T::Accumulator>>(
+    zero: V,
+    terms: Terms<T, I>,
+    indptr: &[I],
+    y: &mut [T],
+) {
+    let inner = indptr[1..].partition_point(|end| terms.has_vector_at(end.index()));
+    let (inner_y, last_y) = y.split_at_mut(inner);
+    for (y, ends) in inner_y.iter_mut().zip(indptr.windows(2)) {
+        // SAFETY: no vector starts past its row's end, and there is a whole one there.
+        let sums = lane_sums(
+            zero,
+            ends[0].index()..ends[1].index(),
+            #[inline(always)]
+            |entry| unsafe { terms.prefetching_products(zero, entry) },
+        );
+        *y = sums.total().cast();
+    }
+    one_by_one(terms, &indptr[inner..], last_y);
 }
 
 /// Both gradients in one pass. Each thread adds into its own copy of `grad_x`.

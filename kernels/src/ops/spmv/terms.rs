@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::Element;
 use crate::arithmetic::multiply_add;
-use crate::simd::{LANES, Vector, indices};
+use crate::simd::{LANES, Vector, indices, prefetch_run};
 
 /// Entries with columns of the integer type `C`, and the `x` that they index.
 #[derive(Clone, Copy)]
@@ -34,6 +34,30 @@ impl<'a, T: Element, C: Element> Terms<'a, T, C> {
                 x.times(zero.load(&values.as_chunks().0[0]))
             }
             _ => zero.load(&self.last_products(first)),
+        }
+    }
+
+    pub(super) fn has_vector_at(self, entry: usize) -> bool {
+        entry + LANES <= self.columns.len()
+    }
+
+    /// As [`Self::products`], and asks for the entries some way ahead.
+    ///
+    /// # Safety
+    /// [`Self::has_vector_at`] holds for `first`.
+    #[inline(always)]
+    pub(super) unsafe fn prefetching_products<V: Vector<T::Accumulator>>(
+        self,
+        zero: V,
+        first: usize,
+    ) -> V {
+        const AHEAD: usize = 256;
+        prefetch_run(self.columns, first + AHEAD, 1);
+        prefetch_run(self.values, first + AHEAD, 1);
+        // SAFETY: as the callers of this and of `new` have promised.
+        unsafe {
+            let x = gather(zero, self.x, &*self.columns.as_ptr().add(first).cast::<[C; LANES]>());
+            x.times(zero.load(&*self.values.as_ptr().add(first).cast::<[T; LANES]>()))
         }
     }
 

@@ -68,3 +68,14 @@ fn a_wrong_length_is_named() {
     assert_eq!(error.to_string(), "x must have shape [3], but its length is 2");
     assert!(spmv(&a, &[0.0; 3], &mut [0.0; 3]).is_err());
 }
+
+#[test]
+fn long_rows_over_a_large_x_match_the_reference() {
+    let mut random = Random::new();
+    let a = random.csr::<f32, u32>([900, 20_000], 90);
+    let x = random.values(a.cols());
+    for simd in Simd::available() {
+        let y = with_threads(3, || written(a.rows(), |y| cpu::spmv(simd, a.view(), &x, y)));
+        assert!(y == reference(&a, &x).unwrap(), "at {simd:?}");
+    }
+}

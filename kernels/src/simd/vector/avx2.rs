@@ -43,6 +43,11 @@ unsafe impl Register for Singles {
         fn and(self, mask: Self) -> Self {
             Self(_mm256_and_ps(self.0, mask.0))
         }
+        fn total(self) -> f32 {
+            let four = _mm_add_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        }
         fn totals(registers: &[Self]) -> Self {
             // Each step halves both the registers and the lanes of a sum. `hadd` is slower.
             let mut pairs = [registers[0].0; 4];
@@ -78,6 +83,10 @@ unsafe impl Register for Doubles {
         }
         fn and(self, mask: Self) -> Self {
             Self(_mm256_and_pd(self.0, mask.0))
+        }
+        fn total(self) -> f64 {
+            let two = _mm_add_pd(_mm256_castpd256_pd128(self.0), _mm256_extractf128_pd::<1>(self.0));
+            _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)))
         }
         fn totals(registers: &[Self]) -> Self {
             let low = _mm256_hadd_pd(registers[0].0, registers[1].0);

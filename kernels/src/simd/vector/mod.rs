@@ -27,6 +27,8 @@ pub(crate) trait Vector<S: Element>: Copy {
     fn add_product(self, a: Self, b: Self) -> Self;
     /// The first `count` lanes, followed by zeros even in place of NaN.
     fn first(self, count: usize) -> Self;
+    /// The sum of the lanes.
+    fn total(self) -> S;
     /// In each lane, the sum of one vector's lanes. That takes fewer shuffles than eight lone sums.
     fn totals(vectors: &[Self; LANES]) -> Self;
 }
@@ -106,8 +108,13 @@ impl<S: Element> Vector<S> for Plain<S> {
     }
 
     #[inline(always)]
+    fn total(self) -> S {
+        self.0.into_iter().fold(S::ZERO, S::plus)
+    }
+
+    #[inline(always)]
     fn totals(vectors: &[Self; LANES]) -> Self {
-        Self(array::from_fn(|lane| vectors[lane].0.into_iter().fold(S::ZERO, S::plus)))
+        Self(array::from_fn(|lane| vectors[lane].total()))
     }
 }
 

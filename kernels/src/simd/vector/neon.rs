@@ -45,6 +45,9 @@ unsafe impl Register for Singles {
             let bits = vandq_u32(vreinterpretq_u32_f32(self.0), vreinterpretq_u32_f32(mask.0));
             Self(vreinterpretq_f32_u32(bits))
         }
+        fn total(self) -> f32 {
+            vaddvq_f32(self.0)
+        }
         fn totals(registers: &[Self]) -> Self {
             let low = vpaddq_f32(registers[0].0, registers[1].0);
             Self(vpaddq_f32(low, vpaddq_f32(registers[2].0, registers[3].0)))
@@ -73,6 +76,9 @@ unsafe impl Register for Doubles {
         fn and(self, mask: Self) -> Self {
             let bits = vandq_u64(vreinterpretq_u64_f64(self.0), vreinterpretq_u64_f64(mask.0));
             Self(vreinterpretq_f64_u64(bits))
+        }
+        fn total(self) -> f64 {
+            vaddvq_f64(self.0)
         }
         fn totals(registers: &[Self]) -> Self {
             Self(vpaddq_f64(registers[0].0, registers[1].0))

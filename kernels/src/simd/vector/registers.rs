@@ -16,6 +16,7 @@ pub(crate) unsafe trait Register: Copy {
     fn times(self, other: Self) -> Self;
     fn add_product(self, a: Self, b: Self) -> Self;
     fn and(self, mask: Self) -> Self;
+    fn total(self) -> Self::Lane;
     /// In each lane, the sum of one register's lanes. There are as many registers as lanes.
     fn totals(registers: &[Self]) -> Self;
 }
@@ -71,6 +72,15 @@ impl<S: Element, R: Register, const N: usize> Vector<S> for [R; N] {
             self[at] = self[at].and(mask[at]);
         }
         self
+    }
+
+    #[inline(always)]
+    fn total(self) -> S {
+        let mut sum = self[0];
+        for &register in &self[1..] {
+            sum = sum.plus(register);
+        }
+        sum.total().cast()
     }
 
     #[inline(always)]
