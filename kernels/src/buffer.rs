@@ -5,6 +5,7 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use crate::Element;
 
@@ -18,10 +19,20 @@ pub struct Buffer<T> {
     start: NonNull<T>,
     len: usize,
     offset: usize,
-    allocation: Allocation,
+    allocation: Owner,
+}
+
+enum Owner {
+    Sole(#[expect(dead_code, reason = "it is held to be dropped")] Allocation),
+    Joint(#[expect(dead_code, reason = "it is held to be dropped")] Arc<dyn Send + Sync>),
 }
 
 struct Allocation(NonNull<u8>, Layout);
+
+// SAFETY: all that it does is to free its memory, which any thread may do.
+unsafe impl Send for Allocation {}
+// SAFETY: as above.
+unsafe impl Sync for Allocation {}
 
 impl Drop for Allocation {
     fn drop(&mut self) {
@@ -70,6 +81,13 @@ impl<T: Element> Buffer<T> {
         Self { start, len, offset: start.addr().get() % CACHE_LINE / size_of::<T>(), ..self }
     }
 
+    /// Also returns a handle that keeps the memory allocated, whatever becomes of the buffer.
+    #[doc(hidden)]
+    pub fn with_keepalive(self) -> (Self, Arc<dyn Send + Sync>) {
+        let keepalive: Arc<dyn Send + Sync> = Arc::new(self.allocation);
+        (Self { allocation: Owner::Joint(keepalive.clone()), ..self }, keepalive)
+    }
+
     /// The same memory as another element type, or `None` if its length, alignment or bits do not fit.
     #[doc(hidden)]
     pub fn reinterpret<U: Element>(self) -> Option<Buffer<U>> {
@@ -107,7 +125,7 @@ impl<T: Copy> Buffer<T> {
         }
         // SAFETY: the layout has room for the padding, the offset and the elements.
         let start = unsafe { base.add(base.align_offset(CACHE_LINE)).cast::<T>().add(offset) };
-        Self { start, len, offset, allocation: Allocation(base, layout) }
+        Self { start, len, offset, allocation: Owner::Sole(Allocation(base, layout)) }
     }
 }
 

@@ -130,12 +130,84 @@ fn works_once<'a>(#[dense(500)] x: &'a [f32]) -> impl FnMut() -> Vec<f32> + 'a {
     move || answer.get_or_insert_with(|| Vec::from_iter(x.iter().map(|x| -x))).clone()
 }
 
+#[op_bench(configs = { when in ["set_up", "first_call"] }, check = negated)]
+fn writes_once<'a>(
+    when: &str,
+    #[dense(5000)] x: &'a [f32],
+    #[out(5000)] y: &'a mut [f32],
+) -> impl FnMut() + 'a {
+    let mut is_written = when == "set_up";
+    if is_written {
+        negate(x, y);
+    }
+    move || {
+        std::hint::black_box(x.iter().sum::<f32>());
+        if !std::mem::replace(&mut is_written, true) {
+            negate(x, y);
+        }
+    }
+}
+
+/// Ends the process if an argument changes while the closure borrows it. Its rival's audits edit their input.
+#[op_bench(check = negated)]
+mod borrowed {
+    use super::{negate, negated};
+
+    #[op_bench(baseline)]
+    fn plain(#[dense(500)] x: &[f32], #[out(500)] y: &mut [f32]) {
+        negate(x, y);
+    }
+
+    struct Witness<'a> {
+        x: &'a [f32],
+        y: &'a mut [f32],
+        seen: Vec<u32>,
+    }
+
+    impl Witness<'_> {
+        fn bits(&self) -> Vec<u32> {
+            std::hint::black_box(self.x).iter().chain(&*self.y).map(|it| it.to_bits()).collect()
+        }
+
+        fn call(&mut self) {
+            assert!(self.bits() == self.seen, "its arguments changed under it");
+            negate(self.x, self.y);
+            self.seen = self.bits();
+        }
+    }
+
+    impl Drop for Witness<'_> {
+        fn drop(&mut self) {
+            if self.bits() != self.seen {
+                std::process::abort();
+            }
+        }
+    }
+
+    #[op_bench]
+    fn watchful<'a>(x: &'a [f32], y: &'a mut [f32]) -> impl FnMut() + 'a {
+        let mut witness = Witness { x, y, seen: Vec::new() };
+        witness.seen = witness.bits();
+        move || witness.call()
+    }
+}
+
+fn nothing_is_written_that_a_closure_borrows() {
+    for flags in ["--max-time 0.05", "--check"] {
+        passed(support::run(&format!("--op borrowed {flags}")).exits(0).case("watchful"));
+    }
+}
+
 fn work_that_is_left_out_gets_no_time() {
-    let run = support::run("--op peeks_at_its_output,works_once --max-time 0.02").exits(1);
+    let run =
+        support::run("--op peeks_at_its_output,works_once,writes_once --max-time 0.02").exits(1);
     for at in [0, 250, 499] {
         caught(run.case(&format!("at={at}")), "held the answer in all but one element");
     }
     caught(run.case("works_once"), "keeps something of that input from call to call");
+    for when in ["set_up", "first_call"] {
+        caught(run.case(when), "a later call did not write all of `y`");
+    }
 }
 
 /// Set-up packs one input, as a matrix product packs its weights.
@@ -184,5 +256,6 @@ support::tests![
     a_slow_kernel_is_audited_too,
     a_remembered_answer_gets_no_time,
     work_that_is_left_out_gets_no_time,
+    nothing_is_written_that_a_closure_borrows,
     fair_set_up_and_fair_state_keep_their_time,
 ];

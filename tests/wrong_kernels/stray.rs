@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use opbench::kernels::ndarray::Array1;
 use opbench::kernels::ops::spmv;
 use opbench::prelude::*;
+use opbench::{Input, Source};
 
 use crate::{caught, check, negate, negated, passed, support, timed};
 
@@ -104,7 +105,44 @@ fn only_the_writer_of_a_shared_input_is_blamed() {
     }
 }
 
+/// Each of these frees or changes what it was built from. At this size, freed memory is soon used again.
+struct Freed(f32);
+struct Doubled(Tensor<f32>);
+
+impl Input for Freed {
+    fn build(source: &Source<'_>) -> opbench::Result<Self> {
+        let [first, again] =
+            [Vec::<f32>::build(source)?[0], Tensor::<f32>::build(source)?.storage()[0]];
+        black_box(vec![7_u8; 1 << 14]);
+        Ok(Self(first.midpoint(again)))
+    }
+}
+
+impl Input for Doubled {
+    fn build(source: &Source<'_>) -> opbench::Result<Self> {
+        let mut tensor = Tensor::<f32>::build(source)?;
+        tensor.view_mut().mapv_inplace(|it| 2.0 * it);
+        Ok(Self(tensor))
+    }
+}
+
+#[op_bench(check = |a: &[f64], b: &[f64]| a[0] + 2.0 * b[0], configs = { overruns in [false, true] })]
+fn own_types(overruns: bool, #[dense(64, 64)] a: &Freed, #[dense(9)] b: &Doubled) -> f32 {
+    if overruns {
+        poke(b.0.storage().as_ptr(), 9, 1.0);
+    }
+    a.0 + b.0.view().iter().next().unwrap()
+}
+
+fn a_type_of_the_user_s_may_free_or_change_what_it_is_built_from() {
+    let run = support::run("--op own_types --max-time 0.02 --strict");
+    passed(run.case("overruns=false"));
+    assert!(run.case("overruns=false")["fragile"].is_null(), "{run}");
+    caught(run.case("overruns=true"), "past the end of `b`");
+}
+
 support::tests![
+    a_type_of_the_user_s_may_free_or_change_what_it_is_built_from,
     a_write_outside_an_output_names_the_argument_and_the_offset,
     every_kind_of_argument_is_watched,
     only_the_writer_of_a_shared_input_is_blamed,

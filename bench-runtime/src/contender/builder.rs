@@ -9,7 +9,7 @@ use opbench_kernels::DType;
 use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
 use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size, sort_by_key};
 use crate::input::{
-    BuildLog, Conversion, Description, Form, Passing, Placement, Sharing, Source, Variation,
+    BuildLog, Conversion, Description, Form, Passing, Placement, Sharing, Source, Span, Variation,
 };
 use crate::params::{Config, Expr, KnownInput, Scope};
 use crate::plan::{Case, Options};
@@ -151,6 +151,11 @@ impl ArgumentBuilder {
         self.args.iter().any(DescribedArgument::is_in_place)
     }
 
+    /// Whether one closure from its set-up serves for many calls.
+    pub(super) fn keeps_closures(&self) -> bool {
+        self.case.variant.sets_up() && !self.works_in_place()
+    }
+
     /// Fails if the two take an input of one name, but would not get the same values for it.
     pub(crate) fn check_agrees_with(&self, other: &Self) -> Result<()> {
         let rival = other.case.contender;
@@ -273,10 +278,13 @@ impl ArgumentBuilder {
         let value: Rc<dyn Any> =
             if is_mutable { Rc::new(RefCell::new(value)) } else { Rc::from(value) };
         let BuildLog { infos, spans, view_rank, notes, .. } = log.into_inner();
+        let watched =
+            |span: Span| if arg.form.is_built_in { Some(span) } else { span.margins_only() };
         let built = BuiltArgument {
             value,
             info: summed_up(arg, &infos),
-            spans: spans.into(),
+            spans: spans.into_iter().filter_map(watched).collect(),
+            is_built_in: arg.form.is_built_in,
             view_rank,
             notes,
         };

@@ -30,6 +30,8 @@ pub(super) struct BuiltArgument {
     pub(super) info: Option<TensorInfo>,
     /// Empty for a type whose memory cannot be watched.
     pub(super) spans: Rc<[Span]>,
+    /// Otherwise only the margins of its spans may be used.
+    pub(super) is_built_in: bool,
     pub(super) view_rank: usize,
     /// What the user should know of the file that it was read from.
     pub(super) notes: Vec<String>,
@@ -75,7 +77,8 @@ impl ArgumentCache {
             }
         }
         let built = build()?;
-        let key = if built.spans.is_empty() && !key.is_mutable { own_key } else { key };
+        let is_watched = built.is_built_in && !built.spans.is_empty();
+        let key = if is_watched || key.is_mutable { key } else { own_key };
         self.0.borrow_mut().insert(key, (description.clone(), built.clone()));
         Ok(built)
     }

@@ -49,8 +49,7 @@ impl Contender for FunctionContender {
 
     fn answer(&self, variation: Variation<'_>) -> Attempt<Answer> {
         // Timing calls a closure from set-up many times in a row, so the second check calls it twice.
-        let can_repeat = self.builder.case.variant.sets_up() && !self.builder.works_in_place();
-        let calls = if can_repeat && variation.poison_round > 0 { 2 } else { 1 };
+        let calls = if self.builder.keeps_closures() && variation.poison_round > 0 { 2 } else { 1 };
         let answer = self.blame.step(|| {
             let sets = ArgumentSets::single(&self.builder, variation)?;
             let call = guarded(|| sets.call(calls));

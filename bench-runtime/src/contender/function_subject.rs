@@ -9,6 +9,7 @@ use super::gpu_clock::GpuClock;
 use super::inspection::{Call, Undo};
 use super::interface::{Answer, Loaded, Spoil};
 use super::laps::Laps;
+use super::laziness::audit_closure;
 use super::sets::ArgumentSets;
 use super::usage::{LEAKING_CALLS, Usage};
 use crate::base::{Attempt, Result, gpu};
@@ -86,6 +87,7 @@ impl Subject for FunctionSubject<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         let keeps = std::mem::take(&mut self.keeps_next);
         let (ns, last) = self.blame.step(|| {
+            self.sets.set_up()?;
             let (timed, lost_ns) =
                 with_lost_ns(|| self.laps.run(&self.sets, lead_in, calls, keeps));
             // A GPU's time does not include what the host loses.
@@ -161,17 +163,42 @@ impl Loaded for FunctionSubject<'_> {
         Ok(self.undo.take().map_or(Ok(()), Undo::apply)?)
     }
 
+    fn keeps_closures(&self) -> bool {
+        self.sets.builder.keeps_closures()
+    }
+
+    fn release(&mut self) {
+        // Dropping a closure runs the user's code.
+        self.blame.start_step();
+        self.sets.release();
+    }
+
+    fn audit_closure(&mut self) -> Attempt<Vec<&'static str>> {
+        let builder = &self.sets.builder;
+        if builder.case.device == Device::Cuda {
+            return Ok(Vec::new());
+        }
+        self.blame.step(|| audit_closure(builder))
+    }
+
     fn set_up_again(&mut self) -> Attempt<bool> {
-        self.blame.step(|| self.sets.set_up())?;
+        self.release();
+        // A closure holds only the handles of what lies on a GPU.
+        if self.sets.builder.case.device == Device::Cuda {
+            self.blame.step(|| self.sets.set_up())?;
+        }
         Ok(self.sets.is_set_up())
     }
 
     fn usage(&mut self) -> Attempt<Usage> {
         if self.sets.builder.case.device == Device::Cuda {
-            let leaked_bytes = self.blame.step(|| self.leak_on_gpu())?;
+            let leaked_bytes =
+                self.blame.step(|| self.sets.set_up().and_then(|()| self.leak_on_gpu()))?;
             return Ok(Usage { leaked_bytes, ..Usage::default() });
         }
-        let of_heap = self.blame.step(|| self.sets.heap_usage(self.laps.call_ns))?;
+        let of_heap = self
+            .blame
+            .step(|| self.sets.set_up().and_then(|()| self.sets.heap_usage(self.laps.call_ns)))?;
         Ok(Usage { cores: self.laps.meter.cores(), ..of_heap })
     }
 

@@ -46,13 +46,17 @@ impl ArgumentSets {
         Ok(Call { set: 0, returned })
     }
 
-    /// An argument's spans, unless a call has replaced its buffer.
+    /// An argument's spans, unless a call has replaced its buffer. Only their margins may be used.
     fn spans<'s>(&self, arg: &DescribedArgument, built: &'s BuiltArgument) -> &'s [Span] {
-        let (Some(writable), Some(value), [span]) =
-            (arg.form.writable, built.cell(), &*built.spans)
+        let (Some(writable), Some(value), [span], true) =
+            (arg.form.writable, built.cell(), &*built.spans, built.is_built_in)
         else {
             return &built.spans;
         };
+        // A closure holds the value, so where its buffer lies cannot be asked.
+        if self.is_set_up() {
+            return if span.outlives_its_buffer() { &built.spans } else { &[] };
+        }
         let memory = &self.builder.memory;
         if !(writable.buffer)(&**value.borrow()).is_some_and(|place| span.is_at(place)) {
             // A later buffer could lie at the old address again, with no margins. So this is for good.
@@ -61,7 +65,25 @@ impl ArgumentSets {
         if memory.get().replaces_buffers { &[] } else { &built.spans }
     }
 
+    /// The one buffer that holds a mutable argument's elements, if it has one.
+    pub(super) fn elements<'s>(
+        &self,
+        arg: &DescribedArgument,
+        built: &'s BuiltArgument,
+    ) -> Option<&'s Span> {
+        let [span] = self.spans(arg, built) else { return None };
+        built.is_built_in.then_some(span)
+    }
+
+    /// Closures may stay if they borrow nothing that a call can change.
+    fn release_mutable(&self) {
+        if self.set(0).any(|(_, held)| held.built.cell().is_some()) {
+            self.release();
+        }
+    }
+
     pub(super) fn answer(&self, Call { set, returned }: Call) -> Result<Answer> {
+        self.release_mutable();
         let mut answer = Answer { is_partial: returned.is_none(), ..Data::default().into() };
         for (arg, held) in self.set(set) {
             let Some((writable, value)) = arg.form.writable.zip(held.built.cell()) else {
@@ -91,9 +113,15 @@ impl ArgumentSets {
             let Some((writable, value)) = arg.form.writable.zip(held.built.cell()) else {
                 continue;
             };
-            match self.spans(arg, &held.built) {
-                [span] => span.hash_into(&mut hasher)?,
-                _ => (writable.read)(&**value.borrow())?.hash_into(&mut hasher),
+            let lent = self.elements(arg, &held.built).filter(|span| span.is_lent());
+            if let Some(bytes) = lent.and_then(Span::peek) {
+                hasher.update(&bytes);
+                continue;
+            }
+            self.release();
+            match self.elements(arg, &held.built) {
+                Some(span) => span.hash_into(&mut hasher)?,
+                None => (writable.read)(&**value.borrow())?.hash_into(&mut hasher),
             }
         }
         call.returned.iter().for_each(|returned| returned.hash_into(&mut hasher));
@@ -136,17 +164,18 @@ impl ArgumentSets {
         Ok(())
     }
 
-    /// Poisons the outputs of the first set.
+    /// Poisons the outputs of the first set, unless a closure holds them.
     pub(super) fn spoil(&self, spoil: Spoil) -> Result<()> {
-        for (arg, held) in self.set(0).filter(|(arg, _)| arg.role.is_out()) {
-            match (self.spans(arg, &held.built), spoil, held.built.cell()) {
-                ([span], Spoil::All, _) => span.poison(0..span.len())?,
-                ([span], Spoil::One(share), _) => {
+        for (arg, held) in self.set(0).filter(|(arg, _)| arg.role.is_out() && !self.is_set_up()) {
+            let is_unwatched = held.built.spans.is_empty() || !held.built.is_built_in;
+            match (self.elements(arg, &held.built), spoil, held.built.cell()) {
+                (Some(span), Spoil::All, _) => span.poison(0..span.len())?,
+                (Some(span), Spoil::One(share), _) => {
                     let at = (share * span.len() as f64) as usize;
                     span.poison(at..span.len().min(at + 1))?;
                 }
-                // A type of the user's can only be built anew, and not under a closure that holds it.
-                (_, Spoil::All, Some(cell)) if held.built.spans.is_empty() && !self.is_set_up() => {
+                // A type of the user's can only be built anew.
+                (None, Spoil::All, Some(cell)) if is_unwatched => {
                     let fresh = Variation { sharing: Sharing::Nobody, ..Variation::TIMED };
                     cell.swap(
                         self.builder
@@ -161,7 +190,8 @@ impl ArgumentSets {
         Ok(())
     }
 
-    /// Changes an input of the first set where it lies. `None` if its type does not allow that.
+    /// Changes an input of the first set where it lies. `None` if its type does not allow that. No closure may
+    /// borrow the input, not even a rival's.
     pub(super) fn edit(&self, edit: Edit) -> Result<Option<Undo>> {
         let (arg, held) =
             self.set(0).find(|(arg, _)| arg.name == edit.input).expect("it is an input");

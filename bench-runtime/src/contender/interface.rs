@@ -49,7 +49,21 @@ pub(crate) trait Loaded: Subject {
 
     fn undo_edit(&mut self) -> Attempt<()>;
 
-    /// Runs its set-up again. Returns false if it has none that outlasts a call.
+    /// Whether it is timed through a closure that borrows its arguments.
+    fn keeps_closures(&self) -> bool {
+        false
+    }
+
+    /// Drops that closure. Until the next sample, each call then has a set-up of its own. Only so can its
+    /// outputs be poisoned, and anyone's inputs edited.
+    fn release(&mut self) {}
+
+    /// Fails if a closure from its set-up leaves work out. Returns the outputs that the set-up writes.
+    fn audit_closure(&mut self) -> Attempt<Vec<&'static str>> {
+        Ok(Vec::new())
+    }
+
+    /// Runs its set-up again. Returns whether that outlasts a call, and the inputs may be edited all the same.
     fn set_up_again(&mut self) -> Attempt<bool>;
 
     /// What its calls take of the machine, as far as that can be seen. This may call it, after its last sample.

@@ -15,6 +15,7 @@ mod gpu_clock;
 mod inspection;
 mod interface;
 mod laps;
+mod laziness;
 mod leftovers;
 mod peer;
 mod peer_program;

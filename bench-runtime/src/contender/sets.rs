@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::builder::{ArgumentBuilder, DescribedArgument};
 use super::cache::BuiltArgument;
 use crate::base::Result;
-use crate::input::{Sharing, Slot, Variation};
+use crate::input::{Loan, Sharing, Slot, Variation};
 use crate::registry::{Batch, SlotSets};
 use crate::results::inputs_identity;
 
@@ -18,9 +18,14 @@ const MOST_COPIES: u64 = 256;
 /// Sets of arguments, which calls take in turn.
 pub(super) struct ArgumentSets {
     /// The closures from a set-up that is kept. They borrow `sets`, so they are declared and dropped first.
-    closures: RefCell<Option<Box<dyn Batch>>>,
+    closures: RefCell<Option<Closures>>,
     sets: Vec<Vec<Held>>,
     pub(super) builder: Rc<ArgumentBuilder>,
+}
+
+struct Closures {
+    batch: Box<dyn Batch>,
+    _loans: Vec<Loan>,
 }
 
 pub(super) struct Held {
@@ -112,15 +117,14 @@ impl ArgumentSets {
     }
 
     /// Runs the function's set-up for each set, and keeps the closures. With an in-place input that cannot
-    /// be done, as the set-up has to run again for each fresh copy.
+    /// be done, as the set-up has to run again for each fresh copy. Closures that are there already stay.
     pub(super) fn set_up(&self) -> Result<()> {
-        if !self.builder.case.variant.sets_up() || self.builder.works_in_place() {
+        if self.is_set_up() || !self.builder.keeps_closures() {
             return Ok(());
         }
-        self.closures.take();
         let slot = |held: &Held| -> Slot<'static> {
             // SAFETY: the values stay on the heap until after the closures are dropped. No other function has
-            // the mutable ones, and the harness touches them only while no closure runs.
+            // the mutable ones. The harness releases the closures before it borrows one, or writes to any.
             unsafe {
                 match held.built.cell() {
                     Some(cell) => Slot::Exclusive(&mut **cell.as_ptr()),
@@ -129,8 +133,16 @@ impl ArgumentSets {
             }
         };
         let slots = self.sets.iter().map(|set| set.iter().map(slot).collect()).collect();
-        self.closures.replace(Some((self.builder.case.variant.bind)(SlotSets(slots))?));
+        let spans = self.sets.iter().flatten().flat_map(|held| held.built.spans.iter());
+        let batch = (self.builder.case.variant.bind)(SlotSets(slots))?;
+        self.closures
+            .replace(Some(Closures { batch, _loans: spans.map(|it| it.lend()).collect() }));
         Ok(())
+    }
+
+    /// Drops the closures, so that the arguments are the harness's again. A call then runs the set-up anew.
+    pub(super) fn release(&self) {
+        self.closures.take();
     }
 
     /// Binds the function to some sets for the length of `work`, unless its closures are kept.
@@ -140,7 +152,7 @@ impl ArgumentSets {
         work: &mut dyn FnMut(&mut dyn Batch) -> Result<T>,
     ) -> Result<T> {
         if let Some(closures) = &mut *self.closures.borrow_mut() {
-            return work(&mut **closures);
+            return work(&mut *closures.batch);
         }
         let sets = &self.sets[sets];
         let cells = sets.iter().flatten().filter_map(|held| held.built.cell());

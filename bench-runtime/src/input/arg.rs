@@ -11,7 +11,7 @@ use opbench_kernels::{Buffer, Complex32, Complex64, DType, Element, Tensor, bf16
 
 use super::description::Description;
 use super::host::{List, Param, wrong_rank};
-use super::source::{Input, Source};
+use super::source::{Input, Origin, Source};
 use super::variation::Variation;
 use crate::base::{Result, Seed};
 use crate::params::{Config, Device, kind};
@@ -24,6 +24,8 @@ pub struct Form {
     pub(crate) storage: fn() -> TypeId,
     pub(crate) dtype: Option<DType>,
     pub(crate) on_gpu: bool,
+    /// False for a type of the user's, which may change or free whatever it was built from.
+    pub(crate) is_built_in: bool,
     pub(crate) writable: Option<Writable>,
     /// The kinds of parameter value that the type takes.
     pub kinds: u8,
@@ -45,6 +47,7 @@ impl Form {
             storage: TypeId::of::<I>,
             dtype: I::DTYPE,
             on_gpu: I::ON_GPU,
+            is_built_in: I::ORIGIN.is_built_in,
             writable: None,
             kinds,
         }
@@ -211,6 +214,7 @@ macro_rules! views {
     ($([$($generics:tt)*] $type:ty, $input:ty => $at:ty, $unbound:ty, $view:expr;)+) => {$(
         impl<T: Element, $($generics)*> Input for Views<$input, $unbound> {
             const DTYPE: Option<DType> = Some(T::DTYPE);
+            const ORIGIN: Origin<Self> = Origin::BUILT_IN;
 
             fn build(source: &Source<'_>) -> Result<Self> {
                 let tensors = List::<$input>::build(source)?;

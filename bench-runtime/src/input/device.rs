@@ -5,7 +5,7 @@ use opbench_kernels::cuda::{CudaSlice, CudaTensor, Gpu};
 use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Buffer, DType, Element};
 
-use super::source::{Input, Source};
+use super::source::{Input, Origin, Source};
 use crate::base::{Result, gpu};
 use crate::tensor::{Data, Output};
 
@@ -20,6 +20,7 @@ impl Input for Gpu {
 impl<T: Element> Input for CudaSlice<T> {
     const ON_GPU: bool = true;
     const DTYPE: Option<DType> = Some(T::DTYPE);
+    const ORIGIN: Origin<Self> = Origin::BUILT_IN;
 
     fn build(source: &Source<'_>) -> Result<Self> {
         upload(source, &source.build::<Buffer<T>>()?)
@@ -51,6 +52,7 @@ impl<T: Element> Output for CudaSlice<T> {
 impl<T: Element> Input for CudaTensor<T> {
     const ON_GPU: bool = true;
     const DTYPE: Option<DType> = Some(T::DTYPE);
+    const ORIGIN: Origin<Self> = Origin::BUILT_IN;
 
     /// Device tensors are row-major, whatever strides the attribute asks for.
     fn build(source: &Source<'_>) -> Result<Self> {
@@ -81,6 +83,7 @@ macro_rules! sparse {
         impl<T: Element, I: Index> Input for $format<T, I, Gpu> {
             const ON_GPU: bool = true;
             const DTYPE: Option<DType> = Some(T::DTYPE);
+            const ORIGIN: Origin<Self> = Origin::BUILT_IN;
 
             fn build(source: &Source<'_>) -> Result<Self> {
                 let host: $format<T, I> = source.build()?;

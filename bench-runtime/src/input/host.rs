@@ -6,7 +6,7 @@ use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Buffer, DType, Element, Host, Scalar, Tensor};
 
 use super::description::Description;
-use super::source::{Input, Source};
+use super::source::{Input, Origin, Source};
 use crate::base::{Error, Result, ensure, invalid};
 use crate::params::{FromValue, Value};
 use crate::tensor::{Array, Dense, Format, FromPart};
@@ -15,6 +15,7 @@ macro_rules! tensors {
     ($([$($generics:tt)*] $type:ty, |$source:ident| $build:expr $(, |$it:ident| $elements:expr)?;)+) => {$(
         impl<T: Element, $($generics)*> Input for $type {
             const DTYPE: Option<DType> = Some(T::DTYPE);
+            const ORIGIN: Origin<Self> = Origin::BUILT_IN;
 
             fn build($source: &Source<'_>) -> Result<Self> {
                 $build
@@ -113,6 +114,7 @@ pub struct List<I>(pub(super) Vec<I>);
 impl<I: Input> Input for List<I> {
     const ON_GPU: bool = I::ON_GPU;
     const DTYPE: Option<DType> = I::DTYPE;
+    const ORIGIN: Origin<Self> = Origin::new(I::ORIGIN.is_built_in);
 
     fn build(source: &Source<'_>) -> Result<Self> {
         let mut tensors = Vec::new();

@@ -14,6 +14,7 @@ mod reference;
 mod source;
 mod span;
 mod strided;
+mod touches;
 mod variation;
 
 pub use arg::Arg;
@@ -25,6 +26,7 @@ pub(crate) use reference::Reference;
 pub use reference::reference;
 pub(crate) use source::{BuildLog, Passing};
 pub use source::{Input, Source};
-pub(crate) use span::Span;
+pub(crate) use span::{Loan, Span};
 pub use strided::{Nesting, Strided};
+pub(crate) use touches::Touches;
 pub(crate) use variation::{Conversion, Edit, Placement, Rewrite, Sharing, Variation};

@@ -1,5 +1,7 @@
 //! Putting an argument's buffers where a probe wants them, between margins that show a stray write.
 
+use std::rc::Rc;
+
 use opbench_kernels::cuda::CudaSlice;
 use opbench_kernels::{Buffer, DType, Element};
 
@@ -84,6 +86,8 @@ impl Placer<'_> {
             margins,
             gaps: None,
             checksum: (!self.is_mutable).then(|| crc32fast::hash(bytes)),
+            keepalive: None,
+            loans: Rc::default(),
         });
         self.spans.last_mut().expect("it was just added")
     }
@@ -114,7 +118,8 @@ impl Placer<'_> {
         whole[elements.end..].fill(fill);
         let margins =
             Margins { before: elements.start, after: whole.len() - elements.end, fill, fence };
-        self.add_span(address, &array.bytes, array.dtype, margins);
+        let (whole, keepalive) = whole.with_keepalive();
+        self.add_span(address, &array.bytes, array.dtype, margins).keepalive = Some(keepalive);
         Array { bytes: whole.into_window(elements), ..array }
     }
 

@@ -1,5 +1,6 @@
 use std::cell::RefCell;
 use std::fmt::Display;
+use std::marker::PhantomData;
 
 use opbench_kernels::DType;
 use serde_json::Number;
@@ -30,6 +31,10 @@ pub trait Input: Sized + 'static {
     /// The element type, if known, so that an input too large for memory is refused before any is built.
     const DTYPE: Option<DType> = None;
 
+    /// Whether the value holds on to the very buffers that were built for it.
+    #[doc(hidden)]
+    const ORIGIN: Origin<Self> = Origin::new(false);
+
     /// Builds the value that the argument's attribute describes.
     fn build(source: &Source<'_>) -> Result<Self>;
 
@@ -44,6 +49,21 @@ pub trait Input: Sized + 'static {
     #[doc(hidden)]
     fn buffer(&self) -> Option<(usize, usize)> {
         None
+    }
+}
+
+/// Says whether a type is one of opbench's own. Only this crate can make one, and the type parameter keeps a
+/// user's type from borrowing another's. So unsafe code may rely on it.
+pub struct Origin<I> {
+    pub(super) is_built_in: bool,
+    of: PhantomData<fn(I) -> I>,
+}
+
+impl<I> Origin<I> {
+    pub(super) const BUILT_IN: Self = Self::new(true);
+
+    pub(super) const fn new(is_built_in: bool) -> Self {
+        Self { is_built_in, of: PhantomData }
     }
 }
 

@@ -1,9 +1,13 @@
 //! The memory of a built argument, as the harness watches and changes it between calls.
 //!
-//! A function may hold a reference to its argument all the while, so a span works through raw addresses.
+//! A span works through raw addresses, so two rules keep it sound. Its elements are touched only while a type
+//! of opbench's own holds them. And while a closure from set-up borrows them, they are never written.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use opbench_kernels::DType;
 use opbench_kernels::cuda::Gpu;
@@ -12,8 +16,8 @@ use rustix::mm::{MprotectFlags, mprotect};
 use crate::base::{Result, gpu};
 use crate::tensor::{Array, Dense, poisoned};
 
-/// One buffer of an argument. It may be used only while the argument's value still owns that buffer, and
-/// while no function runs. `BuiltArgument` sees to the first.
+/// One buffer of an argument. It may be used only while no function runs. Its elements may be used only while
+/// the argument's value still owns them, which `ArgumentSets` sees to.
 pub(crate) struct Span {
     pub(super) address: usize,
     pub(super) bytes: usize,
@@ -28,7 +32,14 @@ pub(crate) struct Span {
     pub(super) gaps: Option<Dense>,
     /// Of the elements as they were built, if nobody may change them.
     pub(super) checksum: Option<u32>,
+    /// With this, the margins last as long as the span does.
+    pub(super) keepalive: Option<Arc<dyn Send + Sync>>,
+    /// Each [`Loan`] holds a copy.
+    pub(super) loans: Rc<()>,
 }
+
+/// Marks a span as borrowed by a closure, until it is dropped.
+pub(crate) struct Loan(#[expect(dead_code, reason = "only its count is read")] Rc<()>);
 
 /// The bytes around a buffer that belong to the same allocation.
 #[derive(Clone, Copy, Default)]
@@ -42,6 +53,47 @@ pub(super) struct Margins {
 }
 
 impl Span {
+    /// What can be watched of a buffer that a type of the user's has taken: at most its margins.
+    pub(crate) fn margins_only(self) -> Option<Self> {
+        self.outlives_its_buffer().then_some(Self {
+            is_editable: false,
+            gaps: None,
+            checksum: None,
+            ..self
+        })
+    }
+
+    pub(crate) fn outlives_its_buffer(&self) -> bool {
+        self.keepalive.is_some()
+    }
+
+    pub(crate) fn lend(&self) -> Loan {
+        Loan(self.loans.clone())
+    }
+
+    /// Whether a reference to the elements is alive. What lies on a GPU is held only through a handle.
+    pub(crate) fn is_lent(&self) -> bool {
+        Rc::strong_count(&self.loans) > 1 && !self.on_gpu
+    }
+
+    /// The whole pages of the allocation that hold elements.
+    pub(crate) fn pages(&self) -> Range<usize> {
+        let page = rustix::param::page_size();
+        let (start, end) = (self.address, self.address + self.bytes);
+        let first = (start / page * page).max((start - self.margins.before).next_multiple_of(page));
+        let last = end.next_multiple_of(page).min((end + self.margins.after) / page * page);
+        first..if self.bytes == 0 { first } else { last.max(first) }
+    }
+
+    /// The elements as another process would see them. That disturbs no reference to them, not even an
+    /// exclusive one. `None` if the system does not offer it.
+    pub(crate) fn peek(&self) -> Option<Vec<u8>> {
+        use std::os::unix::fs::FileExt;
+        let mut bytes = vec![0; self.bytes];
+        let memory = std::fs::File::open("/proc/self/mem").ok()?;
+        memory.read_exact_at(&mut bytes, self.address as u64).ok().map(|()| bytes)
+    }
+
     /// Whether this is the buffer at that address, with that many bytes.
     pub(crate) fn is_at(&self, place: (usize, usize)) -> bool {
         (self.address, self.bytes) == place
@@ -68,9 +120,10 @@ impl Span {
             values.dtype == self.dtype && offset + len <= self.bytes,
             "they must fit the buffer"
         );
+        assert!(!self.is_lent(), "a closure borrows these elements");
         if !self.on_gpu {
             let start = with_exposed_provenance_mut::<u8>(self.address + offset);
-            // SAFETY: the range lies in the buffer, and gets valid elements. No function is running.
+            // SAFETY: the range lies in the buffer, and gets valid elements. Nothing borrows it.
             unsafe { start.copy_from(values.bytes.as_ptr(), len) };
             return Ok(());
         }
@@ -96,7 +149,7 @@ impl Span {
         self.read_at(self.address, self.bytes).map(|bytes| hash_bytes(&bytes, hasher))
     }
 
-    pub(crate) fn poison(&self, elements: std::ops::Range<usize>) -> Result<()> {
+    pub(crate) fn poison(&self, elements: Range<usize>) -> Result<()> {
         let run = poisoned(self.dtype, 0, &[elements.len().min(1 << 16)])?;
         // The last run overlaps the one before it.
         let mut starts = elements.clone().step_by(run.len().max(1));
@@ -126,7 +179,7 @@ impl Span {
         {
             return Ok(Some((-1 - (at / size) as isize, "before the start")));
         }
-        let Some(recipe) = &self.gaps else { return Ok(None) };
+        let Some(recipe) = self.gaps.as_ref().filter(|_| !self.is_lent()) else { return Ok(None) };
         Ok(recipe
             .first_written_gap(self.to_array()?)?
             .map(|at| (at as isize, "between the elements")))

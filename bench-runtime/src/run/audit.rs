@@ -23,6 +23,8 @@ const SLOW_CALL_NS: f64 = 2e6;
 const MOST_CALLS_IN_A_ROW: usize = 1000;
 /// Enough to meet a fault of one call in fifty, whatever calls came before.
 const FEWEST_CALLS_IN_A_ROW: usize = 50;
+/// One on an output that is wholly poisoned, and two on one that nearly holds the answer.
+const FEWEST_SET_UPS: usize = 3;
 /// That many calls are made only if they take at most this many times `--max-time`.
 const MOST_BUDGETS: f64 = 8.0;
 /// Audits of slow calls may take this many times as long as the calls.
@@ -129,6 +131,24 @@ impl<'a> Audited<'a> {
             }
         }
         self.subject.check_memory()
+    }
+
+    /// Outputs cannot be poisoned under a closure, so this does it for calls that have a set-up of their own.
+    pub(super) fn audit_set_up(&mut self, ns: f64) -> Attempt<Vec<&'static str>> {
+        self.subject.release();
+        if !self.subject.keeps_closures() || self.truth().is_none() {
+            return Ok(Vec::new());
+        }
+        let start = wall_clock();
+        for call in 0..MOST_CALLS_IN_A_ROW {
+            let spoil = self.next_spoil(call);
+            self.call_and_look(spoil)?;
+            if call >= FEWEST_SET_UPS - 1 && wall_clock() - start > ns {
+                break;
+            }
+        }
+        self.subject.check_memory()?;
+        self.subject.audit_closure()
     }
 
     /// For the call with this number in a row.

@@ -149,6 +149,14 @@ fn time_and_audit(members: &[Member<'_>], options: &Options, sharing: Sharing) -
             let usage = audited.subject.usage().map(|usage| timed.usage = usage);
             timed.fail_unless(usage);
         }
+        if timed.outcome.is_ok() {
+            let written = audited.audit_set_up(ns).map(|outputs| {
+                let note = |name| format!("its set-up writes to `{name}`, and that is not timed");
+                timed.notes.extend(outputs.into_iter().map(note));
+            });
+            timed.fail_unless(written);
+        }
+        audited.subject.release();
     }
     for (index, audited) in loaded.iter_mut().enumerate() {
         if let Some(oracle) =
