@@ -73,6 +73,18 @@ fn the_gate_fails_if_nothing_was_compared() {
     }
 }
 
+fn saving_in_another_way_loses_nothing() {
+    let sandbox = Sandbox::new();
+    let ways = ["--threads 1", "--threads 2", "--threads 2 --seed 1"];
+    for way in ways {
+        run_build(&sandbox, "fast", &format!("--save-baseline main {way}")).exits(0);
+    }
+    for way in ways {
+        let run = run_build(&sandbox, "fast", &format!("n=1 --baseline main {way}")).exits(0);
+        assert!(run.case("n=1")["change"].is_object(), "{run}");
+    }
+}
+
 fn a_baseline_s_name_stays_in_its_folder() {
     let sandbox = Sandbox::new();
     for name in ["../up", "a/b", "..", "''"] {
@@ -184,6 +196,7 @@ fn a_file_that_is_no_benchmark_is_refused() {
 tests![
     the_gate_fails_a_run_that_is_slower_than_its_baseline,
     the_gate_fails_if_nothing_was_compared,
+    saving_in_another_way_loses_nothing,
     a_baseline_s_name_stays_in_its_folder,
     a_damaged_or_newer_file_is_refused_and_kept,
     runs_at_once_all_reach_the_baseline,

@@ -32,6 +32,34 @@ fn every_report_is_written_and_can_be_made_again() {
     assert_eq!(&sandbox.json("run/new/github-benchmark")[1]["value"], median);
 }
 
+#[op_bench(configs = { path in ["m.mtx"] }, tags = ["sources"])]
+fn from_a_file(#[file(path)] a: &Coo<f32>) -> usize {
+    a.nnz()
+}
+
+fn no_output_replaces_a_file_that_the_run_reads() {
+    let sandbox = Sandbox::new();
+    sandbox.write("w.csv", "op,label\nlabelled,a\n");
+    sandbox.write("m.mtx", "%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 2\n");
+    sandbox.write("peer.sh", "exit 1");
+    std::os::unix::fs::symlink("w.csv", sandbox.path("link.csv")).unwrap();
+    sandbox.run("--op bare --max-time 0.001 --json r.json --save-baseline main").exits(0);
+    let baseline = crate::comparing::BASELINE;
+    for (flags, file) in [
+        ("--workload w.csv --csv w.csv", "w.csv"),
+        ("--workload w.csv --list --json ./link.csv", "w.csv"),
+        ("--op from_a_file --html m.mtx", "m.mtx"),
+        ("--op bare --peer 'sh peer.sh' --markdown peer.sh", "peer.sh"),
+        ("--merge r.json --csv r.json", "r.json"),
+        (&format!("--op bare --baseline main --json {baseline}"), baseline),
+    ] {
+        let before = sandbox.read(file);
+        sandbox.run(flags).exits(2).says("which this run reads");
+        assert_eq!(sandbox.read(file), before, "{flags}");
+    }
+    sandbox.run("--merge r.json --json r.json").exits(0);
+}
+
 fn results_say_how_they_were_measured() {
     let run = run("--op labelled --set label=a --threads 3 --cache cold --max-time 0.001").exits(0);
     assert_eq!(run.json["machine"]["threads"], 3);
@@ -150,6 +178,7 @@ fn an_empty_list_for_the_action_gets_a_warning() {
 }
 
 tests![
+    no_output_replaces_a_file_that_the_run_reads,
     a_gate_fails_on_a_gap_and_not_on_an_empty_shard,
     results_outlive_a_store_that_cannot_be_written,
     a_closed_stderr_loses_no_report,

@@ -4,12 +4,16 @@ mod layouts;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use opbench::prelude::*;
 use serde_json::{Value, json};
 use support::{Run, Sandbox, run};
 
 fuzzed_params! {
     SIZES { n in loguniform(1..=1 << 14) }
+    VAST { n in loguniform(1..=1 << 40) }
     FEW { n in uniform(1..=40) }
     EVEN { n in uniform(1..=40), where n % 2 == 0 }
     MIXED { k[2] in uniform(1..=9), mode in ["a,b", "c"], scale in uniform(0.5..=2.0) }
@@ -22,6 +26,12 @@ fn total(x: &[i64]) -> i64 {
 #[op_bench(configs = SIZES, check = total)]
 fn tail(#[dense(n)] x: &[i64]) -> i64 {
     total(x) + i64::from(x.len() % 64 == 63)
+}
+
+/// Its space has too many configs for a hunt to end by itself.
+#[op_bench(configs = VAST, check = || 0, tags = ["fuzz"])]
+fn endless(n: usize) -> usize {
+    n
 }
 
 #[op_bench(configs = FEW, tags = ["fuzz"])]
@@ -145,6 +155,25 @@ fn findings_survive_a_merge() {
     assert!(sandbox.read("all.md").contains("{ n in [16] }"));
 }
 
+fn an_interrupted_hunt_keeps_its_findings_and_says_that_it_was_cut_short() {
+    let sandbox = Sandbox::new();
+    let outputs = "--json hunt.json --markdown hunt.md";
+    sandbox.run(&format!("--hunt 60 --op halves --check {outputs}")).exits(0);
+    let mut command =
+        sandbox.command(&format!("--bench --hunt 600 --check --op endless {outputs}"));
+    let mut hunt = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(hunt.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().starts_with("WRONG")));
+    hunt.kill().and_then(|()| hunt.wait()).unwrap();
+    let saved = sandbox.json("hunt.json");
+    assert_eq!(
+        [&saved["findings"][0]["id"], &saved["interrupted"]],
+        [&json!("endless/endless/n=1"), &json!(true)]
+    );
+    let page = sandbox.read("hunt.md");
+    assert!(page.contains("WRONG endless/endless/n=1") && page.contains("interrupted"), "{page}");
+}
+
 fn a_selection_with_no_fuzzed_space_names_the_tags_that_have_one() {
     run("--hunt 60 --tag pasted").exits(0).says("tags that have one: ").says("short, fuzz");
 }
@@ -158,6 +187,7 @@ support::tests![
     limits_and_pins_bound_the_hunt,
     the_row_spells_the_same_case,
     findings_survive_a_merge,
+    an_interrupted_hunt_keeps_its_findings_and_says_that_it_was_cut_short,
     a_selection_with_no_fuzzed_space_names_the_tags_that_have_one,
 ];
 

@@ -1,10 +1,10 @@
 //! What the flags ask for. `flags.rs` describes each.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::base::join;
 use crate::plan::{DeviceChoice, Options, Selection};
-use crate::results::Cache;
+use crate::results::{Cache, resolve};
 
 #[derive(Default)]
 pub(crate) struct Args {
@@ -75,6 +75,24 @@ impl Args {
 
     pub(crate) fn times(&self) -> bool {
         self.libtest.bench && !self.check
+    }
+
+    /// The files that the run writes or prints to, each in its one spelling.
+    pub(crate) fn output_paths(&self) -> Vec<PathBuf> {
+        let Files {
+            json,
+            csv,
+            markdown,
+            html,
+            dispatch,
+            bencher,
+            bencher_v1,
+            github_benchmark,
+            ..
+        } = &self.files;
+        let asked = [json, csv, markdown, html, dispatch, bencher, bencher_v1, github_benchmark];
+        let asked = asked.into_iter().flatten().map(PathBuf::as_path);
+        asked.chain(["/dev/stdout", "/dev/stderr"].map(Path::new)).flat_map(resolve).collect()
     }
 
     /// The least loss to the baseline that a hunt reports.

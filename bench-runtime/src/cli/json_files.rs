@@ -4,16 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::console::warn;
 use crate::base::Result;
-use crate::results::{Journal, Record, Results, is_stream};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
-    /// By `--json`.
-    Asked,
-    LastRun,
-    /// In place of the others.
-    Spare,
-}
+use crate::results::{Journal, Results, is_stream};
 
 enum State {
     Unopened,
@@ -24,21 +15,22 @@ enum State {
 
 struct JsonFile {
     path: PathBuf,
-    purpose: Purpose,
+    /// Whether `--json` names it.
+    is_asked_for: bool,
     state: State,
 }
 
 #[derive(Default)]
 pub(super) struct JsonFiles {
     files: Vec<JsonFile>,
-    /// All that has been added, for a file that starts late.
-    cases: Vec<Record>,
+    /// How many cases the open files hold.
+    written: usize,
     has_failed: bool,
 }
 
 impl JsonFiles {
-    pub(super) fn add_file(&mut self, path: PathBuf, purpose: Purpose) {
-        self.files.push(JsonFile { path, purpose, state: State::Unopened });
+    pub(super) fn add_file(&mut self, path: PathBuf, is_asked_for: bool) {
+        self.files.push(JsonFile { path, is_asked_for, state: State::Unopened });
     }
 
     pub(super) fn has_files(&self) -> bool {
@@ -50,14 +42,13 @@ impl JsonFiles {
         self.has_failed = true;
     }
 
-    /// Earlier files stay whole until there is something to replace them with.
-    pub(super) fn append(&mut self, header: &Results, records: &[Record]) {
-        self.cases.extend_from_slice(records);
-        let so_far = |cases: &[Record]| Results { cases: cases.to_vec(), ..header.clone() };
+    /// Adds the cases that are new. Earlier files stay whole until this is first called.
+    pub(super) fn append(&mut self, results: &Results) {
+        let records = &results.cases[std::mem::replace(&mut self.written, results.cases.len())..];
         let mut errors = vec![];
         for file in &mut self.files {
             let written = match &mut file.state {
-                State::Unopened => Journal::create(&file.path, &so_far(&self.cases))
+                State::Unopened => Journal::create(&file.path, results)
                     .map(|journal| file.state = State::Open(journal)),
                 State::Open(journal) => journal.append(records),
                 State::Failed => Ok(()),
@@ -71,29 +62,29 @@ impl JsonFiles {
         let is_safe =
             |file: &JsonFile| matches!(file.state, State::Open(_)) && !is_stream(&file.path);
         if self.has_failed && !self.files.iter().any(is_safe) {
-            let spare = spare_file(|path| Journal::create(path, &so_far(&self.cases)));
+            let spare = spare_file(|path| Journal::create(path, results));
             self.files.extend(spare.map(|(path, journal)| JsonFile {
                 path,
-                purpose: Purpose::Spare,
+                is_asked_for: false,
                 state: State::Open(journal),
             }));
         }
     }
 
-    /// As [`Self::append`], in place of all cases so far.
-    pub(super) fn rewrite(&mut self, header: &Results, records: &[Record]) {
+    /// As [`Self::append`], where the header or earlier cases have changed.
+    pub(super) fn rewrite(&mut self, results: &Results) {
         for file in self.files.iter_mut().filter(|file| matches!(file.state, State::Open(_))) {
             file.state = State::Unopened;
         }
-        self.cases.clear();
-        self.append(header, records);
+        self.written = 0;
+        self.append(results);
     }
 
     /// Fails if `others` or a file that was asked for did. The results are kept all the same.
     pub(super) fn finish(self, results: &Results, others: Result<()>) -> Result<()> {
         let mut has_failed = self.has_failed || others.is_err();
         let (mut outcome, mut kept) = (others, None);
-        for JsonFile { path, purpose, state } in self.files {
+        for JsonFile { path, is_asked_for, state } in self.files {
             let is_known = matches!(state, State::Failed);
             let written = match state {
                 State::Open(journal) => journal.finish(),
@@ -103,7 +94,7 @@ impl JsonFiles {
             match written {
                 Ok(()) if is_stream(&path) => {}
                 Ok(()) => kept = kept.or(Some(path)),
-                Err(error) if purpose == Purpose::Asked => outcome = outcome.and(Err(error)),
+                Err(error) if is_asked_for => outcome = outcome.and(Err(error)),
                 Err(_) if is_known => {}
                 Err(error) => warn(error),
             }

@@ -8,6 +8,7 @@ mod json_files;
 mod outputs;
 mod parse;
 mod progress;
+mod sources;
 mod target;
 mod value;
 

@@ -1,14 +1,17 @@
 //! The files that a run writes. All are checked before anything is measured.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use super::args::Args;
 use super::console::warn;
-use super::json_files::{JsonFiles, Purpose};
+use super::json_files::JsonFiles;
+use super::sources::Sources;
 use super::target::Target;
 use crate::base::{Context, Result, ensure, invalid, join};
+use crate::plan::Plan;
 use crate::report;
-use crate::results::{Record, Results, check_replaceable, write_atomic};
+use crate::results::{Results, check_replaceable, is_stream, resolve, write_atomic};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Report {
@@ -22,8 +25,8 @@ enum Report {
 }
 
 impl Report {
-    fn write(self, path: &Path, results: &Results) -> Result<()> {
-        let text = match self {
+    fn text(self, results: &Results) -> String {
+        match self {
             Self::Csv => report::csv(results),
             Self::Markdown { limit } => report::markdown(results, limit),
             Self::Html => report::html(results),
@@ -31,7 +34,11 @@ impl Report {
             Self::Bencher => report::bencher(results),
             Self::BencherV1 => report::bencher_v1(results),
             Self::GithubAction => report::github_action(results),
-        };
+        }
+    }
+
+    fn write(self, path: &Path, results: &Results) -> Result<()> {
+        let text = self.text(results);
         if self == Self::GithubAction && text.trim() == "[]" {
             let name = path.display();
             warn(format_args!(
@@ -45,20 +52,25 @@ impl Report {
 pub(crate) struct Outputs {
     json_files: JsonFiles,
     reports: Vec<(PathBuf, Report)>,
+    has_started: bool,
 }
 
 impl Outputs {
-    pub(crate) fn new(args: &Args, target: &Target, has_cases: bool) -> Result<Self> {
+    pub(crate) fn new(args: &Args, target: &Target, plan: &Plan, has_cases: bool) -> Result<Self> {
         let (files, store) = (&args.files, target.store());
         let mut claimed = Vec::new();
-        let mut claim = |path: &Path| -> Result<PathBuf> {
+        let sources = LazyCell::new(|| Sources::of(args, target, plan));
+        let mut claim = |path: &Path, keeps_all: bool| -> Result<PathBuf> {
+            sources.refuse_to_replace(path, keeps_all)?;
             check_replaceable(path)?;
-            let absolute = std::path::absolute(path).context(path.display())?;
+            let absolute = if is_stream(path) { std::path::absolute(path) } else { resolve(path) };
+            let absolute = absolute.context(path.display())?;
             let name = path.display();
             ensure!(!claimed.contains(&absolute), "two outputs are both written to {name}");
             claimed.push(absolute);
             let ours = store.claim_output(path, has_cases)?;
             if ours != path {
+                sources.refuse_to_replace(&ours, keeps_all)?;
                 check_replaceable(&ours)?;
                 warn(format!("{name} holds another target's output; writing {}", ours.display()));
             }
@@ -66,7 +78,7 @@ impl Outputs {
         };
         let mut json_files = JsonFiles::default();
         if let Some(path) = &files.json {
-            json_files.add_file(claim(path)?, Purpose::Asked);
+            json_files.add_file(claim(path, true)?, true);
         }
         let limit = files.markdown_limit.map_or(report::GITHUB_COMMENT_LIMIT, |it| it as usize);
         let reports = [
@@ -79,7 +91,8 @@ impl Outputs {
             (&files.github_benchmark, Report::GithubAction),
         ];
         let asked = reports.into_iter().filter_map(|(path, it)| Some((path.as_deref()?, it)));
-        let reports = asked.map(|(path, it)| Ok((claim(path)?, it))).collect::<Result<_>>()?;
+        let reports =
+            asked.map(|(path, it)| Ok((claim(path, false)?, it))).collect::<Result<_>>()?;
         if let Some(folder) = &files.dump {
             std::fs::create_dir_all(folder)
                 .and_then(|()| tempfile::tempfile_in(folder))
@@ -90,26 +103,37 @@ impl Outputs {
         }
         if args.times() && has_cases && !args.list && args.merge.is_empty() && args.hunt.is_none() {
             match check_replaceable(&store.last_run_path()) {
-                Ok(()) => json_files.add_file(store.last_run_path(), Purpose::LastRun),
+                Ok(()) => json_files.add_file(store.last_run_path(), false),
                 Err(error) => json_files
                     .go_on_after(format_args!("this run is not kept as the last run: {error}")),
             }
         }
-        Ok(Self { json_files, reports })
+        Ok(Self { json_files, reports, has_started: false })
     }
 
     pub(crate) fn is_asked_for(&self) -> bool {
         self.json_files.has_files() || !self.reports.is_empty()
     }
 
-    /// Puts finished cases on disk.
-    pub(crate) fn append(&mut self, header: &Results, records: &[Record]) {
-        self.json_files.append(header, records);
+    /// Puts new cases on disk. From the first on, no report of an earlier run is left to be taken for this one's.
+    pub(crate) fn append(&mut self, results: &Results) {
+        self.json_files.append(results);
+        if !std::mem::replace(&mut self.has_started, true) {
+            self.draft_reports(results);
+        }
     }
 
-    /// As [`Self::append`], in place of all cases so far.
-    pub(crate) fn rewrite(&mut self, header: &Results, records: &[Record]) {
-        self.json_files.rewrite(header, records);
+    /// As [`Self::append`], where the header or earlier cases have changed.
+    pub(crate) fn rewrite(&mut self, results: &Results) {
+        self.json_files.rewrite(results);
+    }
+
+    /// Writes the reports of a run that has not ended. An error here is met again at the end.
+    pub(crate) fn draft_reports(&self, results: &Results) {
+        let unfinished = Results { interrupted: true, ..results.clone() };
+        for (path, report) in self.reports.iter().filter(|(path, _)| !is_stream(path)) {
+            let _ = write_atomic(path, report.text(&unfinished));
+        }
     }
 
     /// Writes all that is not written yet. If one file fails, the others are still written.

@@ -48,7 +48,7 @@ pub fn add_to_criterion(criterion: &mut Criterion, filters: &[&str]) {
 
 /// `--criterion`. Cases are checked in a worker, and timed in this process.
 pub(super) fn sweep_with_criterion(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
-    let outputs = Outputs::new(args, target, !plan.groups.is_empty())?;
+    let outputs = Outputs::new(args, target, plan, !plan.groups.is_empty())?;
     let options = Options { times: false, ..args.options() };
     let mut supervisor = Supervisor::new(options.clone(), args.in_process);
     let mut results = header(plan, args, target)?;

@@ -6,7 +6,7 @@ use crate::cli::{Args, Exit, Outputs, Target, say, tell};
 use crate::plan::{Case, Plan};
 
 pub(super) fn list(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
-    let outputs = Outputs::new(args, target, !plan.groups.is_empty())?;
+    let outputs = Outputs::new(args, target, plan, !plan.groups.is_empty())?;
     let cases = || plan.cases().filter(|case| !args.libtest.ignored || case.is_unavailable());
     let is_terse = args.libtest.format.as_deref() == Some("terse");
     let kind = if args.libtest.bench { "benchmark" } else { "test" };

@@ -34,7 +34,7 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
         );
     }
     let has_cases = !groups.is_empty() || !plan.failures.is_empty();
-    let mut outputs = Outputs::new(args, target, has_cases)?;
+    let mut outputs = Outputs::new(args, target, plan, has_cases)?;
     let program = Rc::new(Placements::of(this_program()?));
     let mut teams = Team::all(args, &program);
     let mut results = header(plan, args, target)?;
@@ -52,7 +52,6 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
         None if args.times() => Other::stored(args, target, plan, &mut results)?,
         None => None,
     };
-    let header = results.clone();
     let runs_of = |group: &[Case]| teams.iter().filter(|team| team.takes(group)).count();
     let cases = groups.iter().map(|group| selected_in(group) * runs_of(group)).sum();
     let mut console = Console::start(args, &results, cases);
@@ -77,8 +76,8 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
             for team in teams.iter_mut().filter(|team| team.takes(group)) {
                 console.working_on(&group[0].id, done);
                 let records = run(team, group);
-                outputs.append(&header, &records);
                 results.cases.extend(records);
+                outputs.append(&results);
                 done += selected_in(group);
                 console.show(&results.cases, false);
             }
@@ -101,15 +100,15 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
             }
         }
         if scaler.is_some() || !recalled.is_empty() {
-            outputs.rewrite(&header, &results.cases);
+            outputs.rewrite(&results);
         }
         console.show(&results.cases, true);
     }
-    outputs.append(&header, &plan.failures);
     results.cases.extend(plan.failures.iter().cloned());
+    outputs.append(&results);
     if results.workload.is_some() && args.times() {
         add_totals(&mut results, args.change_threshold());
-        outputs.rewrite(&results, &results.cases);
+        outputs.rewrite(&results);
     }
     console.finish(&results);
     if !args.is_test() {
@@ -125,7 +124,7 @@ fn selected_in(group: &[Case]) -> usize {
 /// `--merge`: reports on cases that ran elsewhere, as a sweep does on its own.
 pub(super) fn merge(args: &Args, target: &Target) -> Result<Exit> {
     let (mut results, warnings) = merge_files(&args.merge)?;
-    let outputs = Outputs::new(args, target, true)?;
+    let outputs = Outputs::new(args, target, &Plan::default(), true)?;
     let other = Other::stored(args, target, &Plan::default(), &mut results)?;
     if let Some(other) = &other {
         other.compare(&mut results.cases);

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use opbench_kernels::DType;
 use serde::{Deserialize, Serialize};
 
@@ -5,9 +7,10 @@ use super::dtypes::group_dtype;
 use super::variants::{self, contender_name, variants_at};
 use crate::base::{Context, Result, gpu, invalid, skip};
 use crate::input::{Conversion, Description};
-use crate::params::{Config, Device, KnownInput, Override, Scope};
+use crate::params::{Config, Device, KnownInput, Override, Scope, Value};
 use crate::registry::{Argument, Function, Role, Variant, functions};
 use crate::results::{Record, Tuned};
+use crate::tensor::MemberPath;
 
 /// One contender at one config.
 #[derive(Clone)]
@@ -113,6 +116,22 @@ impl Case {
     pub(crate) fn describe(&self, arg: &Argument, inputs: &[KnownInput]) -> Result<Description> {
         let is_tuned = matches!(arg.role, Role::Param) && self.tuned.value(arg.name).is_some();
         arg.describe(&Scope { config: if is_tuned { &self.tuned } else { &self.config }, inputs })
+    }
+
+    /// The paths that it may read: those of its `#[file]` inputs, and any that a parameter spells.
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let of_attributes =
+            self.function.args.iter().filter(|arg| arg.role.is_file()).filter_map(|arg| {
+                let Ok(Description::File(path)) = self.describe(arg, &[]) else { return None };
+                Some(path.to_string_lossy().into_owned())
+            });
+        let of_params = self.config.iter().filter_map(|(_, value)| {
+            let Value::Str(text) = value else { return None };
+            Some(text.to_string())
+        });
+        of_attributes
+            .chain(of_params)
+            .map(|path| MemberPath::parse(&path).map_or(&path[..], |it| it.file).into())
     }
 
     /// The id that the case has when it is taken for a function of no particular type.

@@ -7,7 +7,7 @@ use opbench_kernels::DType;
 use super::batch::{Bound, SlotSets};
 use crate::base::{Context, Result};
 use crate::check::{Comparer, Tolerance};
-use crate::input::{Attribute, Description, Form, Reference};
+use crate::input::{Attribute, AttributeKind, Description, Form, Reference};
 use crate::params::{Config, Configs, Device, Expr, Scope, Tuning, Value};
 use crate::program::distance_from_entry;
 use crate::results::Weakness;
@@ -169,6 +169,10 @@ impl Function {
 }
 
 impl Role {
+    pub(crate) fn is_file(&self) -> bool {
+        matches!(self, Self::Input(attribute) if attribute.kind == AttributeKind::File)
+    }
+
     pub(crate) fn is_input(&self) -> bool {
         matches!(self, Self::Input(_))
     }

@@ -63,7 +63,7 @@ pub(super) fn probe(path: &Path) -> io::Result<()> {
 }
 
 /// The one absolute spelling of a path that need not exist yet, with its links followed.
-pub(super) fn resolve(path: &Path) -> io::Result<PathBuf> {
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
     match (path.canonicalize(), path.parent(), path.file_name()) {
         (Err(error), Some(folder), Some(name)) if error.kind() == ErrorKind::NotFound => {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::accuracy::{Distance, Fragility, OutputChange, Weakness};
 use super::comparison::{Comparison, Verdict, Versus};
 use super::resources::{Allocations, Leftover, Limit, Roof, Workload};
+use super::saved::Saved;
 use super::scaling::{Scaling, THREADS, id_at_threads};
 use super::tensor_info::TensorInfo;
 use super::totals::Weight;
@@ -88,6 +89,9 @@ pub(crate) struct Record {
     pub(crate) change: Option<Comparison>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) output_change: Option<OutputChange>,
+    /// In a stored baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) saved: Option<Saved>,
     /// What a reader of the time should know.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) notes: Vec<String>,

@@ -8,6 +8,7 @@ use super::disk;
 use super::json::{Results, check_replaceable};
 use super::merge::in_groups;
 use super::record::Record;
+use super::saved::Saved;
 use crate::base::{Context, Result, bail, ensure, sorted};
 
 pub(crate) struct Store {
@@ -34,7 +35,7 @@ impl Store {
             };
             bail!("{} has no baseline `{name}`; {others}", self.target);
         }
-        Results::read(&path)
+        Results::read(&path).map(as_saved)
     }
 
     /// Fails if [`Self::save_baseline`] would.
@@ -52,20 +53,12 @@ impl Store {
             Results { shard: None, incomplete: vec![], compared_with: None, ..results.clone() };
         new.cases.iter_mut().for_each(|case| (case.change, case.output_change) = (None, None));
         (new.workload, new.totals) = Default::default();
-        let mut message = None;
-        if let Some(old) = stored(&path)? {
-            let differences = old.differences(&new);
-            if new.cases.iter().all(|case| case.time_ns.is_none()) {
-                return Ok(Some(format!("nothing was timed, so baseline `{name}` is unchanged")));
-            } else if differences.is_empty() {
-                new.cases = updated(old.cases, new.cases);
-            } else {
-                let why = format!("it differed from this run in {differences}");
-                message = Some(format!("baseline `{name}` was replaced whole, as {why}"));
-            }
+        if new.cases.iter().all(|case| case.time_ns.is_none()) && path.exists() {
+            return Ok(Some(format!("nothing was timed, so baseline `{name}` is unchanged")));
         }
-        new.write(&path)?;
-        Ok(message)
+        let old = stored(&path)?.map(as_saved).unwrap_or_default();
+        new.cases = updated(old.cases, as_saved(new.clone()).cases);
+        new.write(&path).map(|()| None)
     }
 
     /// Where this target may write the output that the user called `path`: there, unless another
@@ -110,7 +103,7 @@ impl Store {
         self.root.join(&self.target).join("baselines")
     }
 
-    fn baseline_path(&self, name: &str) -> Result<PathBuf> {
+    pub(crate) fn baseline_path(&self, name: &str) -> Result<PathBuf> {
         ensure!(
             (1..=200).contains(&name.len())
                 && !name.starts_with('.')
@@ -132,11 +125,23 @@ fn stored(path: &Path) -> Result<Option<Results>> {
     path.exists().then(read).transpose()
 }
 
-/// Adds the new cases to the old. A new one replaces the old of its id, unless only the old has a time.
+/// Gives each case what its run's header says.
+fn as_saved(mut results: Results) -> Results {
+    for case in &mut results.cases {
+        case.saved
+            .get_or_insert_with(|| Saved { seed: results.seed, machine: results.machine.clone() });
+    }
+    results
+}
+
+/// Adds the new cases to the old. A new one replaces an old one that was run alike, unless only that has a time.
 fn updated(mut cases: Vec<Record>, new: Vec<Record>) -> Vec<Record> {
-    let places: HashMap<_, _> = cases.iter().map(|case| case.id.clone()).zip(0..).collect();
+    let slot = |case: &Record| {
+        format!("{} {} {:?}", case.id, case.cache, case.saved.as_ref().map(Saved::choices))
+    };
+    let places: HashMap<_, _> = cases.iter().map(slot).zip(0..).collect();
     for case in new {
-        match places.get(&case.id) {
+        match places.get(&slot(&case)) {
             Some(&i) if case.time_ns.is_some() || cases[i].time_ns.is_none() => cases[i] = case,
             Some(_) => {}
             None => cases.push(case),
@@ -179,9 +184,8 @@ mod tests {
 
         let message = store.save_baseline("main", &Results { seed: 1, ..run(&[]) }).unwrap();
         assert!(message.unwrap().contains("unchanged"));
-        let message = store.save_baseline("main", &Results { seed: 1, ..run(&["d/a/"]) }).unwrap();
-        assert!(message.unwrap().contains("seed: 0 vs 1"));
-        assert_eq!(ids(&store.load_baseline("main").unwrap()), ["d/a/"]);
+        store.save_baseline("main", &Results { seed: 1, ..run(&["c/a/n=1"]) }).unwrap();
+        assert_eq!(store.load_baseline("main").unwrap().cases.len(), 5);
         assert!(store.load_baseline("mian").unwrap_err().to_string().ends_with("it has main"));
     }
 

@@ -24,6 +24,15 @@ pub(crate) struct StoredRun {
 
 impl StoredRun {
     pub(super) fn new(mut stored: Results, ours: &Results, threshold: f64) -> Self {
+        let choices = (ours.seed, ours.machine.threads, &ours.machine.profile[..]);
+        let is_alike =
+            |case: &Record| case.saved.as_ref().is_some_and(|it| it.choices() == choices);
+        if let Some(saved) =
+            stored.cases.iter().rfind(|it| is_alike(it)).and_then(|it| it.saved.clone())
+        {
+            (stored.seed, stored.machine) = (saved.seed, saved.machine);
+            stored.cases.retain(is_alike);
+        }
         // A run that selects no CUDA case does not look for a card.
         if stored.machine.gpu.is_none() || ours.machine.gpu.is_none() {
             stored.machine.gpu.clone_from(&ours.machine.gpu);

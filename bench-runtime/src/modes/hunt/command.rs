@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use super::findings::Findings;
 use super::glances::Glances;
 use super::lab::Goal;
 use super::search::search;
@@ -12,15 +13,15 @@ use crate::modes::header::header;
 use crate::plan::Plan;
 use crate::registry::{Function, functions};
 use crate::report;
-use crate::results::{Finding, Kind};
+use crate::results::{Finding, Kind, Results};
 
 pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> Result<Exit> {
     let mut lab = Workers::new(plan, args);
     let spaces = lab.selected_spaces();
-    let outputs = Outputs::new(args, target, !spaces.is_empty())?;
-    let mut results = header(plan, args, target)?;
+    let mut outputs = Outputs::new(args, target, plan, !spaces.is_empty())?;
+    let header = header(plan, args, target)?;
     let style = args.style();
-    say(if spaces.is_empty() { nothing_to_hunt() } else { report::heading(&results) + "\n" });
+    say(if spaces.is_empty() { nothing_to_hunt() } else { report::heading(&header) + "\n" });
 
     let shard = args.selection.shard.map_or(0, |[part, _]| part);
     let goal = Goal {
@@ -29,18 +30,33 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
         times: !args.check,
         least_loss: 1.0 + args.hunt_threshold(),
     };
-    let replayable = |it: &Finding| Finding {
-        replay: target.replay(&it.ids(), it.kind == Kind::Fragile, args),
-        ..it.clone()
+    let groups = Workers::new(plan, args);
+    let mut publish = |findings: &Findings| {
+        let (mut findings, mut cases) = findings.ranked();
+        for finding in &mut findings {
+            finding.replay = target.replay(&finding.ids(), finding.kind == Kind::Fragile, args);
+        }
+        for record in &mut cases {
+            let group = groups.group(&record.op, record.config());
+            target.add_replays(std::slice::from_mut(record), &group, args);
+        }
+        cases.extend(plan.failures.iter().cloned());
+        let results = Results { findings: Some(findings), cases, ..header.clone() };
+        outputs.rewrite(&results);
+        outputs.draft_reports(&results);
+        results
     };
+    publish(&Findings::default());
     let mut progress = ProgressLine::new();
     let mut shown = IndexSet::new();
     let glances = search(Glances::new(&mut lab, goal, &spaces), &spaces, &mut |glances| {
-        // A failure needs no confirming, so it is shown at once, in case the hunt is interrupted.
-        for finding in glances.findings.iter().filter(|finding| !finding.kind.is_slowness()) {
-            if shown.insert((finding.kind, finding.id.clone())) {
-                progress.clear();
-                say(report::finding(&replayable(finding), &style));
+        // A finding is saved at once, in case the hunt is interrupted. A failure needs no confirming, so it is shown too.
+        if glances.findings.iter().any(|it| !shown.contains(&(it.kind, it.id.clone()))) {
+            for finding in publish(&glances.findings).findings.into_iter().flatten() {
+                if shown.insert((finding.kind, finding.id.clone())) && !finding.kind.is_slowness() {
+                    progress.clear();
+                    say(report::finding(&finding, &style));
+                }
             }
         }
         let found = format!("{} found", glances.findings.iter().count());
@@ -48,25 +64,17 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
     });
     progress.clear();
 
-    let tallies = glances.tallies();
-    let (findings, records) = glances.findings.ranked();
-    let findings = Vec::from_iter(findings.iter().map(replayable));
+    let results = publish(&glances.findings);
+    let findings = results.findings.as_deref().unwrap_or_default();
     for finding in findings.iter().filter(|finding| finding.kind.is_slowness()) {
         say(report::finding(finding, &style));
     }
-    for mut record in records {
-        let group = lab.group(&record.op, record.config());
-        target.add_replays(std::slice::from_mut(&mut record), &group, args);
-        results.cases.push(record);
-    }
     say(report::failures(&plan.failures, &style));
-    results.cases.extend(plan.failures.iter().cloned());
     if !spaces.is_empty() {
-        say(tallies + &report::finding_counts(&findings, &style));
+        say(glances.tallies() + &report::finding_counts(findings, &style));
     }
     let fails = |it: &Finding| it.kind.is_failure() || (args.strict && it.kind == Kind::Fragile);
     let has_failed = !plan.failures.is_empty() || findings.iter().any(fails);
-    results.findings = Some(findings);
     outputs.finish(&results)?;
     Ok(if has_failed { Exit::CaseFailed } else { Exit::Fine })
 }

@@ -105,17 +105,17 @@ impl Findings {
     }
 
     /// Failures, then losses, dips and steps, each worst first; and the cases that show them.
-    pub(super) fn ranked(self) -> (Vec<Finding>, Vec<Record>) {
-        let mut all = Vec::from_iter(self.0.into_values());
+    pub(super) fn ranked(&self) -> (Vec<Finding>, Vec<Record>) {
+        let mut all = Vec::from_iter(self.0.values());
         let is_step = |it: &Cluster| it.kind == Kind::Cliff && it.cause.is_none();
         let rank = |it: &Found| (it.cluster.kind, is_step(&it.cluster));
         sort_by(&mut all, |a, b| rank(a).cmp(&rank(b)).then(b.severity.total_cmp(&a.severity)));
         let mut records = IndexMap::new();
-        for record in all.iter_mut().flat_map(|found| found.records.drain(..)) {
-            records.entry(record.id.clone()).or_insert(record);
+        for record in all.iter().flat_map(|found| &found.records) {
+            records.entry(&record.id).or_insert_with(|| record.clone());
         }
         let mut records = Vec::from_iter(records.into_values());
         sort_by(&mut records, |a, b| a.op.cmp(&b.op));
-        (all.into_iter().map(|found| found.finding).collect(), records)
+        (all.into_iter().map(|found| found.finding.clone()).collect(), records)
     }
 }
