@@ -39,8 +39,9 @@ impl Against {
         let (theirs, lock) = if Path::new(other).is_file() {
             (std::path::absolute(other).context(other)?, None)
         } else {
-            let built =
-                revision::build(other, target).context(format_args!("--against {other}"))?;
+            let built = revision::build(other, target, &args.output_paths())
+                .context(format_args!("--against {other}"))?;
+            let _ = built.variables;
             (built.program, Some(built.lock))
         };
         let threshold = args.change_threshold();

@@ -19,7 +19,7 @@ const KEPT_ALONE: &str =
 pub(super) struct Recipe {
     cargo: PathBuf,
     /// Where cargo ran. Its configuration files, tracked or not, are found from there.
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// Those of that cargo, if they are known.
     variables: Option<Vec<(OsString, OsString)>>,
     pub(super) flags: Vec<String>,
