@@ -28,6 +28,7 @@ import edited_crate
 Case = dict[str, Any]
 CHECKOUT = Path(__file__).resolve().parent.parent
 EDITS = 5
+RUNS_OF_COPIES = 5
 
 
 @dataclass
@@ -68,12 +69,19 @@ def tally(label: str, field: str, cases: list[Case], seconds: float) -> None:
 
 
 def pairs(programs: Programs) -> None:
-    for op, label in [("same", "one function"), ("more", "3% more"), ("copies", "two copies")]:
+    for op, label in [("same", "one function"), ("more", "3% more")]:
         tally(label, "versus", *programs.run("--op", op))
+    copies(programs)
+
+
+def copies(programs: Programs) -> None:
+    runs = [programs.run("--op", "copies") for _ in range(RUNS_OF_COPIES)]
+    cases = [case for own, _ in runs for case in own]
+    tally("two copies", "versus", cases, sum(seconds for _, seconds in runs))
 
 
 def edits(programs: Programs) -> None:
-    """Commits a crate, edits it in several ways, and compares each with the commit."""
+    """Commits a crate, edits it in several ways, and compares each with the commit and its baseline."""
     crate, results = programs.scratch / "edited", programs.scratch / "results.json"
     variables = {"CARGO_TARGET_DIR": str(CHECKOUT / "target/calibration"), **os.environ}
 
@@ -88,19 +96,27 @@ def edits(programs: Programs) -> None:
     run("git", "init", "--quiet")
     run("git", "add", "--all")
     run("git", "-c", "user.name=opbench", "-c", "user.email=", "commit", "--quiet", "-m", "Start")
-    compare = ["cargo", "bench", "--quiet", "--", "--against", "HEAD", "--json", str(results)]
-    cases: list[Case] = []
-    seconds = 0.0
+    bench = ["cargo", "bench", "--quiet", "--", "--json", str(results)]
+    run(*bench, "--save-baseline", "start", "kept_", "slowed_")
+    others = {"--against": "HEAD", "--baseline": "start"}
+    cases: dict[str, list[Case]] = {flag: [] for flag in others}
+    seconds = dict.fromkeys(others, 0.0)
     for edit in range(1, EDITS + 1):
         edited_crate.write(crate, CHECKOUT, edit)
         ours = run("cargo", "bench", "--quiet", "--no-run")
-        theirs = run(*compare, "new_")
+        theirs = run(*bench, "--against", "HEAD", "new_")
         print(f"edit {edit}: {ours:.1f} s to build, and {theirs:.1f} s for the revision")
-        seconds += run(*compare, "kept_", "slowed_")
-        cases += json.loads(results.read_text())["cases"]
+        for flag, other in others.items():
+            seconds[flag] += run(*bench, flag, other, "kept_", "slowed_")
+            cases[flag] += json.loads(results.read_text())["cases"]
+    for flag in others:
+        tally_edits(flag, cases[flag], seconds[flag])
+
+
+def tally_edits(flag: str, cases: list[Case], seconds: float) -> None:
     for kind, label in [("kept", "untouched"), ("slowed", "5% more work")]:
         own = [case for case in cases if case["op"].startswith(kind)]
-        tally(f"--against, {label}", "change", own, seconds * len(own) / len(cases))
+        tally(f"{flag}, {label}", "change", own, seconds * len(own) / len(cases))
         same_code = sum(case["change"].get("placement") == "same_code" for case in own)
         print(f"  the same machine code in {same_code}")
         expected = "same" if kind == "kept" else "slower"
@@ -111,7 +127,7 @@ def edits(programs: Programs) -> None:
 def baseline(programs: Programs) -> None:
     programs.run("--tag", "builds", "--save-baseline", "first")
     flags = ["--tag", "builds", "--baseline", "first"]
-    for percent in [0, 50]:
+    for percent in [0, 5]:
         label = f"--baseline, {percent}% more"
         tally(label, "change", *programs.run(*flags, extra_percent=percent))
 
@@ -183,7 +199,7 @@ def busy_loop() -> Iterator[None]:
 
 def main() -> None:
     steps: list[Callable[[Programs], None]]
-    steps = [pairs, edits, baseline, criterion, clock, supervision, listing, fill]
+    steps = [pairs, copies, edits, baseline, criterion, clock, supervision, listing, fill]
     named = {step.__name__: step for step in steps}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", nargs="+", choices=list(named))

@@ -54,6 +54,8 @@ extern crate self as opbench;
 
 pub mod presets;
 
+#[cfg(feature = "criterion")]
+pub use opbench_driver::add_to_criterion;
 /// Tensors, devices and tuned ops.
 #[doc(inline)]
 pub use opbench_kernels as kernels;
@@ -111,11 +113,16 @@ pub use opbench_macros::fuzzed_params;
 /// }
 /// ```
 pub use opbench_macros::op_bench;
-pub use opbench_runtime::*;
+#[doc(inline)]
+pub use opbench_runtime::{
+    Config, Configs, Data, Dense, Device, Error, FromValue, Fuzzer, Input, Nesting, Output,
+    Pattern, Result, Sample, Source, Sparse, Strided, Value, Values, check, skip,
+};
 
 /// What generated code needs. None of it is a promise.
 #[doc(hidden)]
 pub mod __private {
+    pub use opbench_driver::{Target, main};
     pub use opbench_macros::join_op;
     pub use opbench_runtime::__private::*;
 }

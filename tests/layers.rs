@@ -1,4 +1,4 @@
-//! The runtime's layers import only downwards, and no two files of it or of the macros import each other.
+//! The layers of the runtime and of the driver import only downwards, and no two files of a crate import each other.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -7,24 +7,22 @@ use syn::visit::{self, Visit};
 use syn::{Item, ItemImpl, ItemMod, ItemUse, Type, UseTree};
 
 /// From the bottom up.
-const LAYERS: [&str; 16] = [
+const RUNTIME: &[&str] = &[
     "base",
-    "program",
     "params",
     "tensor",
     "check",
-    "results",
     "measure",
     "input",
     "registry",
     "plan",
-    "ipc",
+    "protocol",
     "contender",
-    "run",
-    "report",
-    "cli",
-    "modes",
+    "worker",
 ];
+const DRIVER: &[&str] =
+    &["base", "program", "revision", "results", "experiment", "report", "cli", "modes"];
+const LAYERED: [(&str, &[&str]); 2] = [("bench-runtime", RUNTIME), ("bench-driver", DRIVER)];
 
 /// A path from the crate's root, such as `["plan", "case"]`.
 type ModulePath = Vec<String>;
@@ -145,10 +143,10 @@ impl Crate {
     }
 
     /// Every import that goes up the layers. The root is above them all.
-    fn upward_imports(&self) -> Vec<String> {
+    fn upward_imports(&self, layers: &[&str]) -> Vec<String> {
         let height = |module: &ModulePath| match module.first() {
-            Some(layer) => LAYERS.iter().position(|known| known == layer).expect(layer),
-            None => LAYERS.len(),
+            Some(layer) => layers.iter().position(|known| known == layer).expect(layer),
+            None => layers.len(),
         };
         let mut found = Vec::new();
         for module in self.0.keys() {
@@ -185,20 +183,24 @@ impl Crate {
 }
 
 #[test]
-fn the_runtime_s_root_lists_its_layers_in_order() {
-    assert_eq!(Crate::read("bench-runtime").0[&Vec::new()].child_modules[..LAYERS.len()], LAYERS);
+fn each_root_lists_its_layers_in_order() {
+    for (package, layers) in LAYERED {
+        assert_eq!(Crate::read(package).0[&Vec::new()].child_modules[..layers.len()], *layers);
+    }
 }
 
 #[test]
 fn layers_depend_only_on_those_below() {
-    let runtime = Crate::read("bench-runtime");
-    assert_eq!(runtime.upward_imports(), [""; 0]);
-    assert_eq!(runtime.types_extended_from_other_layers(), [""; 0]);
+    for (package, layers) in LAYERED {
+        let files = Crate::read(package);
+        assert_eq!(files.upward_imports(layers), [""; 0]);
+        assert_eq!(files.types_extended_from_other_layers(), [""; 0]);
+    }
 }
 
 #[test]
 fn no_files_import_each_other() {
-    for package in ["bench-runtime", "bench-macros"] {
+    for package in ["bench-runtime", "bench-driver", "bench-macros"] {
         assert_eq!(Crate::read(package).files_in_cycles(), [""; 0], "in {package}");
     }
 }
@@ -214,7 +216,7 @@ fn each_kind_of_breach_is_seen() {
     ] {
         files.add_file(&Vec::from_iter(module.split("::").map(str::to_owned)), text);
     }
-    assert_eq!(files.upward_imports(), ["base::low -> plan::case"]);
+    assert_eq!(files.upward_imports(RUNTIME), ["base::low -> plan::case"]);
     assert_eq!(files.files_in_cycles(), ["plan::case", "plan::group"]);
     assert_eq!(files.types_extended_from_other_layers(), ["Low"]);
 }

@@ -1,7 +1,7 @@
-//! The harness behind `opbench`. Depend on that crate, not on this one.
+//! The half of `opbench` that runs the user's kernels. Depend on that crate, not on this one.
 //!
 //! Each module below is a layer, and imports only from those before it. A case passes through them in that
-//! order. No two files import each other. `tests/layers.rs` holds both rules.
+//! order. No two files import each other. `tests/layers.rs` holds both rules. The hidden ones are for the driver.
 
 #[cfg(not(unix))]
 compile_error!(
@@ -9,25 +9,22 @@ compile_error!(
 );
 
 // Errors, seeds, units, catching panics, opening the GPU.
-mod base;
-
-// Machine code: reading it, moving it, and telling whether it has changed.
-mod program;
+#[doc(hidden)]
+pub mod base;
 
 // Values, lists of configs, the fuzzer, and their spelling.
 mod params;
 
 // Tensors of any type: held, generated, read and written.
-mod tensor;
+#[doc(hidden)]
+pub mod tensor;
 
 // Compares two tensors. Calls no contender.
 pub mod check;
 
-// Records, and their files.
-mod results;
-
 // The sampler and its statistics.
-mod measure;
+#[doc(hidden)]
+pub mod measure;
 
 // From an attribute to an argument.
 mod input;
@@ -36,30 +33,22 @@ mod input;
 mod registry;
 
 // Which cases run, with which options.
-mod plan;
+#[doc(hidden)]
+pub mod plan;
 
-// Child processes and their messages.
-mod ipc;
+// The messages on the socket, and the processes at its ends.
+#[doc(hidden)]
+pub mod protocol;
 
 // A case's arguments, and the function or peer that runs on them.
 mod contender;
 
-// Checks, times and records one group. Workers and their supervisor.
-mod run;
-
-// From records to text and pages.
-mod report;
-
-// Flags, the console, output paths.
-mod cli;
-
-// Sweep, list, profile, compare, hunt, criterion; `main`.
-mod modes;
+// Checks, times, audits and probes the cases of a request.
+#[doc(hidden)]
+pub mod worker;
 
 pub use base::skip;
 pub use input::{Input, Nesting, Source, Strided};
-#[cfg(feature = "criterion")]
-pub use modes::add_to_criterion;
 pub use opbench_kernels::{Error, Result};
 pub use params::{Config, Configs, Device, FromValue, Fuzzer, Sample, Value};
 pub use tensor::{Data, Dense, Output, Pattern, Sparse, Values};
@@ -73,20 +62,17 @@ pub mod __private {
 
     pub use crate::base::skip;
     pub use crate::check::{Tolerance, comparer};
-    pub use crate::cli::Target;
     pub use crate::input::{
         Arg, Attribute, AttributeKind, Key, PatternExpr, ValuesExpr, reference,
     };
-    pub use crate::modes::main;
     pub use crate::params::{
         Axis, Binary, Column, Configs, Constraint, Device, Distribution, Expr, FuzzedParam, Fuzzer,
         Tuning, Unary, Value, kind, values_of,
     };
     pub use crate::registry::{
         Argument, Bound, CallableKind, FallibleKind, Function, Module, NamedReference, OnceKind,
-        OtherKind, PlainKind, Readable, Role, SlotSets, Unreadable, ValueKind, Variant, as_set_up,
-        has_variant, plain, returned_by, type_of, with_set_up,
+        OtherKind, PlainKind, Readable, Role, SlotSets, Unreadable, ValueKind, Variant, Weakness,
+        as_set_up, has_variant, plain, returned_by, type_of, with_set_up,
     };
-    pub use crate::results::Weakness;
     pub use crate::tensor::Values;
 }

@@ -14,6 +14,10 @@ pub(crate) const BASELINE: &str = "target/opbench/opbench-tests/cli/baselines/ma
 const BUILD: &str = "TEST_BUILD";
 static THIS_BUILD: LazyLock<String> = LazyLock::new(|| std::env::var(BUILD).unwrap_or_default());
 
+pub(crate) fn is_build(name: &str) -> bool {
+    *THIS_BUILD == name
+}
+
 fn sizes() -> [usize; 2] {
     if *THIS_BUILD == "old" { [1, 3] } else { [1, 2] }
 }
@@ -31,11 +35,15 @@ fn name_in_this_build() -> &'static str {
 }
 
 fn run_build(sandbox: &Sandbox, build: &str, flags: &str) -> Run {
-    sandbox.run_with(&[(BUILD, build)], &format!("--op changing --max-time 0.003 {flags}"))
+    run_as(sandbox, build, &format!("--op changing {flags}"))
+}
+
+pub(crate) fn run_as(sandbox: &Sandbox, build: &str, flags: &str) -> Run {
+    sandbox.run_with(&[(BUILD, build)], &format!("--max-time 0.003 {flags}"))
 }
 
 /// Writes a program that is this executable as another build.
-fn write_build(sandbox: &Sandbox, build: &str) {
+pub(crate) fn write_build(sandbox: &Sandbox, build: &str) {
     let program = std::env::current_exe().unwrap();
     let program = shlex::try_quote(program.to_str().unwrap()).unwrap();
     sandbox.write(build, format!("#!/bin/sh\n{BUILD}={build} exec {program} \"$@\"\n"));
@@ -179,7 +187,7 @@ fn the_gate_fails_a_build_whose_output_has_changed() {
     let gate = "--fail-on-regression 1e8";
     assert_eq!(change(&against("first", gate).exits(0).never_says("moved"), "worst"), 0.0);
     let rounded = against("rounded", gate).exits(0).says("output moved");
-    assert!(change(&rounded, "norm").as_f64() < Some(2e-7), "{rounded}");
+    assert!(change(&rounded, "norm").as_f64().unwrap() < 2e-7, "{rounded}");
     let broken = against("broken", gate).exits(3).says("DIFFERS").says("`y`: 9 of 9 elements");
     assert!(broken.case("recomputed")["change"].is_object(), "{broken}");
     against("broken", "").exits(0).says("DIFFERS");

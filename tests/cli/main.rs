@@ -10,12 +10,16 @@ mod comparing;
 mod configs;
 mod criterion_engine;
 mod failures;
+mod gate;
 mod inputs;
 mod modules;
 mod overrides;
 #[cfg(target_os = "linux")]
 mod peers;
 mod placement;
+mod rare_faults;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod remains;
 mod reports;
 mod selection;
 #[cfg(target_arch = "x86_64")]

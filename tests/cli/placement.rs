@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use opbench::prelude::*;
 
-use crate::support::{Run, Sandbox, tests};
+use crate::support::{Sandbox, run, tests};
 
 fn can_move_code() -> bool {
     let can = cfg!(all(target_os = "linux", target_arch = "x86_64"));
@@ -67,41 +67,37 @@ fn laborious() {
     spin_longer_in(2);
 }
 
-/// A busy machine can leave any verdict unclear, so a run gets several tries to show what is expected.
-fn shows(flags: &str, is_expected: fn(&Run) -> bool) {
-    let linked = quarter().to_string();
-    let attempt = || Sandbox::new().run_with(&[("TEST_QUARTER", &linked)], flags).exits(0);
-    let run = (0..5).map(|_| attempt()).find(is_expected).unwrap_or_else(attempt);
-    assert!(is_expected(&run), "{run}");
-}
-
 fn a_verdict_follows_the_code_and_not_its_place() {
     if can_move_code() {
-        shows("--op placed --max-time 0.1", |run| {
-            let [unlucky, laborious] = ["/unlucky", "laborious"].map(|id| &run.case(id)["versus"]);
-            unlucky["ratio"].as_f64().is_some_and(|it| (0.8..1.25).contains(&it))
-                && [&laborious["verdict"], &laborious["placement"]] == ["slower", "varied"]
-                && run.stdout.contains("where the code lies changes these times")
-        });
+        let linked = quarter().to_string();
+        let run = Sandbox::new()
+            .run_with(&[("TEST_QUARTER", &linked)], "--op placed --max-time 0.1")
+            .exits(0);
+        let [unlucky, laborious] = ["/unlucky", "laborious"].map(|id| &run.case(id)["versus"]);
+        assert!(unlucky["ratio"].as_f64().is_some_and(|it| (0.8..1.25).contains(&it)), "{run}");
+        assert_eq!([&laborious["verdict"], &laborious["placement"]], ["slower", "varied"], "{run}");
+        run.says("where the code lies changes these times");
     }
 }
 
 fn a_verdict_says_if_the_code_was_not_moved() {
-    shows("--op placed --max-time 0.05 --in-process", |run| {
-        run.case("laborious")["versus"]["placement"] == "as_linked"
-            && run.stdout.contains("slower as linked")
-    });
+    let run = run("--op placed --max-time 0.05 --in-process").exits(0).says("slower as linked");
+    assert_eq!(run.case("laborious")["versus"]["placement"], "as_linked");
 }
 
 fn unchanged_code_is_recognised_and_no_copy_is_left() {
     if can_move_code() {
         let (sandbox, program) = (Sandbox::new(), std::env::current_exe().unwrap());
         std::fs::copy(program, sandbox.path("old")).unwrap();
-        sandbox.write(".opbench-placement-abandoned", "left by a run that was killed");
         let run = sandbox.run("--exact placed/lucky/ --max-time 0.02 --against old").exits(0);
         assert_eq!(run.case("lucky")["change"]["placement"], "same_code", "{run}");
-        let names = std::fs::read_dir(sandbox.path(".")).unwrap().map(|it| it.unwrap().file_name());
-        assert_eq!(names.filter(|name| name.to_string_lossy().starts_with(".opbench")).count(), 0);
+        let names = std::fs::read_dir(sandbox.path("target/opbench"))
+            .unwrap()
+            .map(|it| it.unwrap().file_name());
+        assert_eq!(
+            names.filter(|name| name.to_string_lossy().starts_with("opbench-run")).count(),
+            0
+        );
     }
 }
 

@@ -123,7 +123,55 @@ fn nextest_lists_and_then_runs_by_exact_name() {
     as_test("--exact pick").exits(0).never_says("... ok");
 }
 
+fn no_flag_is_silently_ignored() {
+    for (flags, warning) in [
+        ("--op bare --list --max-time 1", "--max-time has no effect with --list"),
+        (
+            "--op bare --check --finalists 2 --threshold 3",
+            "--finalists, --threshold have no effect with --check",
+        ),
+        (
+            "--op bare --check --markdown-limit 3000",
+            "--markdown-limit has no effect without --markdown",
+        ),
+        ("--exact bare/bare/ --tag long --check", "--tag has no effect with --exact"),
+    ] {
+        run(flags).exits(0).says(warning);
+    }
+    run("--op bare --check --seed 1 --threads 1 --timeout 9").exits(0).never_says("warning");
+    run("--op bare --profile --against x --fail-on-regression 1")
+        .exits(2)
+        .says("cannot be used with");
+}
+
+fn a_profile_with_cold_caches_flushes_them() {
+    let run = run("--op bare --profile 0.05 --cache cold").exits(0);
+    // No machine flushes its caches in 10 µs.
+    assert!(run.stdout.split(' ').nth(1).unwrap().parse::<u64>().unwrap() < 5000, "{run}");
+}
+
+fn a_merge_applies_the_filters() {
+    let sandbox = Sandbox::new();
+    let all = sandbox.run("--op bare,changing --check").exits(0);
+    sandbox.write("all.json", all.json.to_string());
+    for (flags, ids) in [
+        ("", &all.ids()[..]),
+        ("--op bare", &["bare/bare/"]),
+        ("tag:changing --skip n=1", &["changing/changing/n=2"]),
+    ] {
+        let merged = sandbox.run(&format!("{flags} --merge all.json")).exits(0);
+        assert!(
+            merged.ids().len() == ids.len() && ids.iter().all(|id| merged.ids().contains(id)),
+            "{merged}"
+        );
+    }
+    sandbox.run("--op bare --json all.json --merge all.json").exits(2).says("would replace");
+}
+
 tests![
+    no_flag_is_silently_ignored,
+    a_profile_with_cold_caches_flushes_them,
+    a_merge_applies_the_filters,
     selections_intersect,
     a_baseline_that_is_not_selected_still_checks_its_rival,
     every_flag_has_a_variable_and_beats_it,

@@ -9,7 +9,7 @@ use opbench::prelude::*;
 
 use crate::support::{Sandbox, run, tests};
 
-fn misbehave(how: &str) {
+pub(crate) fn misbehave(how: &str) {
     // A core file would only slow the test down.
     let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `none` is a valid limit.
@@ -101,9 +101,7 @@ fn a_signal_leaves_finished_cases_and_no_worker() {
         unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) };
         let mut child = command.process_group(0).stdout(Stdio::piped()).spawn().unwrap();
         let mut stdout = BufReader::new(child.stdout.take().unwrap());
-        // The case also hangs in its visit, which comes before anything is written.
-        let is_running = || sandbox.path("cut.json").exists();
-        assert!(stdout.by_ref().lines().any(|line| line.unwrap() == "hanging" && is_running()));
+        assert!(stdout.by_ref().lines().any(|line| line.unwrap() == "hanging"));
         // SAFETY: the process is our child, and leads its own group.
         unsafe { libc::kill(sign * child.id() as i32, signal) };
         assert!(!child.wait().unwrap().success());

@@ -49,7 +49,9 @@ fn each_case_is_checked_and_timed_at_each_count() {
         racy["replay"].as_str().unwrap().ends_with("'scaled/racy/n=8' --seed 0 --threads '1,2,4'"),
         "{racy}"
     );
-    run.says(" scaling  efficiency ");
+    let [low, high] = [0, 1].map(|end| parallel["scaling"]["interval"][end].as_f64().unwrap());
+    assert!((low..=high).contains(&scaling("parallel/n=8,threads=2", "speed_up")) && low < high);
+    run.says(" scaling ").says(" efficiency ");
 }
 
 fn one_count_leaves_the_ids_alone() {
@@ -68,7 +70,7 @@ fn a_stored_run_is_compared_count_by_count() {
 fn own_pool(_threads: usize) {}
 
 fn what_cannot_take_several_counts_says_so() {
-    for flag in ["--against main", "--hunt 1", "--profile", "--in-process", "--criterion"] {
+    for flag in ["--profile", "--in-process", "--criterion"] {
         run(&format!("--op scaled --threads 1,2 {flag}"))
             .exits(2)
             .says("several counts of --threads");
@@ -104,7 +106,10 @@ fn a_peer_runs_at_each_count() {
     let flags = "scaled/serial --threads 1,4 --max-time 0.06 --peer 'python3 -B peer.py'";
     let run = sandbox.run_with(&path, flags).exits(0);
     let peer = run.case("scaled/sleeper/n=8,threads=4");
-    assert!(peer["check"] == "passed" && peer["scaling"]["speed_up"].as_f64() > Some(2.0), "{run}");
+    assert!(
+        peer["check"] == "passed" && peer["scaling"]["speed_up"].as_f64().unwrap() > 2.0,
+        "{run}"
+    );
 }
 
 tests![

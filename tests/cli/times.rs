@@ -82,7 +82,7 @@ fn rare_slow_calls_decide_the_verdict() {
     let run = run("--op spiky").exits(0).says("on average");
     let case = run.case("stalls");
     assert!(
-        case["versus"]["ratio"].as_f64() > Some(2.0) && case["mean_call_ns"].is_number(),
+        case["versus"]["ratio"].as_f64().unwrap() > 2.0 && case["mean_call_ns"].is_number(),
         "{run}"
     );
 }
@@ -159,10 +159,7 @@ fn first() {
 fn the_two_fastest_get_a_verdict() {
     let run = timed("race").says("fastest: first over second");
     let lead = &run.case("race/first/")["lead"];
-    assert!(
-        lead["id"] == "race/second/" && lead["ratio"].as_f64().is_some_and(|it| it < 1.0),
-        "{run}"
-    );
+    assert_eq!([&lead["id"], &lead["verdict"]], ["race/second/", "faster"], "{run}");
 }
 
 #[op_bench(op = "hoarding", baseline, tags = ["times"])]
@@ -294,6 +291,9 @@ fn victim(#[dense(4)] x: &[u8]) -> u8 {
     // Only timing calls it this often.
     if INTRUDER.is_completed() && std::env::var_os("TEST_SPARES_VICTIM").is_none() {
         VICTIM_CALLS.fetch_add(1, Relaxed);
+        while VICTIM_CALLS.load(Relaxed) > 200 {
+            std::thread::yield_now();
+        }
     }
     spin(20);
     x[0]
@@ -314,23 +314,24 @@ fn mistaken(#[dense(4)] x: &[u8]) -> u8 {
 
 fn a_thread_that_runs_on_is_named_and_harms_no_rival() {
     if needs(IS_LINUX, "/proc") {
-        // The sleeping thread ends its process, which may count against its owner. No victim is ever blamed.
         let run = run("--op threads_last --max-time 0.02")
+            .exits(1)
             .says("Leaves a thread running: threads_last/intruder\n");
         for spins in [true, false] {
             assert!(run.case(&format!("victim/spins={spins}"))["time_ns"].is_object(), "{run}");
         }
         let case = run.case("intruder/spins=true");
-        assert!(case["check"] == "passed" && case["versus"]["ratio"].as_f64() > Some(1.0), "{run}");
+        assert_eq!([&case["check"], &case["versus"]["verdict"]], ["passed", "slower"], "{run}");
+        // A sleeping thread is not seen until it ends the process, and that is its owner's fault.
+        assert!(
+            run.case("intruder/spins=false")["reason"].as_str().unwrap().contains("SIGABRT"),
+            "{run}"
+        );
         let spared = [("TEST_SPARES_VICTIM", "1")];
         let run =
             crate::support::Sandbox::new().run_with(&spared, "--op threads_first --max-time 0.02");
         let (victim, mistaken) = (run.case("victim"), run.case("mistaken"));
-        assert!(
-            victim["check"] == "passed"
-                && victim["versus"]["ratio"].as_f64().is_some_and(|it| it < 1.0),
-            "{run}"
-        );
+        assert_eq!([&victim["check"], &victim["versus"]["verdict"]], ["passed", "faster"], "{run}");
         assert!(mistaken["check"] == "failed" && victim["leaves"].is_null(), "{run}");
     }
 }

@@ -177,7 +177,7 @@ fn a_race_drops_the_losers_and_times_the_rest_afresh() {
     assert_eq!([ranked(&run, "finalist").len(), ranked(&run, "dropped").len()], [3, 23]);
     for dropped in ranked(&run, "dropped") {
         assert!(dropped["time_ns"].is_null() && dropped["status"] == "ok", "{dropped}");
-        assert!(dropped["variant"]["over_best"].as_f64() > Some(1.5), "{dropped}");
+        assert!(dropped["variant"]["over_best"].as_f64().unwrap() > 1.5, "{dropped}");
     }
     run.says("best of 27 variants: tiled[tile=3]")
         .says("not shown: 23 cases of tiled, checked, and dropped early")

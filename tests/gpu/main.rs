@@ -43,7 +43,7 @@ fn skip<T>(reason: impl std::fmt::Display) -> Option<T> {
 
 #[track_caller]
 fn assert_timed(case: &Value) {
-    assert!(case["status"] == "ok" && case["time_ns"]["median"].as_f64() > Some(0.0), "{case}");
+    assert!(case["status"] == "ok" && case["time_ns"]["median"].as_f64().unwrap() > 0.0, "{case}");
 }
 
 #[track_caller]
@@ -104,7 +104,7 @@ fn the_time_is_the_devices() {
     let Some(_) = gpu() else { return };
     for flags in ["--cache hot", "--cache cold", "--criterion"] {
         let run = run(&format!("--exact spin/spin/ns=100000 {flags} {QUICK}")).exits(0);
-        assert!(run.case("spin")["time_ns"]["min"].as_f64() > Some(98_000.0), "{run}");
+        assert!(run.case("spin")["time_ns"]["min"].as_f64().unwrap() > 98_000.0, "{run}");
     }
 }
 
@@ -170,7 +170,7 @@ fn criterion_times_kernels() {
     for case in run.cases() {
         assert_timed(case);
         assert_eq!(has_note(case, "emulated"), is_emulated(&gpu), "{case}");
-        assert!(case["limit"]["share"].as_f64() > Some(0.0), "{case}");
+        assert!(case["limit"]["share"].as_f64().unwrap() > 0.0, "{case}");
     }
     assert!(has_note(run.case("rival"), "it waits"), "{run}");
 }

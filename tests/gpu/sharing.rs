@@ -56,7 +56,7 @@ fn a_peers_time_on_the_host_does_not_count() {
     let Some((sandbox, flags)) = with_peer("slow_host other_stream") else { return };
     let run = sandbox.run(&format!("{flags} --set n=4096")).exits(0);
     assert_timed(run.case("slow_host"));
-    assert!(run.case("slow_host")["time_ns"]["median"].as_f64() < Some(2e6), "{run}");
+    assert!(run.case("slow_host")["time_ns"]["median"].as_f64().unwrap() < 2e6, "{run}");
     assert!(!has_note(run.case("slow_host"), "its own way"), "{run}");
     assert!(has_note(run.case("other_stream"), "work on other streams"), "{run}");
 }

@@ -129,7 +129,7 @@ fn a_group_has_one_method() {
         assert_eq!(has_note(rival, "it waits for the device"), waits, "{why}: {run}");
         assert_eq!(has_note(queues, "a call at a time, like the rival"), waits, "{why}: {run}");
         // A hold that is waited for lasts 20 ms or more, which must reach no sample.
-        assert!(rival["time_ns"]["median"].as_f64() < Some(2e7), "{run}");
+        assert!(rival["time_ns"]["median"].as_f64().unwrap() < 2e7, "{run}");
     }
 }
 
@@ -168,7 +168,7 @@ fn a_case_has_the_cards_roofs() {
     let hot = run(&format!("--op computes {QUICK}"));
     let roof = &hot.case("work=2")["roof"];
     assert!(
-        roof["level"] == "L2" && roof["dtype"] == "f32" && roof["gflops"].as_f64() > Some(0.0),
+        roof["level"] == "L2" && roof["dtype"] == "f32" && roof["gflops"].as_f64().unwrap() > 0.0,
         "{hot}"
     );
     assert_eq!(hot.case("work=1099511627776")["impossible"], true, "{hot}");

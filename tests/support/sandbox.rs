@@ -40,7 +40,19 @@ impl Sandbox {
 
     /// The binary with just these flags, which are split as a shell would.
     pub(crate) fn command(&self, flags: &str) -> Command {
-        let mut command = Command::new(std::env::current_exe().unwrap());
+        self.command_of(&std::env::current_exe().unwrap(), flags)
+    }
+
+    /// As [`Self::command`], for a copy of the binary that has this name.
+    pub(crate) fn command_of_copy(&self, name: &str, flags: &str) -> Command {
+        // If this process wrote it, another test's child could hold it open for writing, and it would not start.
+        Run::of(Command::new("cp").arg(std::env::current_exe().unwrap()).arg(self.path(name)))
+            .exits(0);
+        self.command_of(&self.path(name), flags)
+    }
+
+    fn command_of(&self, program: &Path, flags: &str) -> Command {
+        let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
             if name.to_string_lossy().starts_with("OPBENCH_") {
                 command.env_remove(name);

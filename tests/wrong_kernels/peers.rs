@@ -72,7 +72,7 @@ fn a_peer_can_be_the_reference() {
     caught(run.case("square"), "differs from `in_double`");
     passed(run.case("product"));
     let error = &run.case("product")["error"];
-    assert!(error["against"] == "in_double" && error["norm"].as_f64() > Some(0.0), "{error}");
+    assert!(error["against"] == "in_double" && error["norm"].as_f64().unwrap() > 0.0, "{error}");
     support::run("--op cube --check --reference nobody")
         .says("no selected case has a contender of that name");
 }

@@ -198,16 +198,13 @@ fn only_f32(#[dense(n)] x: &[f32]) -> f32 {
     x[3]
 }
 
-fn a_rival_of_one_type_joins_that_types_group_and_keeps_its_old_id() {
+fn a_rival_of_one_type_joins_that_types_group() {
     let run = support::run("--op last --max-time 0.01").exits(1);
     assert_eq!(run.case("only_f16")["versus"]["id"], "last/generic/n=5,dtype=f16");
     caught(run.case("only_f32"), "differs from `generic`");
-    for flags in ["--exact last/only_f32/n=5", "last/only_f32/n=5"] {
-        caught(
-            support::run(&format!("{flags} --check")).case("only_f32"),
-            "differs from `generic`",
-        );
-    }
+    support::run("--exact last/only_f32/n=5")
+        .exits(2)
+        .says("the parameters of last/only_f32 are (n, dtype)");
 }
 
 support::tests![
@@ -217,5 +214,5 @@ support::tests![
     duplicates_may_round_wrap_or_cancel,
     the_rounding_of_a_parameter_is_allowed_for,
     an_op_may_bring_its_own_comparison,
-    a_rival_of_one_type_joins_that_types_group_and_keeps_its_old_id,
+    a_rival_of_one_type_joins_that_types_group,
 ];

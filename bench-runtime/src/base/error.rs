@@ -3,20 +3,26 @@
 use std::any::Any;
 use std::fmt::Display;
 
-pub(crate) use opbench_kernels::{Error, Result};
+pub use opbench_kernels::{Error, Result};
 
 /// An [`Error::Invalid`] with a formatted message.
-macro_rules! invalid {
-    ($($message:tt)+) => { opbench_kernels::Error::Invalid(format!($($message)+)) };
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __invalid {
+    ($($message:tt)+) => { $crate::Error::Invalid(format!($($message)+)) };
 }
 
 /// Returns an [`Error::Invalid`] with a formatted message.
-macro_rules! bail {
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __bail {
     ($($message:tt)+) => { return Err($crate::base::invalid!($($message)+).into()) };
 }
 
 /// Returns an [`Error::Invalid`] with a formatted message unless the condition holds.
-macro_rules! ensure {
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __ensure {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
@@ -25,9 +31,9 @@ macro_rules! ensure {
     };
 }
 
-pub(crate) use {bail, ensure, invalid};
+pub use {__bail as bail, __ensure as ensure, __invalid as invalid};
 
-pub(crate) trait Context<T> {
+pub trait Context<T> {
     /// Puts `what` in front of the error's message. A skip stays a skip.
     fn context(self, what: impl Display) -> Result<T>;
 }

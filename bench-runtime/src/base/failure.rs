@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use super::error::Error;
 
 /// The outcome of running some part of a case.
-pub(crate) type Attempt<T> = Result<T, Failure>;
+pub type Attempt<T> = Result<T, Failure>;
 
-#[derive(Debug, Clone)]
-pub(crate) struct Failure {
-    pub(crate) cause: Cause,
-    pub(crate) reason: String,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub cause: Cause,
+    pub reason: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Cause {
+pub enum Cause {
     Skip,
     WrongAnswer,
     /// A write outside an output, or into a shared input.
@@ -22,24 +22,26 @@ pub(crate) enum Cause {
     /// The arguments need more than `--max-memory`.
     TooLarge,
     Timeout,
+    /// The process was ended by the signal with this number.
+    Signal(i32),
     /// With the place in the source.
     Panic(String),
     Other,
 }
 
 impl Cause {
-    pub(crate) fn is_wrong(&self) -> bool {
+    pub fn is_wrong(&self) -> bool {
         matches!(self, Self::WrongAnswer | Self::StrayWrite)
     }
 
-    pub(crate) fn with(self, reason: String) -> Failure {
+    pub fn with(self, reason: String) -> Failure {
         Failure { cause: self, reason }
     }
 }
 
 impl Failure {
     /// Puts `what` in front of the reason, unless this is a skip.
-    pub(crate) fn context(self, what: &str) -> Self {
+    pub fn context(self, what: &str) -> Self {
         match self.cause {
             Cause::Skip => self,
             cause => cause.with(format!("{what}: {}", self.reason)),

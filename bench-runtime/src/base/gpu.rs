@@ -16,7 +16,7 @@ static ORDINAL: AtomicUsize = AtomicUsize::new(0);
 static GPU: OnceLock<Result<Gpu>> = OnceLock::new();
 
 /// Picks the card. This has no effect once it has been looked for.
-pub(crate) fn select(ordinal: usize) {
+pub fn select(ordinal: usize) {
     ORDINAL.store(ordinal, Ordering::Relaxed);
 }
 
@@ -25,13 +25,13 @@ pub(crate) fn ordinal() -> usize {
 }
 
 /// The card, without opening it. If there is none, the error skips the case that asked.
-pub(crate) fn card() -> Result<&'static Card> {
+pub fn card() -> Result<&'static Card> {
     static CARD: OnceLock<Result<Card>> = OnceLock::new();
     CARD.get_or_init(|| Card::find(ordinal())).as_ref().map_err(skip)
 }
 
 /// Whether the card admits one process at a time.
-pub(crate) fn is_exclusive() -> bool {
+pub fn is_exclusive() -> bool {
     card().is_ok_and(|card| card.is_exclusive)
 }
 

@@ -11,7 +11,7 @@ static GUARDS: AtomicUsize = AtomicUsize::new(0);
 static PANIC_PLACE: Mutex<Option<String>> = Mutex::new(None);
 
 /// Keeps the panics of guarded code off the terminal, since they are reported with their case.
-pub(crate) fn capture_panics() {
+pub fn capture_panics() {
     let default = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
         if GUARDS.load(Ordering::Relaxed) == 0 {
@@ -22,7 +22,7 @@ pub(crate) fn capture_panics() {
     }));
 }
 
-pub(crate) fn guarded<T, E: Into<Failure>>(work: impl FnOnce() -> Result<T, E>) -> Attempt<T> {
+pub fn guarded<T, E: Into<Failure>>(work: impl FnOnce() -> Result<T, E>) -> Attempt<T> {
     GUARDS.fetch_add(1, Ordering::Relaxed);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     GUARDS.fetch_sub(1, Ordering::Relaxed);

@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-pub(crate) fn join(items: impl IntoIterator<Item: Display>, separator: &str) -> String {
+pub fn join(items: impl IntoIterator<Item: Display>, separator: &str) -> String {
     let mut text = String::new();
     for (at, item) in items.into_iter().enumerate() {
         write!(text, "{}{item}", if at == 0 { "" } else { separator }).expect("a string can grow");
@@ -11,12 +11,12 @@ pub(crate) fn join(items: impl IntoIterator<Item: Display>, separator: &str) -> 
 }
 
 /// Each item once, in the order in which they first come.
-pub(crate) fn unique<T: std::hash::Hash + Eq>(items: impl Iterator<Item = T>) -> Vec<T> {
+pub fn unique<T: std::hash::Hash + Eq>(items: impl Iterator<Item = T>) -> Vec<T> {
     Vec::from_iter(indexmap::IndexSet::<T>::from_iter(items))
 }
 
 /// Each item once, in order.
-pub(crate) fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+pub fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut items = Vec::from_iter(items);
     super::sort::sort_by(&mut items, Ord::cmp);
     items.dedup();

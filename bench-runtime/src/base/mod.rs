@@ -1,8 +1,9 @@
 //! What every layer uses: errors, seeds, units, catching panics, and opening the GPU.
 
+pub mod built;
 mod error;
 mod failure;
-pub(crate) mod gpu;
+pub mod gpu;
 mod guard;
 mod lists;
 mod seed;
@@ -10,12 +11,12 @@ mod sort;
 mod spelled;
 mod units;
 
-pub use error::skip;
-pub(crate) use error::{Context, Error, Result, bail, ensure, invalid};
-pub(crate) use failure::{Attempt, Cause, Failure};
-pub(crate) use guard::{capture_panics, guarded};
-pub(crate) use lists::{join, sorted, unique};
-pub(crate) use seed::{Random, Seed};
-pub(crate) use sort::{sort_by, sort_by_key};
+pub use error::{Context, Error, Result, bail, ensure, invalid, skip};
+pub use failure::{Attempt, Cause, Failure};
+pub use guard::{capture_panics, guarded};
+pub use lists::{join, sorted, unique};
+pub use seed::{Random, Seed};
+pub use sort::{sort_by, sort_by_key};
+pub use spelled::display_as_in_json;
 pub(crate) use spelled::spelled_enum;
-pub(crate) use units::{decimals, duration, readable_size};
+pub use units::{decimals, duration, readable_size};

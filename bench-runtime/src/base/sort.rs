@@ -3,14 +3,14 @@
 
 use std::cmp::Ordering;
 
-pub(crate) fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
+pub fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
     let swaps = sorting_swaps(items.len(), &|a, b| compare(&items[a], &items[b]));
     for (at, other) in swaps.into_iter().enumerate() {
         items.swap(at, other);
     }
 }
 
-pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
+pub fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
     sort_by(items, |a, b| key(a).cmp(&key(b)));
 }
 

@@ -13,3 +13,17 @@ macro_rules! spelled_enum {
     };
 }
 pub(crate) use spelled_enum;
+
+/// Makes enums display as their JSON spells them.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __display_as_in_json {
+    ($($type:ty),+) => {$(
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )+};
+}
+pub use __display_as_in_json as display_as_in_json;

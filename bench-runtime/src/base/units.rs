@@ -1,13 +1,13 @@
 //! Numbers as people read them.
 
 /// A time with two decimals, in the unit that fits it.
-pub(crate) fn duration(ns: f64) -> String {
+pub fn duration(ns: f64) -> String {
     let (value, unit) = scaled(ns, 1000.0, &["ns", "µs", "ms", "s"]);
     format!("{value:.2} {unit}")
 }
 
 /// A size in the binary unit that fits it.
-pub(crate) fn readable_size(bytes: u128) -> String {
+pub fn readable_size(bytes: u128) -> String {
     match scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]) {
         (_, "B") => format!("{bytes} B"),
         (value, unit) if value >= 1e4 => format!("{value:.2e} {unit}"),
@@ -26,7 +26,7 @@ fn scaled(mut value: f64, step: f64, units: &[&'static str]) -> (f64, &'static s
 }
 
 /// The decimals that show `digits` significant digits of `value`.
-pub(crate) fn decimals(value: f64, digits: i32) -> usize {
+pub fn decimals(value: f64, digits: i32) -> usize {
     let whole_digits = if value.is_normal() { value.abs().log10().floor() as i32 + 1 } else { 1 };
     (digits - whole_digits).clamp(0, 9) as usize
 }

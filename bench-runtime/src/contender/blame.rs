@@ -3,9 +3,8 @@ use std::rc::Rc;
 
 use super::leftovers::Leftovers;
 use crate::base::{Attempt, Failure, gpu, guarded};
-use crate::ipc::Progress;
 use crate::measure::process::FloatMode;
-use crate::results::Crash;
+use crate::protocol::{Crash, Observation, Progress};
 
 /// Which case is at fault if the process dies, hangs or loses its CUDA context while a contender runs.
 #[derive(Default)]
@@ -41,9 +40,15 @@ impl Blame {
         outcome.inspect_err(|failure| {
             // This is asked at once, because after a fault the rivals' steps fail too.
             if self.uses_gpu && gpu::is_newly_broken() {
-                self.broke_gpu.replace(Some(Crash { activity, reason: failure.reason.clone() }));
+                self.broke_gpu.replace(Some(Crash { activity, failure: failure.clone() }));
+                self.progress.stop_keeping();
             }
         })
+    }
+
+    /// Makes sure that the driver learns of a fault, even if this process dies.
+    pub(crate) fn keep(&self, fault: &Observation) {
+        self.progress.keep(fault);
     }
 
     /// Runs a reference on the case's behalf.

@@ -7,15 +7,16 @@ use std::rc::Rc;
 use opbench_kernels::DType;
 
 use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
+use super::custody::Suspect;
 use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size, sort_by_key};
 use crate::input::{
     BuildLog, Conversion, Description, Form, Passing, Placement, Sharing, Source, Span, Variation,
 };
 use crate::params::{Config, Expr, KnownInput, Scope};
-use crate::plan::{Case, Options};
+use crate::plan::{Case, CaseInfo, Options};
+use crate::protocol::{Note, Observation};
 use crate::registry::Role;
-use crate::results::{Record, TensorInfo};
-use crate::tensor::Part;
+use crate::tensor::{Part, TensorInfo};
 
 pub(crate) struct ArgumentBuilder {
     pub(crate) case: Case,
@@ -33,8 +34,11 @@ pub(crate) struct ArgumentBuilder {
     /// The element type of each tensor of the answer. Known after the first call.
     pub(super) answer_types: OnceCell<Vec<DType>>,
     pub(crate) memory: Cell<MemoryUse>,
-    /// The record, with the declared `flops` and `bytes`.
-    pub(crate) declared: Record,
+    /// With the declared `flops` and `bytes`.
+    pub(crate) declared: CaseInfo,
+    /// On the files that it reads.
+    notes: Vec<Note>,
+    pub(crate) suspect: Rc<Suspect>,
     pub(super) options: Options,
     /// Shared with its rivals.
     pub(super) cache: Rc<ArgumentCache>,
@@ -83,7 +87,9 @@ impl ArgumentBuilder {
             returned_bytes: OnceCell::new(),
             answer_types: OnceCell::new(),
             memory: Cell::default(),
-            declared: Record { cache: options.cache, ..case.record() },
+            declared: CaseInfo { cache: options.cache, ..case.info() },
+            notes: Vec::new(),
+            suspect: Suspect::new(case.contender),
             options: options.clone(),
             cache,
         };
@@ -103,7 +109,7 @@ impl ArgumentBuilder {
             };
             if let Description::File(_) = arg.description {
                 let built = builder.argument(&arg, 0, None, Variation::TIMED)?;
-                built.notes.into_iter().for_each(|note| builder.declared.note(note));
+                builder.notes.extend(built.notes.into_iter().map(Note::File));
                 let info = built.info.unwrap_or_default();
                 let nnz = info.sparse.map(|sparse| sparse.nnz);
                 known.push(KnownInput { name: arg.name, shape: info.shape.into(), nnz });
@@ -195,14 +201,19 @@ impl ArgumentBuilder {
         sizes.sum::<u64>() + self.returned_bytes.get().unwrap_or(&0)
     }
 
-    /// The case's record, with all that is known so far of its arguments.
-    pub(crate) fn record(&self) -> Record {
-        let mut record = self.declared.clone();
+    /// With all that is known so far of its arguments.
+    pub(crate) fn info(&self) -> CaseInfo {
+        let mut case = self.declared.clone();
         for (arg, info) in self.tensors() {
-            let list = if arg.role.is_out() { &mut record.outputs } else { &mut record.inputs };
+            let list = if arg.role.is_out() { &mut case.outputs } else { &mut case.inputs };
             list.insert(arg.name.to_owned(), info.clone());
         }
-        Record { bytes: record.bytes.or(Some(self.bytes())), ..record }
+        CaseInfo { bytes: case.bytes.or(Some(self.bytes())), ..case }
+    }
+
+    /// What has been seen of the case before its first call.
+    pub(crate) fn first_observation(&self) -> Observation {
+        Observation { notes: self.notes.clone(), ..Observation::of(self.declared.clone()) }
     }
 
     pub(super) fn source<'a>(
@@ -285,6 +296,7 @@ impl ArgumentBuilder {
             info: summed_up(arg, &infos),
             spans: spans.into_iter().filter_map(watched).collect(),
             is_built_in: arg.form.is_built_in,
+            custody: Rc::default(),
             view_rank,
             notes,
         };

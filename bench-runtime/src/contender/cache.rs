@@ -3,9 +3,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::custody::Custody;
 use crate::base::Result;
 use crate::input::{Description, Span};
-use crate::results::TensorInfo;
+use crate::tensor::TensorInfo;
 
 /// The built arguments of one group. Rivals that take an argument as the same type get the very same
 /// memory, so neither gains from where its pages happen to lie.
@@ -32,6 +33,7 @@ pub(super) struct BuiltArgument {
     pub(super) spans: Rc<[Span]>,
     /// Otherwise only the margins of its spans may be used.
     pub(super) is_built_in: bool,
+    pub(super) custody: Rc<Custody>,
     pub(super) view_rank: usize,
     /// What the user should know of the file that it was read from.
     pub(super) notes: Vec<String>,

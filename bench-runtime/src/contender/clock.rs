@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use crate::base::Result;
-use crate::ipc::GpuReadings;
 use crate::measure::{clock_overhead, evict_caches};
+use crate::protocol::{GpuReadings, Note};
 use crate::registry::{Batch, loop_floor};
 
 pub(super) trait Clock {
@@ -33,7 +33,7 @@ pub(super) trait Clock {
     fn time_calls_singly(&mut self) {}
 
     /// What a reader of this time should know.
-    fn notes(&self, median_ns: f64) -> Vec<String>;
+    fn notes(&self, median_ns: f64) -> Vec<Note>;
 }
 
 /// A lap is the calls between two readings of the clock.
@@ -63,15 +63,10 @@ impl Clock for HostClock {
         Ok((start.elapsed().as_nanos() as f64 - overhead).max(0.0))
     }
 
-    fn notes(&self, median_ns: f64) -> Vec<String> {
-        let floor = loop_floor();
-        let note = if median_ns < 1.5 * floor {
-            format!(
-                "about the timing loop's own {floor:.1} ns: the work may have been optimised away"
-            )
-        } else {
-            format!("includes the timing loop's floor of about {floor:.1} ns")
-        };
+    fn notes(&self, median_ns: f64) -> Vec<Note> {
+        let ns = loop_floor();
+        let note =
+            if median_ns < 1.5 * ns { Note::NearLoopFloor { ns } } else { Note::LoopFloor { ns } };
         Vec::from_iter((median_ns < 1000.0).then_some(note))
     }
 }

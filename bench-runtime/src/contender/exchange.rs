@@ -55,7 +55,7 @@ impl Exchange {
     }
 
     fn may_explain(&self, failure: &Failure) -> bool {
-        !self.is_seen.get() && failure.cause == Cause::Other
+        !self.is_seen.get() && matches!(failure.cause, Cause::Other | Cause::Signal(_))
     }
 
     /// Moves to the next folder. After the last it returns false, and the next case starts from the first.

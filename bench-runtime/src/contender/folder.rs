@@ -5,26 +5,26 @@ use std::path::Path;
 use super::builder::{ArgumentBuilder, DescribedArgument};
 use crate::base::{Context, Result};
 use crate::input::{Description, Variation};
-use crate::results::Record;
+use crate::plan::CaseInfo;
 use crate::tensor::{Part, write_tensor};
 
 /// Writes `case.json`, and the files of each argument that is wanted.
 pub(crate) fn write_arguments(
     folder: &Path,
-    record: &Record,
+    case: &CaseInfo,
     builder: &ArgumentBuilder,
     variation: Variation<'_>,
     is_wanted: &dyn Fn(&DescribedArgument) -> bool,
 ) -> Result<()> {
-    let mut record = record.clone();
+    let mut case = case.clone();
     for arg in builder.args.iter().filter(|arg| is_wanted(arg)) {
         let (parts, info) = builder.parts_and_info(arg, variation)?;
         write_parts(folder, arg.name, &parts, matches!(arg.description, Description::List(_)))?;
         // A probe's strides and offsets differ from the timed ones.
-        let list = if arg.role.is_out() { &mut record.outputs } else { &mut record.inputs };
+        let list = if arg.role.is_out() { &mut case.outputs } else { &mut case.inputs };
         list.extend(info.map(|info| (arg.name.to_owned(), info)));
     }
-    let json = serde_json::to_string_pretty(&record).expect("a record is valid JSON");
+    let json = serde_json::to_string_pretty(&case).expect("it is plain data");
     std::fs::write(folder.join("case.json"), json + "\n").context(folder.display())
 }
 

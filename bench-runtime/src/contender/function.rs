@@ -2,7 +2,6 @@ use std::rc::Rc;
 
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
-use super::cache::ArgumentCache;
 use super::function_subject::FunctionSubject;
 use super::interface::{Answer, Contender, Loaded};
 use super::sets::ArgumentSets;
@@ -23,22 +22,9 @@ impl FunctionContender {
 
     /// A case that runs outside its group, with no check and no supervisor.
     pub(crate) fn alone(case: &Case, options: &Options) -> Attempt<Self> {
-        Self::sharing(case, options, Rc::default())
-    }
-
-    /// As [`Self::alone`], on the same memory as others that use this cache.
-    pub(crate) fn sharing(
-        case: &Case,
-        options: &Options,
-        cache: Rc<ArgumentCache>,
-    ) -> Attempt<Self> {
         case.check_device()?;
-        let builder = guarded(|| ArgumentBuilder::new(case, options, cache))?;
+        let builder = guarded(|| ArgumentBuilder::new(case, options, Rc::default()))?;
         Ok(Self::new(Rc::new(builder), Blame::default()))
-    }
-
-    pub(crate) fn subject(&self) -> Attempt<FunctionSubject<'_>> {
-        self.blame.step(|| FunctionSubject::new(&self.builder, Sharing::Rivals, &self.blame))
     }
 }
 
@@ -52,6 +38,7 @@ impl Contender for FunctionContender {
         let calls = if self.builder.keeps_closures() && variation.poison_round > 0 { 2 } else { 1 };
         let answer = self.blame.step(|| {
             let sets = ArgumentSets::single(&self.builder, variation)?;
+            sets.take_over()?;
             let call = guarded(|| sets.call(calls));
             // This also runs after a call that failed, which may have spoilt its rivals' inputs.
             let memory = sets.check_memory(variation);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
 use super::clock::{Clock, HostClock};
-use super::gpu_clock::GpuClock;
+use super::gpu_clock::{GpuClock, UnheldClock};
 use super::inspection::{Call, Undo};
 use super::interface::{Answer, Loaded, Spoil};
 use super::laps::Laps;
@@ -14,11 +14,10 @@ use super::sets::ArgumentSets;
 use super::usage::{LEAKING_CALLS, Usage};
 use crate::base::{Attempt, Result, gpu};
 use crate::input::{Edit, Sharing, Variation};
-use crate::ipc::GpuReadings;
 use crate::measure::Subject;
 use crate::measure::process::with_lost_ns;
 use crate::params::Device;
-use crate::results::Cache;
+use crate::protocol::{GpuReadings, Note};
 
 pub(crate) struct FunctionSubject<'a> {
     sets: ArgumentSets,
@@ -31,7 +30,7 @@ pub(crate) struct FunctionSubject<'a> {
 }
 
 impl<'a> FunctionSubject<'a> {
-    /// Unless `options.times`, the calls are for a profiler: no events, hold or flush surround them.
+    /// Unless `options.times`, the calls are for a profiler: no events and no hold surround them.
     pub(super) fn new(
         builder: &Rc<ArgumentBuilder>,
         sharing: Sharing,
@@ -41,24 +40,16 @@ impl<'a> FunctionSubject<'a> {
         let sets = ArgumentSets::timed(builder, sharing)?;
         let clock: Box<dyn Clock> = match builder.case.device {
             Device::Cuda if options.times => Box::new(GpuClock::new()?),
-            _ => Box::new(HostClock),
+            Device::Cuda => Box::new(UnheldClock::default()),
+            Device::Cpu => Box::new(HostClock),
         };
-        let laps = Laps::new(clock, if options.times { options.cache } else { Cache::Hot });
+        let laps = Laps::new(clock, options.cache);
         let mut subject =
             Self { sets, laps, blame, lost_ns: 0.0, keeps_next: false, kept: None, undo: None };
         for _ in 0..subject.laps.clock.warm_up_calls() {
             subject.sample(0, 1)?;
         }
         Ok(subject)
-    }
-
-    /// A hash of what the inputs are.
-    pub(crate) fn inputs_identity(&self) -> u64 {
-        self.sets.inputs_identity()
-    }
-
-    pub(crate) fn gpu_readings(&self) -> Option<GpuReadings> {
-        self.laps.clock.gpu_readings()
     }
 
     /// The device memory that each call leaves allocated, if all of several do.
@@ -87,6 +78,7 @@ impl Subject for FunctionSubject<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         let keeps = std::mem::take(&mut self.keeps_next);
         let (ns, last) = self.blame.step(|| {
+            self.sets.take_over()?;
             self.sets.set_up()?;
             let (timed, lost_ns) =
                 with_lost_ns(|| self.laps.run(&self.sets, lead_in, calls, keeps));
@@ -116,13 +108,21 @@ impl Subject for FunctionSubject<'_> {
     fn time_calls_singly(&mut self) {
         self.laps.clock.time_calls_singly();
     }
-
-    fn notes(&self, median_ns: f64) -> Vec<String> {
-        self.laps.clock.notes(median_ns)
-    }
 }
 
 impl Loaded for FunctionSubject<'_> {
+    fn notes(&self, median_ns: f64) -> Vec<Note> {
+        self.laps.clock.notes(median_ns)
+    }
+
+    fn gpu_readings(&self) -> Option<GpuReadings> {
+        self.laps.clock.gpu_readings()
+    }
+
+    fn inputs_identity(&self) -> u64 {
+        self.sets.inputs_identity()
+    }
+
     fn keep_next_result(&mut self) {
         self.keeps_next = true;
     }
@@ -133,6 +133,7 @@ impl Loaded for FunctionSubject<'_> {
 
     fn call(&mut self) -> Attempt<()> {
         self.kept = None;
+        self.blame.step(|| self.sets.take_over())?;
         self.kept =
             Some(self.blame.step(|| self.sets.restore(0..1).and_then(|()| self.sets.call(1)))?);
         Ok(())
@@ -191,6 +192,7 @@ impl Loaded for FunctionSubject<'_> {
     }
 
     fn usage(&mut self) -> Attempt<Usage> {
+        self.blame.step(|| self.sets.take_over())?;
         if self.sets.builder.case.device == Device::Cuda {
             let leaked_bytes =
                 self.blame.step(|| self.sets.set_up().and_then(|()| self.leak_on_gpu()))?;

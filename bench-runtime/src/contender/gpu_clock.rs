@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use opbench_kernels::cuda::{Gpu, OtherStreams, Stopwatch};
 
-use super::clock::{Clock, LapLimits};
+use super::clock::{Clock, HostClock, LapLimits};
 use crate::base::{Result, bail, gpu};
-use crate::ipc::GpuReadings;
+use crate::protocol::{GpuReadings, Note};
 use crate::registry::Batch;
 
 /// No launch takes less than a microsecond, so a lap of this length cannot fill the driver's queue.
@@ -120,42 +120,47 @@ impl Clock for GpuClock {
         self.is_singly = true;
     }
 
-    fn notes(&self, median_ns: f64) -> Vec<String> {
-        let mut notes = gpu_notes(self.readings, self.is_singly, median_ns);
-        if self.gpu.is_emulated() {
-            notes.insert(
-                0,
-                "the device is emulated, so this time says nothing of any GPU".to_owned(),
-            );
-        }
-        if self.gpu.stream().context().is_managing_stream_synchronization() {
-            let note = "a second stream of `gpu`'s context lives, so the time includes cudarc's events for each slice";
-            notes.push(note.to_owned());
-        }
-        notes
+    fn notes(&self, median_ns: f64) -> Vec<Note> {
+        let has_second_stream = self.gpu.stream().context().is_managing_stream_synchronization();
+        (self.gpu.is_emulated().then_some(Note::EmulatedGpu).into_iter())
+            .chain(gpu_notes(self.readings, self.is_singly, median_ns))
+            .chain(has_second_stream.then_some(Note::SecondStream))
+            .collect()
+    }
+}
+
+/// For a profiler, which must see the calls alone. It reads the host's clock, and flushes the card's cache.
+#[derive(Default)]
+pub(super) struct UnheldClock(Option<Stopwatch>);
+
+impl Clock for UnheldClock {
+    fn lap(&self, call_ns: f64) -> LapLimits {
+        HostClock.lap(call_ns)
+    }
+
+    fn flush_caches(&mut self) -> Result<()> {
+        let stopwatch = self.0.take().map_or_else(|| Stopwatch::new(gpu::get()?), Ok)?;
+        self.0.insert(stopwatch).flush_l2()
+    }
+
+    fn time(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64> {
+        HostClock.time(batch, calls)
+    }
+
+    fn notes(&self, _: f64) -> Vec<Note> {
+        Vec::new()
     }
 }
 
 /// What a reader should know of a time on the GPU, whichever process has read it.
-pub(super) fn gpu_notes(readings: GpuReadings, is_singly: bool, median_ns: f64) -> Vec<String> {
-    let share =
-        |laps: u64| Some(laps as f64 / readings.laps as f64).filter(|&it| it >= NOTABLE_SHARE);
-    let method = match (readings.waits, is_singly) {
-        (true, _) => Some(
-            "it waits for the device, or floods the launch queue, so its group is timed a call at a time, and the host's time after the first wait is included",
-        ),
-        (false, true) => Some("timed a call at a time, like the rival that waits for the device"),
-        (false, false) => None,
-    };
-    let on_other_streams = 2 * readings.laps_on_other_streams > readings.laps;
-    let fixed = [
-        method,
-        on_other_streams.then_some("the time includes work on other streams"),
-        (median_ns < LEAST_LAUNCH_NS)
-            .then_some("it times like an empty pair of events: no work of its was seen on the GPU"),
+pub(super) fn gpu_notes(readings: GpuReadings, is_singly: bool, median_ns: f64) -> Vec<Note> {
+    let share = readings.throttled_laps as f64 / readings.laps as f64;
+    let notes = [
+        (readings.waits, Note::WaitsForDevice),
+        (!readings.waits && is_singly, Note::TimedSingly),
+        (2 * readings.laps_on_other_streams > readings.laps, Note::OtherStreams),
+        (median_ns < LEAST_LAUNCH_NS, Note::NoWorkOnGpu),
+        (share >= NOTABLE_SHARE, Note::Throttled { share }),
     ];
-    let throttled = share(readings.throttled_laps).map(|share| {
-        format!("the GPU's clock was throttled in {:.0}% of the readings", 100.0 * share)
-    });
-    fixed.into_iter().flatten().map(str::to_owned).chain(throttled).collect()
+    notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
 }

@@ -4,7 +4,7 @@ use super::builder::{DescribedArgument, MemoryUse};
 use super::cache::BuiltArgument;
 use super::interface::{Answer, Spoil};
 use super::sets::ArgumentSets;
-use crate::base::{Attempt, Cause, Result, gpu};
+use crate::base::{Result, gpu};
 use crate::input::{Edit, Sharing, Span, Variation};
 use crate::params::Device;
 use crate::tensor::{Array, Data, Part};
@@ -47,7 +47,11 @@ impl ArgumentSets {
     }
 
     /// An argument's spans, unless a call has replaced its buffer. Only their margins may be used.
-    fn spans<'s>(&self, arg: &DescribedArgument, built: &'s BuiltArgument) -> &'s [Span] {
+    pub(super) fn spans<'s>(
+        &self,
+        arg: &DescribedArgument,
+        built: &'s BuiltArgument,
+    ) -> &'s [Span] {
         let (Some(writable), Some(value), [span], true) =
             (arg.form.writable, built.cell(), &*built.spans, built.is_built_in)
         else {
@@ -126,42 +130,6 @@ impl ArgumentSets {
         }
         call.returned.iter().for_each(|returned| returned.hash_into(&mut hasher));
         Ok(hasher.finalize())
-    }
-
-    /// Fails if anything has been written outside the mutable arguments' elements.
-    pub(super) fn check_memory(&self, variation: Variation<'_>) -> Attempt<()> {
-        for at in 0..self.len() {
-            // Further copies for in-place work share their other inputs.
-            let is_new = |built: &BuiltArgument| at < self.builder.rotate || built.cell().is_some();
-            for (arg, held) in self.set(at).filter(|(_, held)| is_new(&held.built)) {
-                for (number, span) in self.spans(arg, &held.built).iter().enumerate() {
-                    let name = || format!("`{}{}`", arg.name, span.label);
-                    let reason = if let Some((offset, place)) = span.stray_write()? {
-                        format!(
-                            "it wrote {place} of {}, at offset {offset}; the buffer has {} elements",
-                            name(),
-                            span.len()
-                        )
-                    } else if span.has_changed()? {
-                        let variation = Variation { sharing: Sharing::Nobody, ..variation };
-                        let clean = self.builder.argument(arg, at, None, variation)?;
-                        let offset =
-                            span.to_array()?.first_difference(&clean.spans[number].to_array()?);
-                        let offset = offset.unwrap_or(0);
-                        format!(
-                            "it wrote into {}, which it takes as shared, at offset {offset}",
-                            name()
-                        )
-                    } else {
-                        continue;
-                    };
-                    // Its rivals get new arguments.
-                    self.builder.cache.purge();
-                    return Err(Cause::StrayWrite.with(reason));
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Poisons the outputs of the first set, unless a closure holds them.

@@ -4,6 +4,7 @@ use super::usage::Usage;
 use crate::base::Attempt;
 use crate::input::{Edit, Sharing, Variation};
 use crate::measure::Subject;
+use crate::protocol::{GpuReadings, Note};
 use crate::tensor::Data;
 
 /// Something that competes in a group: a function of this build, or one of a peer.
@@ -22,6 +23,16 @@ pub(crate) trait Contender {
 
 /// A contender on the memory on which it is timed. Beyond sampling, this is what an audit needs.
 pub(crate) trait Loaded: Subject {
+    /// What a reader should know of its samples, which have this median.
+    fn notes(&self, median_ns: f64) -> Vec<Note>;
+
+    fn gpu_readings(&self) -> Option<GpuReadings>;
+
+    /// A hash of what its inputs are. A peer has none, as no other build has its inputs.
+    fn inputs_identity(&self) -> u64 {
+        0
+    }
+
     /// Has the next sample keep what its last call produces, if it can.
     fn keep_next_result(&mut self) {}
 

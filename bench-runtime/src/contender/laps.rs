@@ -5,8 +5,8 @@ use super::inspection::Call;
 use super::sets::ArgumentSets;
 use super::usage::{CoreMeter, Start};
 use crate::base::Result;
+use crate::plan::Cache;
 use crate::registry::Batch;
-use crate::results::Cache;
 
 pub(super) struct Laps {
     pub(super) clock: Box<dyn Clock>,

@@ -66,15 +66,16 @@ fn touched(builder: &Rc<ArgumentBuilder>) -> Result<Vec<Touched>> {
     };
     let [set_up, first, later] = [phase(&|| sets.set_up())?, phase(&call)?, phase(&call)?];
     sets.release();
-    let touched = spans.iter().enumerate().filter_map(|(at, (arg, held, _))| {
-        // A call may have put another buffer in an output's place.
-        (!arg.role.is_out() || sets.elements(arg, &held.built).is_some()).then(|| Touched {
-            argument: arg.name,
-            is_out: arg.role.is_out(),
-            by_set_up: set_up[at],
-            by_first_call: first[at],
-            by_later_call: later[at],
-        })
+    // A call may have put another buffer in an output's place.
+    let kept = spans.iter().enumerate().filter(|(_, (arg, held, _))| {
+        !arg.role.is_out() || sets.elements(arg, &held.built).is_some()
+    });
+    let touched = kept.map(|(at, (arg, ..))| Touched {
+        argument: arg.name,
+        is_out: arg.role.is_out(),
+        by_set_up: set_up[at],
+        by_first_call: first[at],
+        by_later_call: later[at],
     });
     Ok(touched.collect())
 }

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use crate::measure::process::{FloatMode, has_busy_thread, thread_mark};
-use crate::results::Leftover;
+use crate::protocol::Leftover;
 
 const POOL_PATIENCE: Duration = Duration::from_millis(200);
 

@@ -14,10 +14,10 @@ use super::peer_program::PeerProgram;
 use super::usage::{CoreMeter, Usage};
 use crate::base::{Attempt, Context, Result, gpu};
 use crate::input::{Edit, Rewrite, Sharing, Variation};
-use crate::ipc::{GpuReadings, Reply, Request, SampleTime};
 use crate::measure::Subject;
 use crate::params::Device;
-use crate::results::Record;
+use crate::plan::CaseInfo;
+use crate::protocol::{GpuReadings, Note, Reply, Request, SampleTime};
 use crate::tensor::{Data, Part, read_tensor};
 
 /// The file in a CUDA case's folder that has the kernels of our stopwatch.
@@ -26,7 +26,7 @@ const STOPWATCH_FILE: &str = "stopwatch.cubin";
 /// One function of a peer, on the inputs of one of our cases.
 pub(crate) struct PeerContender<'a> {
     program: &'a PeerProgram,
-    record: Record,
+    case: CaseInfo,
     builder: Rc<ArgumentBuilder>,
     blame: Blame,
     /// False once a check has had it load other data.
@@ -40,12 +40,12 @@ impl<'a> PeerContender<'a> {
         builder: Rc<ArgumentBuilder>,
         blame: Blame,
     ) -> Self {
-        let record = builder.declared.clone().renamed(name);
-        Self { program, record, builder, blame, holds_timed_data: Cell::new(false) }
+        let case = builder.declared.clone().of_peer(name);
+        Self { program, case, builder, blame, holds_timed_data: Cell::new(false) }
     }
 
     fn id(&self) -> String {
-        self.record.id.clone()
+        self.case.id.to_string()
     }
 
     fn is_on_gpu(&self) -> bool {
@@ -59,14 +59,13 @@ impl<'a> PeerContender<'a> {
         is_wanted: &dyn Fn(&DescribedArgument) -> bool,
     ) -> Attempt<TempDir> {
         let folder = self.program.exchange()?.new_folder()?;
-        let mut record = self.builder.record().renamed(&self.record.contender);
+        let mut case = self.builder.info().of_peer(&self.case.contender);
         // A peer opens the card itself.
         if self.is_on_gpu() && gpu::ordinal() > 0 {
-            record.device = format!("cuda:{}", gpu::ordinal());
+            case.device = format!("cuda:{}", gpu::ordinal());
         }
-        self.blame.step(|| {
-            write_arguments(folder.path(), &record, &self.builder, variation, is_wanted)
-        })?;
+        self.blame
+            .step(|| write_arguments(folder.path(), &case, &self.builder, variation, is_wanted))?;
         Ok(folder)
     }
 
@@ -74,7 +73,7 @@ impl<'a> PeerContender<'a> {
     fn send(&self, variation: Variation<'_>) -> Attempt<TempDir> {
         self.holds_timed_data.set(false);
         let fill = variation.placement.input_fill();
-        self.program.load(&self.record.id, fill, &|| self.write_case(variation))
+        self.program.load(&self.id(), fill, &|| self.write_case(variation))
     }
 
     fn write_case(&self, variation: Variation<'_>) -> Attempt<TempDir> {
@@ -96,7 +95,7 @@ impl<'a> PeerContender<'a> {
         Ok(())
     }
 
-    /// Returns false if the peer refuses, as one does that predates the request.
+    /// Returns false if the peer refuses, as the protocol allows.
     fn try_to(&self, request: &Request) -> Attempt<bool> {
         self.hold_timed_data()?;
         Ok(matches!(self.program.wake(|child| child.ask(request))?, Reply::Done {}))
@@ -122,8 +121,9 @@ impl<'a> PeerContender<'a> {
         let ours = ours.or_else(|| {
             self.builder.args.iter().filter_map(|arg| arg.form.dtype).find(|it| it.size() == 2)
         });
-        let is_narrower =
-            |it: &DType| part.dtype().epsilon().is_some_and(|theirs| it.epsilon() > Some(theirs));
+        let is_narrower = |it: &DType| {
+            it.epsilon().zip(part.dtype().epsilon()).is_some_and(|(ours, theirs)| ours > theirs)
+        };
         let Some(narrow) =
             ours.filter(is_narrower).filter(|it| it.is_complex() == part.dtype().is_complex())
         else {
@@ -131,7 +131,7 @@ impl<'a> PeerContender<'a> {
         };
         // As a reference, a peer that really is more precise must stay so.
         let rounded = part.clone().cast(narrow);
-        let is_reference = self.builder.options.reference.as_ref() == Some(&self.record.contender);
+        let is_reference = self.builder.options.reference.as_ref() == Some(&self.case.contender);
         if is_reference && rounded.clone().cast(part.dtype()) != part { part } else { rounded }
     }
 }
@@ -206,18 +206,20 @@ impl Subject for LoadedPeer<'_> {
     fn time_calls_singly(&mut self) {
         self.is_singly = true;
     }
-
-    fn notes(&self, median_ns: f64) -> Vec<String> {
-        let note =
-            "this peer times the GPU in its own way, so its launch latency may count against it";
-        match self.readings {
-            Some(readings) => gpu_notes(readings, self.is_singly, median_ns),
-            None => Vec::from_iter(self.peer.is_on_gpu().then(|| note.to_owned())),
-        }
-    }
 }
 
 impl Loaded for LoadedPeer<'_> {
+    fn notes(&self, median_ns: f64) -> Vec<Note> {
+        match self.readings {
+            Some(readings) => gpu_notes(readings, self.is_singly, median_ns),
+            None => Vec::from_iter(self.peer.is_on_gpu().then_some(Note::PeerHasOwnClock)),
+        }
+    }
+
+    fn gpu_readings(&self) -> Option<GpuReadings> {
+        self.readings
+    }
+
     fn call(&mut self) -> Attempt<()> {
         self.kept = None;
         self.peer.hold_timed_data()?;

@@ -6,9 +6,9 @@ use tempfile::TempDir;
 
 use super::exchange::Exchange;
 use crate::base::{Attempt, Cause, Failure, bail, skip};
-use crate::ipc::{Child, Offer, PeerProcess, Request};
 use crate::measure::allocator;
 use crate::plan::Options;
+use crate::protocol::{Child, Offer, PeerProcess, Request};
 
 const THREAD_VARIABLES: [&str; 4] =
     ["OPBENCH_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"];

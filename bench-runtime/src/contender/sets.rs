@@ -9,7 +9,7 @@ use super::cache::BuiltArgument;
 use crate::base::Result;
 use crate::input::{Loan, Sharing, Slot, Variation};
 use crate::registry::{Batch, SlotSets};
-use crate::results::inputs_identity;
+use crate::tensor::inputs_identity;
 
 /// Copies of an in-place input take at most about this much, so that they stay in a near cache.
 const COPIES_BYTES: u64 = 64 << 10;

@@ -4,7 +4,7 @@ use super::sets::ArgumentSets;
 use crate::base::Result;
 use crate::measure::process::{cpu_ns, resident_bytes};
 use crate::measure::{HeapUse, wall_clock, watching_heap};
-use crate::results::Allocations;
+use crate::protocol::Allocations;
 
 /// A function leaks if each of this many calls in a row leaves more memory allocated.
 pub(super) const LEAKING_CALLS: usize = 6;

@@ -13,10 +13,9 @@ use super::variation::{Placement, Rewrite, Variation};
 use crate::base::{Result, Seed, bail, ensure, invalid, readable_size};
 use crate::check::{tilt, wide};
 use crate::params::{Config, FromValue, Value};
-use crate::results::{SparseInfo, TensorInfo};
 use crate::tensor::{
-    Amount, Array, Dense, EntryOrder, Flavor, Format, Part, Sparse, SparseArray, SparseTensor,
-    Storage, poisoned, product, read_with_notes,
+    Amount, Array, Dense, EntryOrder, Flavor, Format, Part, Sparse, SparseArray, SparseInfo,
+    SparseTensor, Storage, TensorInfo, poisoned, product, read_with_notes,
 };
 
 /// A type that a benchmark can take by reference, built before timing starts.

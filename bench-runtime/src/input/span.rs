@@ -156,6 +156,14 @@ impl Span {
         starts.try_for_each(|start| self.write(start.min(elements.end - run.len()), &run))
     }
 
+    /// How many bytes it takes to see that nothing has been written astray. A download is never quick.
+    pub(crate) fn cost_of_a_look(&self) -> usize {
+        let reads_elements = self.checksum.is_some() || self.gaps.is_some();
+        let bytes =
+            self.margins.before + self.margins.after + if reads_elements { self.bytes } else { 0 };
+        if self.on_gpu { usize::MAX } else { bytes }
+    }
+
     /// Whether the elements must not change, and have.
     pub(crate) fn has_changed(&self) -> Result<bool> {
         let Some(checksum) = self.checksum else { return Ok(false) };
@@ -169,14 +177,18 @@ impl Span {
         let Margins { before, after, fill, .. } = self.margins;
         let size = self.dtype.size();
         let is_written = |byte: &u8| *byte != fill;
-        if let Some(at) =
-            self.read_at(self.address + self.bytes, after)?.iter().position(is_written)
-        {
+        // Unlike a search, this is done in vectors.
+        let is_any_written =
+            |bytes: &[u8]| bytes.iter().fold(0, |all, byte| all | (byte ^ fill)) != 0;
+        let [after, before] = [
+            self.read_at(self.address + self.bytes, after)?,
+            self.read_at(self.address - before, before)?,
+        ];
+        if is_any_written(&after) {
+            let at = after.iter().position(is_written).unwrap_or(0);
             return Ok(Some((((self.bytes + at) / size) as isize, "past the end")));
-        }
-        if let Some(at) =
-            self.read_at(self.address - before, before)?.iter().rev().position(is_written)
-        {
+        } else if is_any_written(&before) {
+            let at = before.iter().rev().position(is_written).unwrap_or(0);
             return Ok(Some((-1 - (at / size) as isize, "before the start")));
         }
         let Some(recipe) = self.gaps.as_ref().filter(|_| !self.is_lent()) else { return Ok(None) };

@@ -17,7 +17,7 @@ fn is_tuned() -> bool {
 }
 
 /// What the heading and the results call the state.
-pub(crate) fn state() -> &'static str {
+pub fn state() -> &'static str {
     match (IS_GLIBC, is_tuned()) {
         (true, false) => "warm",
         (true, true) => "tuned",
@@ -25,8 +25,8 @@ pub(crate) fn state() -> &'static str {
     }
 }
 
-/// For a worker of any release, or a peer.
-pub(crate) fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+/// For a worker or a peer.
+pub fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     WARM.into_iter().filter(|_| !is_tuned())
 }
 

@@ -2,8 +2,8 @@
 //!
 //! The sampler sees only [`Subject`]s, so it is tested against a fake machine.
 
-pub(crate) mod allocator;
-mod cycles;
+pub mod allocator;
+mod comparison;
 mod heap;
 #[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
 mod hooks;
@@ -19,12 +19,12 @@ mod spikes;
 mod stats;
 mod stopping;
 
-pub(crate) use cycles::{Cycles, Estimate};
+pub use comparison::{CodePlacement, Comparison, Verdict};
 pub(crate) use heap::{HeapUse, watching_heap};
 pub(crate) use machine::{clock_overhead, elapsed_ns, evict_caches, least_ns};
-pub(crate) use pace::{Budget, Subject, wall_clock};
+pub use pace::{Budget, Subject, wall_clock};
 pub(crate) use race::{Race, race};
-pub(crate) use roofs::{Level, Roofs};
-pub(crate) use sampler::measure;
-pub(crate) use series::Series;
-pub(crate) use stats::Interval;
+pub use roofs::{Level, Roofs};
+pub use sampler::measure;
+pub use series::{Ratio, Series, Time};
+pub use stats::{Interval, mean_and_std, median};

@@ -22,7 +22,7 @@ const BRISK_DIVISOR: u64 = 3;
 const MOST_ADDED_CALLS: u64 = 16;
 
 /// Something that can be timed: a function, a launch, another build or a peer.
-pub(crate) trait Subject {
+pub trait Subject {
     /// Makes `lead_in` untimed calls, then returns the nanoseconds that `calls` more take.
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64>;
 
@@ -38,15 +38,10 @@ pub(crate) trait Subject {
 
     /// From now on, gives each call on the GPU a hold of its own.
     fn time_calls_singly(&mut self) {}
-
-    /// What a reader should know of its samples, whose median is `_median_ns`.
-    fn notes(&self, _median_ns: f64) -> Vec<String> {
-        Vec::new()
-    }
 }
 
 /// Nanoseconds since some fixed moment.
-pub(crate) fn wall_clock() -> f64 {
+pub fn wall_clock() -> f64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().as_nanos() as f64
 }
@@ -55,17 +50,15 @@ pub(crate) fn wall_clock() -> f64 {
 pub(super) type Now<'a> = &'a dyn Fn() -> f64;
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Budget {
+pub struct Budget {
     /// Wall time for each subject, warm-up included.
-    pub(crate) ns: f64,
+    pub ns: f64,
     /// The least ratio, less 1, that counts as a difference.
-    pub(crate) threshold: f64,
-    pub(crate) is_cold: bool,
-    /// Whether precise results end the sampling before the time is spent.
-    pub(crate) stops_early: bool,
+    pub threshold: f64,
+    pub is_cold: bool,
     /// Whether this is one of many short measurements, whose estimates are combined. It makes the fewest
     /// calls that it can, and follows nothing up.
-    pub(crate) is_brief: bool,
+    pub is_brief: bool,
 }
 
 /// A subject that has not failed.

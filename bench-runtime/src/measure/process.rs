@@ -75,6 +75,16 @@ pub(crate) fn move_to_core(core: usize) {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn move_to_core(_: usize) {}
 
+/// How far a function of this process lies from the program's entry point. That holds in every placement.
+pub(crate) fn distance_from_entry(function: usize) -> Option<i64> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: `getauxval` has no preconditions.
+    let entry = Some(unsafe { libc::getauxval(libc::AT_ENTRY) });
+    #[cfg(not(target_os = "linux"))]
+    let entry = None::<u64>;
+    entry.map(|entry| function as i64 - entry as i64)
+}
+
 pub(crate) fn resident_bytes() -> u64 {
     let sizes = fs::read_to_string("/proc/self/statm").unwrap_or_default();
     let pages = sizes.split(' ').nth(1).and_then(|pages| pages.parse().ok()).unwrap_or(0_u64);

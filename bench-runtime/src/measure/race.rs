@@ -128,8 +128,7 @@ mod tests {
             let mut kernels = Vec::from_iter(entrants.iter().map(kernel));
             let mut subjects = Vec::from_iter(kernels.iter_mut().map(|it| it as &mut dyn Subject));
             let ns = share * FULL_NS;
-            let budget =
-                Budget { ns, threshold: 0.01, is_cold: false, stops_early: true, is_brief: true };
+            let budget = Budget { ns, threshold: 0.01, is_cold: false, is_brief: true };
             measure(&mut subjects, budget, &|| now.get()).into_iter().map(Result::ok).collect()
         });
         (race, now.get())

@@ -17,7 +17,7 @@ const MOST_READINGS: usize = 3;
 
 /// Where data lies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Level {
+pub enum Level {
     L1,
     L2,
     L3,
@@ -28,12 +28,12 @@ impl Level {
     const CACHES: [Self; 3] = [Self::L1, Self::L2, Self::L3];
 
     /// The nearest level that holds this many bytes, when that many threads share them.
-    pub(crate) fn holding(bytes: u64, threads: usize) -> Self {
+    pub fn holding(bytes: u64, threads: usize) -> Self {
         let holds = |level: &Self| bytes <= level.capacity(threads) as u64;
         Self::CACHES.into_iter().find(holds).unwrap_or(Self::Memory)
     }
 
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         ["L1", "L2", "L3", "memory"][self as usize]
     }
 
@@ -68,19 +68,26 @@ struct Reading {
 }
 
 #[derive(Default)]
-pub(crate) struct Roofs {
+pub struct Roofs {
     known: HashMap<(Resource, usize), Reading>,
-    /// While this is set, a roof that is asked for is measured again.
-    pub(crate) is_in_doubt: bool,
+    is_in_doubt: bool,
 }
 
 impl Roofs {
-    pub(crate) fn level_gbps(&mut self, level: Level, threads: usize) -> f64 {
+    /// Runs `work`, and measures again each roof that it asks for.
+    pub fn in_doubt<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.is_in_doubt = true;
+        let result = work(self);
+        self.is_in_doubt = false;
+        result
+    }
+
+    pub fn level_gbps(&mut self, level: Level, threads: usize) -> f64 {
         self.rate(Resource::Bandwidth(level), threads)
     }
 
     /// For calls that cycle through this many bytes. At best, each nearer cache keeps as much as it can hold.
-    pub(crate) fn gbps(&mut self, bytes: u64, threads: usize) -> f64 {
+    pub fn gbps(&mut self, bytes: u64, threads: usize) -> f64 {
         let bytes = bytes.max(1) as usize;
         let (mut served, mut ns) = (0, 0.0);
         for level in Level::CACHES.into_iter().chain([Level::Memory]) {
@@ -94,7 +101,7 @@ impl Roofs {
     }
 
     /// A narrow type can always be widened, so its peak is at least that of `f32`.
-    pub(crate) fn gflops(&mut self, dtype: DType, threads: usize) -> f64 {
+    pub fn gflops(&mut self, dtype: DType, threads: usize) -> f64 {
         let own = self.rate(Resource::Arithmetic(dtype), threads);
         if dtype.size() < 4 { own.max(self.gflops(DType::F32, threads)) } else { own }
     }

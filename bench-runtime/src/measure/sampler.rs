@@ -1,7 +1,7 @@
 //! Alternating short samples among rivals, so that the machine's noise affects them all alike.
 
 use super::pace::{Budget, Now, Pace, SAMPLE_NS, Sampled, State, Subject, turns};
-use super::series::{ABSENT, Series};
+use super::series::Series;
 use super::spikes::follow_spikes;
 use super::stats::median;
 use super::stopping::{are_far_apart, are_precise, are_settled, has_unclear_verdict};
@@ -25,7 +25,7 @@ const LONGEST_BRIEFLY_LED_CALL_NS: f64 = 1e6;
 
 /// Samples the subjects in turn until their ratios to the first are precise or the budget is spent. Then
 /// the quick ones go on among themselves. One that fails drops out, and the others go on.
-pub(crate) fn measure(
+pub fn measure(
     subjects: &mut [&mut dyn Subject],
     budget: Budget,
     now: Now,
@@ -127,7 +127,7 @@ impl Sampler<'_, '_> {
                 && self.sampled().all(|it| it.series.calls() >= FEWEST_CALLS_TO_STOP_EARLY)
                 && are_far_apart(&self.series())
         };
-        self.budget.stops_early && (is_precise() || is_decided())
+        is_precise() || is_decided()
     }
 
     /// Whether a verdict is unclear, and the calls are short enough for samples to come closer together.
@@ -142,7 +142,7 @@ impl Sampler<'_, '_> {
     fn steady_round(&mut self, round: usize) {
         let Self { budget, now, .. } = *self;
         let slowest_ns = self.sampled().map(|it| it.pace.wall_ns).fold(0.0, f64::max);
-        self.states.iter_mut().flatten().for_each(|it| it.series.rounds.push(ABSENT));
+        self.states.iter_mut().flatten().for_each(|it| it.series.rounds.push(None));
         for at in turns(round, self.active.len()).map(|turn| self.active[turn]) {
             let Ok(Sampled { pace, series }) = &mut self.states[at] else { continue };
             let is_too_long = budget.is_brief && pace.call_ns > LONGEST_BRIEFLY_LED_CALL_NS;
@@ -160,7 +160,7 @@ impl Sampler<'_, '_> {
             match outcome {
                 Ok(()) => {
                     *series.rounds.last_mut().expect("it was pushed") =
-                        median(&series.samples[first..]).ln()
+                        Some(median(&series.samples[first..]).ln())
                 }
                 Err(failure) => self.states[at] = Err(failure),
             }
@@ -168,13 +168,13 @@ impl Sampler<'_, '_> {
     }
 
     fn brisk_round(&mut self, round: usize) {
-        self.states.iter_mut().flatten().for_each(|it| it.series.brisk_rounds.push(ABSENT));
+        self.states.iter_mut().flatten().for_each(|it| it.series.brisk_rounds.push(None));
         for at in turns(round, self.active.len()).map(|turn| self.active[turn]) {
             let Ok(Sampled { pace, series }) = &mut self.states[at] else { continue };
             match pace.brisk_sample(self.subjects[at], self.now) {
                 Ok(call_ns) => {
                     let call_ns = pace.latest.reading(call_ns, self.budget.is_brief);
-                    *series.brisk_rounds.last_mut().expect("it was pushed") = call_ns.ln();
+                    *series.brisk_rounds.last_mut().expect("it was pushed") = Some(call_ns.ln());
                     series.spans.push(pace.latest);
                 }
                 Err(failure) => self.states[at] = Err(failure),

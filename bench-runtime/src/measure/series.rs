@@ -1,13 +1,13 @@
 //! What the sampler gathers, and the times and ratios that follow from it.
 
+use serde::{Deserialize, Serialize};
+
+use super::comparison::{Comparison, Verdict};
 use super::stats::{Interval, lower_quartile, mean_and_std, median};
-use crate::results::{Comparison, Record, Time, Verdict};
 
 /// A series is cut into this many stretches, whose medians show how it wanders.
 const STRETCHES: usize = 10;
 
-/// Stands for a round that a subject had no part in.
-pub(super) const ABSENT: f64 = f64::NAN;
 /// A mean and a median disagree if their logarithms lie this far apart.
 pub(super) const NOTABLE_GAP: f64 = 0.1;
 /// A sample is slow if it takes this many times as long as the usual one among this many to each side of it.
@@ -15,13 +15,13 @@ const SLOW_SAMPLE: f64 = 1.75;
 const NEIGHBOURS: usize = 3;
 
 /// One subject's nanoseconds per call.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Series {
-    pub(crate) samples: Vec<f64>,
-    /// The logarithm of each round's median.
-    pub(super) rounds: Vec<f64>,
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Series {
+    pub samples: Vec<f64>,
+    /// The logarithm of each round's median. `None` for a round that it had no part in.
+    pub(super) rounds: Vec<Option<f64>>,
     /// The logarithm of each brisk round's sample.
-    pub(super) brisk_rounds: Vec<f64>,
+    pub(super) brisk_rounds: Vec<Option<f64>>,
     /// One for each sample, brisk or not.
     pub(super) spans: Vec<SampleSpan>,
     /// Whether rare slow calls set its mean apart from its median.
@@ -30,9 +30,21 @@ pub(crate) struct Series {
     pub(super) long_rounds: Vec<f64>,
 }
 
+/// Nanoseconds for one call. `low` and `high` bound the median.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Time {
+    pub median: f64,
+    pub low: f64,
+    pub high: f64,
+    pub mean: f64,
+    pub std: f64,
+    pub min: f64,
+    pub max: f64,
+}
+
 /// A sample with its lead-in, which together miss no slow call. The time for which the system took the core
 /// away is left out, so that it is not taken for one.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct SampleSpan {
     /// The wall time, with all overhead.
     pub(super) ns: f64,
@@ -76,19 +88,19 @@ impl Spikes {
 
 /// The logarithm of one subject's time over another's.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Ratio {
+pub struct Ratio {
     /// From samples whose lead-in is long enough to undo the previous contender's effect on the caches.
-    pub(crate) steady: Interval,
+    pub steady: Interval,
     /// From samples so close together that they share even brief noise. It equals `steady` if there were none.
-    pub(crate) brisk: Interval,
+    pub brisk: Interval,
     /// Of the means, if either subject has spikes.
-    pub(crate) mean: Option<Interval>,
+    pub mean: Option<Interval>,
 }
 
 impl Ratio {
     /// The means decide if they disagree with the medians. Brisk rounds count only if the steady ones are
     /// unclear, and the two agree.
-    pub(crate) fn comparison(self, threshold: f64) -> Comparison {
+    pub fn comparison(self, threshold: f64) -> Comparison {
         let Self { steady, brisk, mean } = self;
         let is_tied = steady.comparison(threshold).verdict == Verdict::Unclear;
         let agrees = (steady.low..=steady.high).contains(&brisk.estimate);
@@ -105,15 +117,14 @@ impl Ratio {
 }
 
 impl Series {
-    #[cfg(feature = "criterion")]
-    pub(crate) fn unpaired(samples: Vec<f64>) -> Self {
+    pub fn unpaired(samples: Vec<f64>) -> Self {
         Self { samples, ..Self::default() }
     }
 
     /// This subject's time over another's, from the rounds that they share.
-    pub(crate) fn over(&self, other: &Self) -> Ratio {
-        let paired = |ours: &[f64], theirs: &[f64]| {
-            Vec::from_iter(ours.iter().zip(theirs).map(|(a, b)| a - b).filter(|it| !it.is_nan()))
+    pub fn over(&self, other: &Self) -> Ratio {
+        let paired = |ours: &[Option<f64>], theirs: &[Option<f64>]| {
+            Vec::from_iter(ours.iter().zip(theirs).filter_map(|(a, b)| Some((*a)? - (*b)?)))
         };
         let rounds = paired(&self.rounds, &other.rounds);
         let brisk_rounds = paired(&self.brisk_rounds, &other.brisk_rounds);
@@ -132,7 +143,7 @@ impl Series {
     }
 
     /// The median, or the mean if it has spikes.
-    pub(crate) fn expected_ns(&self) -> f64 {
+    pub fn expected_ns(&self) -> f64 {
         if self.has_spikes { self.long_mean() } else { median(&self.samples) }
     }
 
@@ -160,14 +171,13 @@ impl Series {
 
     /// The median that hides the most. Brisk samples are shorter, so fewer of them hold a spike.
     pub(super) fn least_median(&self) -> f64 {
-        let brisk =
-            Vec::from_iter(self.brisk_rounds.iter().filter(|it| !it.is_nan()).map(|it| it.exp()));
+        let brisk = Vec::from_iter(self.brisk_rounds.iter().flatten().map(|it| it.exp()));
         median(&self.samples).min(if brisk.is_empty() { f64::MAX } else { median(&brisk) })
     }
 
     /// The logarithm of the mean over the median, as far as spikes make it. It is negative if most
     /// samples hold more than their share of them.
-    pub(super) fn hidden_gap(&self) -> f64 {
+    pub fn hidden_gap(&self) -> f64 {
         let of_means = (self.wall_ns_for_a_call() / self.least_median()).ln();
         let most = self.spikes().gap;
         of_means.clamp(-most, most)
@@ -182,18 +192,12 @@ impl Series {
         Interval { estimate, low: estimate - reach, high: estimate + reach }
     }
 
-    pub(crate) fn write_to(&self, record: &mut Record) {
-        record.samples = self.samples.len();
-        record.time_ns = Some(self.time());
-        record.mean_call_ns = self.has_spikes.then(|| self.long_mean());
-        if self.has_spikes {
-            record.note(
-                "rare slow calls set its mean apart from its time, which is the median".to_owned(),
-            );
-        }
+    /// The mean time of a call, if rare slow calls set it apart from the median.
+    pub fn mean_call_ns(&self) -> Option<f64> {
+        self.has_spikes.then(|| self.long_mean())
     }
 
-    pub(crate) fn time(&self) -> Time {
+    pub fn time(&self) -> Time {
         let (mean, std) = mean_and_std(&self.samples);
         let median = median(&self.samples);
         let [min, max] =
@@ -204,7 +208,7 @@ impl Series {
     }
 
     /// The median of the last third over that of the first, if there are samples enough to tell.
-    pub(crate) fn drift(&self) -> Option<f64> {
+    pub fn drift(&self) -> Option<f64> {
         let third = Some(self.samples.len() / 3).filter(|&third| third >= 5)?;
         Some(median(&self.samples[self.samples.len() - third..]) / median(&self.samples[..third]))
     }

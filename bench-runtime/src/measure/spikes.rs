@@ -34,7 +34,8 @@ pub(super) fn follow_spikes(
     for (at, it) in states.iter_mut().enumerate() {
         let Ok(Sampled { pace, series }) = it else { continue };
         let spikes = series.spikes().count;
-        let is_repeated = spikes > 2 || (spikes > 0 && gaps[at] > Some(GLARING_GAP));
+        let is_repeated =
+            spikes > 2 || (spikes > 0 && gaps[at].is_some_and(|gap| gap > GLARING_GAP));
         series.has_spikes = is_repeated && stands_out(&gaps, at);
         if series.has_spikes {
             period_ns = period_ns.max(pace.spent_ns / spikes as f64);

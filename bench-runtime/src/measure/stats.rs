@@ -1,6 +1,6 @@
 //! Medians and their 99% intervals.
 
-use crate::results::{Comparison, Verdict};
+use super::comparison::{Comparison, Verdict};
 
 /// The two-sided 99% points of Student's t, from 1 degree of freedom on.
 const STUDENT: [f64; 15] = [
@@ -13,13 +13,13 @@ const ENOUGH_FOR_RANKS: usize = 12;
 
 /// An estimate and its 99% interval, on a logarithmic scale.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Interval {
-    pub(crate) estimate: f64,
-    pub(crate) low: f64,
-    pub(crate) high: f64,
+pub struct Interval {
+    pub estimate: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
-pub(crate) fn median(values: &[f64]) -> f64 {
+pub fn median(values: &[f64]) -> f64 {
     let sorted = sorted(values);
     sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
 }
@@ -34,7 +34,7 @@ fn sorted(values: &[f64]) -> Vec<f64> {
     sorted
 }
 
-pub(super) fn mean_and_std(values: &[f64]) -> (f64, f64) {
+pub fn mean_and_std(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
@@ -49,7 +49,7 @@ fn student(count: usize) -> f64 {
 
 impl Interval {
     /// The median of independent values, bounded by their ranks, which assumes nothing of their distribution.
-    pub(crate) fn of_median(values: &[f64]) -> Self {
+    pub fn of_median(values: &[f64]) -> Self {
         let (count, estimate) = (values.len(), median(values));
         if count < ENOUGH_FOR_RANKS {
             let Self { low, high, .. } = Self::of_mean(values);
@@ -60,7 +60,7 @@ impl Interval {
         Self { estimate, low: sorted[outside], high: sorted[count - 1 - outside] }
     }
 
-    pub(crate) fn of_mean(values: &[f64]) -> Self {
+    pub fn of_mean(values: &[f64]) -> Self {
         let (mean, std) = mean_and_std(values);
         let reach = student(values.len()) * std / (values.len() as f64).sqrt();
         Self { estimate: mean, low: mean - reach, high: mean + reach }
@@ -68,7 +68,7 @@ impl Interval {
 
     /// The mean without the highest and the lowest sixth, so that an outlier does not widen the interval.
     /// The interval is Tukey and McLaughlin's.
-    pub(super) fn of_trimmed_mean(values: &[f64]) -> Self {
+    pub fn of_trimmed_mean(values: &[f64]) -> Self {
         let (sorted, cut) = (sorted(values), values.len() / 6);
         let kept = &sorted[cut..sorted.len() - cut];
         let clamped =
@@ -78,12 +78,12 @@ impl Interval {
         Self { estimate, low: estimate - reach, high: estimate + reach }
     }
 
-    pub(crate) fn half_width(self) -> f64 {
+    pub fn half_width(self) -> f64 {
         (self.high - self.low) / 2.0
     }
 
     /// Reads this as the logarithm of a ratio of times. `threshold` is the least difference that counts.
-    pub(crate) fn comparison(self, threshold: f64) -> Comparison {
+    pub fn comparison(self, threshold: f64) -> Comparison {
         let least = threshold.ln_1p();
         let verdict = match () {
             _ if self.low > least => Verdict::Slower,

@@ -1,8 +1,8 @@
 //! Whether series are good enough to stop sampling. Ratios are to the first series.
 
+use super::comparison::Verdict;
 use super::series::Series;
 use super::stats::Interval;
-use crate::results::Verdict;
 
 fn is_narrow(ratio: Interval, threshold: f64) -> bool {
     ratio.half_width() <= (threshold / 3.0).max(ratio.estimate.abs().min(1.0) / 50.0)

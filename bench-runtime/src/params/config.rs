@@ -24,7 +24,8 @@ impl Config {
         self.0.iter().map(|(name, value)| (*name, value))
     }
 
-    pub(crate) fn find(&self, name: &str) -> Option<&Value> {
+    #[doc(hidden)]
+    pub fn find(&self, name: &str) -> Option<&Value> {
         self.iter().find(|(other, _)| *other == name).map(|(_, value)| value)
     }
 
@@ -65,7 +66,8 @@ impl Config {
     }
 
     /// A list of this one config, as `configs!` spells it. `dtype` comes from `types`, so it is left out.
-    pub(crate) fn as_rust(&self) -> String {
+    #[doc(hidden)]
+    pub fn as_rust(&self) -> String {
         let entries = self.iter().filter(|(name, _)| *name != "dtype");
         let (names, values): (Vec<_>, Vec<_>) =
             entries.map(|(name, value)| (name, value.as_rust())).unzip();

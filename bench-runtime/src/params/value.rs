@@ -69,11 +69,13 @@ impl Value {
         }
     }
 
-    pub(crate) fn as_int(&self) -> Option<i128> {
+    #[doc(hidden)]
+    pub fn as_int(&self) -> Option<i128> {
         if let Self::Int(value) = *self { Some(value) } else { None }
     }
 
-    pub(crate) fn as_number(&self) -> Option<f64> {
+    #[doc(hidden)]
+    pub fn as_number(&self) -> Option<f64> {
         match *self {
             Self::Int(value) => Some(value as f64),
             Self::Float(value) => Some(value),

@@ -4,52 +4,61 @@ use opbench_kernels::DType;
 use serde::{Deserialize, Serialize};
 
 use super::dtypes::group_dtype;
+use super::info::CaseInfo;
+use super::key::CaseKey;
 use super::variants::{self, contender_name, variants_at};
 use crate::base::{Context, Result, gpu, invalid, skip};
 use crate::input::{Conversion, Description};
 use crate::params::{Config, Device, KnownInput, Override, Scope, Value};
 use crate::registry::{Argument, Function, Role, Variant, functions};
-use crate::results::{Record, Tuned};
 use crate::tensor::MemberPath;
 
 /// One contender at one config.
 #[derive(Clone)]
-pub(crate) struct Case {
-    pub(crate) id: String,
-    pub(crate) function: &'static Function,
+pub struct Case {
+    pub id: String,
+    pub function: &'static Function,
     /// The function's name, with the values of any tuned axes.
     pub(crate) contender: &'static str,
     /// The function's position in the registry.
     pub(super) index: usize,
     pub(crate) variant: &'static Variant,
-    pub(crate) config: Config,
+    pub config: Config,
     /// The values of the function's own axes.
     pub(crate) tuned: Config,
     /// The inputs that it takes in another float type than its group has.
     pub(crate) conversions: Vec<Conversion>,
-    pub(crate) device: Device,
+    pub device: Device,
     pub(crate) tags: Vec<&'static str>,
     pub(crate) is_baseline: bool,
-    /// False for a baseline that is there only to check the others against.
-    pub(crate) is_selected: bool,
-    /// Set for a baseline that has crashed, or runs apart. It is not called again, and still lends its reference.
-    pub(crate) only_lends: bool,
+    pub part: Involvement,
     /// Set for a variant that has won an earlier race at this config.
     pub(crate) has_won: bool,
 }
 
+/// What a case does when its group runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Involvement {
+    Selected,
+    /// A baseline that is there only to check the others against.
+    Oracle,
+    /// A baseline that has failed, or runs apart. It is not called, and still lends its reference.
+    Lender,
+    /// It only keeps its position in the group.
+    Absent,
+}
+
 /// A case as it travels to a worker of the same build.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct CaseRef {
-    id: String,
-    function: usize,
-    tags: Vec<String>,
-    baseline: bool,
-    selected: bool,
-    crashed: bool,
-    has_won: bool,
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub info: CaseInfo,
+    pub part: Involvement,
+    pub has_won: bool,
+    pub has_reference: bool,
+    /// The function's position in the registry.
+    pub function: usize,
     /// The name of each input that is converted, and of the type in which it is drawn.
-    drawn_as: Vec<(String, String)>,
+    pub drawn_as: Vec<(String, String)>,
 }
 
 impl Case {
@@ -82,8 +91,7 @@ impl Case {
             device,
             tags: function.tags.to_vec(),
             is_baseline: function.baseline,
-            is_selected: true,
-            only_lends: false,
+            part: Involvement::Selected,
             has_won: false,
             conversions: Vec::new(),
         })
@@ -103,6 +111,14 @@ impl Case {
         Ok(Self::new(index, config, tuned.transpose()?.unwrap_or_default()))
     }
 
+    pub fn key(&self) -> CaseKey {
+        CaseKey::new(self.function.op, self.contender, &self.config)
+    }
+
+    pub fn is_selected(&self) -> bool {
+        self.part == Involvement::Selected
+    }
+
     pub(crate) fn is_tuned(&self) -> bool {
         !self.function.tuning.is_empty()
     }
@@ -119,7 +135,7 @@ impl Case {
     }
 
     /// The paths that it may read: those of its `#[file]` inputs, and any that a parameter spells.
-    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
         let of_attributes =
             self.function.args.iter().filter(|arg| arg.role.is_file()).filter_map(|arg| {
                 let Ok(Description::File(path)) = self.describe(arg, &[]) else { return None };
@@ -132,12 +148,6 @@ impl Case {
         of_attributes
             .chain(of_params)
             .map(|path| MemberPath::parse(&path).map_or(&path[..], |it| it.file).into())
-    }
-
-    /// The id that the case has when it is taken for a function of no particular type.
-    pub(crate) fn id_without_dtype(&self) -> Option<&str> {
-        let dtype = group_dtype(self.index).filter(|_| self.function.dtype.is_none())?;
-        Some(self.id.strip_suffix(&format!("dtype={dtype}"))?.trim_end_matches(','))
     }
 
     /// Skips the case if the function's arguments do not live where the config says, or the card is missing.
@@ -155,7 +165,7 @@ impl Case {
     }
 
     /// Whether the case needs a card that is missing. libtest calls such a test ignored.
-    pub(crate) fn is_unavailable(&self) -> bool {
+    pub fn is_unavailable(&self) -> bool {
         self.device == Device::Cuda && gpu::card().is_err()
     }
 
@@ -180,30 +190,27 @@ impl Case {
         Ok(())
     }
 
-    /// The record of the case before it has run.
-    pub(crate) fn record(&self) -> Record {
-        Record {
-            id: self.id.clone(),
+    /// What is known of it before its arguments are built.
+    pub fn info(&self) -> CaseInfo {
+        CaseInfo {
+            id: self.key(),
             tags: self.tags.iter().map(|&tag| tag.to_owned()).collect(),
             contender: self.contender.to_owned(),
             params: self.config.to_json(),
-            variant: self.is_tuned().then(|| Tuned::new(self.function.name, self.tuned.to_json())),
+            axes: self.is_tuned().then(|| self.tuned.to_json()),
             device: self.device.to_string(),
             baseline: self.is_baseline,
-            ..record_of(self.function)
+            ..info_of(self.function)
         }
     }
 
-    pub(crate) fn to_ref(&self) -> CaseRef {
-        let Record { id, tags, baseline, .. } = self.record();
-        CaseRef {
-            id,
-            function: self.index,
-            tags,
-            baseline,
-            selected: self.is_selected,
-            crashed: self.only_lends,
+    pub fn entry(&self) -> Entry {
+        Entry {
+            info: self.info(),
+            part: self.part,
             has_won: self.has_won,
+            has_reference: !self.function.references.is_empty(),
+            function: self.index,
             drawn_as: self
                 .conversions
                 .iter()
@@ -212,14 +219,15 @@ impl Case {
         }
     }
 
-    pub(crate) fn from_ref(sent: &CaseRef) -> Result<Self> {
-        let [_, contender, config] = parts_of(&sent.id);
-        let config = functions().get(sent.function).and_then(|_| config_for(sent.function, config));
+    pub(crate) fn from_entry(sent: &Entry) -> Result<Self> {
+        let CaseInfo { id, contender, tags, baseline, .. } = &sent.info;
+        let config =
+            functions().get(sent.function).and_then(|_| config_for(sent.function, &id.config()));
         let case = config.map(|config| Self::named(sent.function, contender, config));
         let case = case.transpose()?.flatten();
-        let case = case.ok_or_else(|| invalid!("this build has no case {}", sent.id))?;
+        let case = case.ok_or_else(|| invalid!("this build has no case {id}"))?;
         let known = || functions().iter().flat_map(|function| function.tags).copied();
-        let tags = sent.tags.iter().filter_map(|tag| known().find(|known| known == tag)).collect();
+        let tags = tags.iter().filter_map(|tag| known().find(|known| known == tag)).collect();
         let conversion = |(input, from): &(String, String)| {
             let at = case.function.args.iter().position(|arg| arg.name == input)?;
             let from = *DType::ALL.iter().find(|dtype| dtype.name() == from)?;
@@ -231,9 +239,8 @@ impl Case {
         };
         Ok(Self {
             tags,
-            is_baseline: sent.baseline,
-            is_selected: sent.selected,
-            only_lends: sent.crashed,
+            is_baseline: *baseline,
+            part: sent.part,
             has_won: sent.has_won,
             conversions: sent.drawn_as.iter().filter_map(conversion).collect(),
             ..case
@@ -241,21 +248,15 @@ impl Case {
     }
 }
 
-/// The op, the contender and the config.
-pub(super) fn parts_of(id: &str) -> [&str; 3] {
-    let mut parts = id.splitn(3, '/');
-    [(); 3].map(|()| parts.next().unwrap_or_default())
-}
-
-/// The record of a function that has no config.
-pub(super) fn record_of(function: &Function) -> Record {
-    Record {
-        id: format!("{}/{}/", function.op, function.name),
+/// For a function that has no config.
+pub(super) fn info_of(function: &Function) -> CaseInfo {
+    CaseInfo {
+        id: CaseKey::new(function.op, function.name, &Config::default()),
         op: function.op.into(),
         contender: function.name.into(),
         tags: function.tags.iter().map(|&tag| tag.to_owned()).collect(),
         device: "cpu".into(),
-        ..Record::default()
+        ..CaseInfo::default()
     }
 }
 

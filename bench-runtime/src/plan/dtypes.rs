@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use opbench_kernels::DType;
 
+use super::key::CaseKey;
 use crate::base::{sorted, unique};
 use crate::registry::{Function, Role, functions};
 
@@ -58,4 +59,23 @@ fn takes_the_same(ours: &Function, theirs: &Function, counts: fn(&Role) -> bool)
     let theirs = tensors(theirs);
     let agrees = |(name, dtype)| theirs.iter().find(|it| it.0 == name).map(|it| it.1 == dtype);
     tensors(ours).into_iter().filter_map(agrees).reduce(|all, one| all && one) == Some(true)
+}
+
+/// The `dtype` that this key lacks, if it names a function with no `types` that has joined that type's groups.
+pub fn adopted_dtype(key: &CaseKey) -> Option<DType> {
+    let ours = sorted(key.params.iter().map(|(name, _)| &name[..]));
+    let is_it = |function: &Function| {
+        (function.op, function.name) == (&key.op[..], key.function())
+            && function.dtype.is_none()
+            && function.configs.terms().into_iter().any(|it| sorted(it.names.into_iter()) == ours)
+    };
+    functions().iter().position(|it| is_it(it)).and_then(group_dtype)
+}
+
+/// Whether some config of this op has the parameter. `None` if there is no such op.
+pub fn has_parameter(op: &str, name: &str) -> Option<bool> {
+    let of_op = functions().iter().filter(|it| it.op == op);
+    of_op
+        .map(|it| it.configs.terms().iter().any(|term| term.names.contains(&name)))
+        .reduce(|a, b| a || b)
 }

@@ -1,8 +1,8 @@
 //! Cases from their ids, whether or not a list holds them.
 
-use super::case::{Case, config_for, name_lists, parts_of};
-use super::dtypes::group_dtype;
+use super::case::{Case, config_for, name_lists};
 use super::group::{Group, group_at, narrowed};
+use super::key::parts_of;
 use super::listing::Listing;
 use super::precision::add_conversions;
 use super::selection::Selection;
@@ -21,13 +21,7 @@ fn find(id: &str, selection: &Selection) -> Result<Option<(Group, usize)>> {
     let named = Vec::from_iter((0..functions().len()).filter(is_named));
     let Some(first) = named.first().map(|&index| functions()[index]) else { return Ok(None) };
     let name = first.name;
-    let parsed = |index| {
-        // A function with no `types` can be named without the `dtype` of its group.
-        let dtype = group_dtype(index).filter(|_| functions()[index].dtype.is_none());
-        let with_dtype = || config_for(index, &format!("{config},dtype={}", dtype?));
-        config_for(index, config).or_else(with_dtype)
-    };
-    let Some(parsed) = named.iter().copied().find_map(parsed) else {
+    let Some(parsed) = named.iter().find_map(|&index| config_for(index, config)) else {
         let lists = named.iter().flat_map(|&index| name_lists(index));
         let lists = unique(lists.map(|names| format!("({})", names.join(", "))));
         bail!("{id}: the parameters of {op}/{name} are {}", lists.join(" or "))
@@ -88,7 +82,6 @@ pub(super) fn groups(ids: &[String], selection: &Selection) -> Result<Vec<Group>
         narrowed(group, |case| {
             (names.contains(&case.contender) || names.contains(&case.function.name))
                 && selection.wants_id(&case.id)
-                && case.id_without_dtype().is_none_or(|id| selection.wants_id(id))
         })
     };
     let mut groups = Vec::from_iter(groups.into_values().filter_map(narrow));

@@ -1,13 +1,13 @@
 //! Gathering cases into groups.
 
-use super::case::{Case, config_for};
+use super::case::{Case, Involvement, config_for};
 use super::precision::add_conversions;
 use crate::base::{Result, bail, ensure, guarded, sort_by_key};
 use crate::params::Override;
 use crate::registry::{Function, functions};
 
 /// The cases of one op at one config. The first is the one that the others are compared with.
-pub(crate) type Group = Vec<Case>;
+pub type Group = Vec<Case>;
 type Preference<'a> = &'a dyn Fn(&Function) -> bool;
 
 /// Equal configs of one function merge into one case. Two functions with one id are an error.
@@ -57,9 +57,11 @@ pub(super) fn put_baseline_first(group: &mut [Case]) -> Result<()> {
 
 /// The selected cases, and their baseline even if it is not selected. `None` if none is selected.
 pub(crate) fn narrowed(mut group: Group, selects: impl Fn(&Case) -> bool) -> Option<Group> {
-    group.iter_mut().for_each(|case| case.is_selected = selects(case));
-    group.retain(|case| case.is_selected || case.is_baseline);
-    group.iter().any(|case| case.is_selected).then_some(group)
+    group.iter_mut().for_each(|case| {
+        case.part = if selects(case) { Involvement::Selected } else { Involvement::Oracle }
+    });
+    group.retain(|case| case.is_selected() || case.is_baseline);
+    group.iter().any(Case::is_selected).then_some(group)
 }
 
 /// Every contender of an op that could take this config, whether or not its lists hold it. If several

@@ -3,15 +3,15 @@
 use indexmap::IndexMap;
 use opbench_kernels::DType;
 
-use super::case::{Case, record_of};
+use super::case::{Case, info_of};
 use super::dtypes::group_dtype;
 use super::group::{Group, add_case, put_baseline_first};
+use super::info::CaseInfo;
 use super::selection::Selection;
 use super::variants::variants_at;
-use crate::base::{Result, Seed, ensure, guarded};
+use crate::base::{Failure, Result, Seed, ensure, guarded};
 use crate::params::{Config, Expansion, Override, Rejections, Scope};
 use crate::registry::{Function, Role, functions};
-use crate::results::Record;
 
 const DEFAULT_SAMPLES: usize = 16;
 
@@ -20,8 +20,8 @@ const DEFAULT_SAMPLES: usize = 16;
 pub(super) struct Listing {
     /// By the key of their config.
     pub(super) groups: IndexMap<String, Group>,
-    /// A failed record for each selected function whose configs could not be listed.
-    pub(super) failures: Vec<Record>,
+    /// Each selected function whose configs could not be listed.
+    pub(super) failures: Vec<(CaseInfo, Failure)>,
     /// Of the first selected function whose fuzzer had to draw again.
     pub(super) rejections: Option<Rejections>,
 }
@@ -75,11 +75,11 @@ impl Listing {
             );
             Ok(cases)
         });
-        let record = record_of(function);
+        let info = info_of(function);
         match &cases {
             _ if !selection.may_select(function) => {}
-            Err(why) if selection.wants_id(&record.id) => {
-                self.failures.push(record.stopped(why.clone()))
+            Err(why) if selection.wants_id(&info.id.to_string()) => {
+                self.failures.push((info, why.clone()))
             }
             _ => self.rejections = self.rejections.or((tally.rejected > 0).then_some(tally)),
         }

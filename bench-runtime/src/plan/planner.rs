@@ -5,33 +5,33 @@ use opbench_kernels::DType;
 
 use super::case::Case;
 use super::group::{Group, narrowed};
+use super::info::CaseInfo;
 use super::listing::Listing;
 use super::selection::Selection;
-use super::workload::plan_workload;
+use super::workload::{ModelWork, plan_workload};
 use super::{exact, overrides};
-use crate::base::{Context, Result, bail, ensure, unique};
+use crate::base::{Context, Failure, Result, bail, ensure, unique};
 use crate::params::{Override, Rejections};
 use crate::registry::functions;
-use crate::results::{ModelWork, Record};
 
 #[derive(Default)]
-pub(crate) struct Plan {
+pub struct Plan {
     /// Those of one op are together.
-    pub(crate) groups: Vec<Group>,
-    /// A failed record for each function whose configs could not be listed.
-    pub(crate) failures: Vec<Record>,
+    pub groups: Vec<Group>,
+    /// Each function whose configs could not be listed.
+    pub failures: Vec<(CaseInfo, Failure)>,
     /// What `--set` means for each op.
     pub(crate) overrides: IndexMap<&'static str, Vec<Override>>,
     /// A line for each op whose fuzzer had to draw again.
-    pub(crate) notes: String,
-    pub(crate) workload: Option<ModelWork>,
+    pub notes: String,
+    pub workload: Option<ModelWork>,
     /// Cases were selected, and all belong to other shards.
-    pub(crate) is_empty_shard: bool,
+    pub is_empty_shard: bool,
 }
 
 impl Plan {
     /// Fails on what must be refused before anything is measured.
-    pub(crate) fn new(selection: &Selection) -> Result<Self> {
+    pub fn new(selection: &Selection) -> Result<Self> {
         let dtypes = Vec::from_iter(DType::ALL.iter().map(|dtype| dtype.name()));
         if let Some(name) = selection.dtype.iter().find(|name| !dtypes.contains(&&name[..])) {
             bail!("--dtype {name}: the element types are {}", dtypes.join(", "));
@@ -55,7 +55,7 @@ impl Plan {
             overrides::check(&selection.set, &Vec::from_iter(plan.cases()))?;
         }
         let has_cases = !plan.groups.is_empty();
-        plan.groups.retain(|group| selection.has_shard_of(&group[0]));
+        plan.groups.retain(|group| selection.has_shard_of(&|| group[0].key().group()));
         plan.is_empty_shard = has_cases && plan.groups.is_empty();
         Ok(plan)
     }
@@ -79,7 +79,7 @@ impl Plan {
     }
 
     /// The selected cases.
-    pub(crate) fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.groups.iter().flatten().filter(|case| case.is_selected)
+    pub fn cases(&self) -> impl Iterator<Item = &Case> {
+        self.groups.iter().flatten().filter(|case| case.is_selected())
     }
 }

@@ -4,42 +4,43 @@ use serde::{Deserialize, Serialize};
 use strsim::damerau_levenshtein;
 
 use super::case::Case;
+use super::info::CaseInfo;
+use super::key::{CaseKey, GroupKey};
 use crate::base::{Seed, sort_by_key, sorted};
 use crate::params::Device;
 use crate::registry::{Function, Role, functions};
-use crate::results::Record;
 
 /// Which cases run. Each field is the flag of that name, and they intersect.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Selection {
-    pub(crate) filter: Vec<String>,
-    pub(crate) tag: Vec<String>,
-    pub(crate) skip_tag: Vec<String>,
-    pub(crate) op: Vec<String>,
-    pub(crate) device: Option<DeviceChoice>,
-    pub(crate) dtype: Vec<String>,
-    pub(crate) skip: Vec<String>,
-    pub(crate) exact: Option<Vec<String>>,
-    pub(crate) set: Vec<String>,
+pub struct Selection {
+    pub filter: Vec<String>,
+    pub tag: Vec<String>,
+    pub skip_tag: Vec<String>,
+    pub op: Vec<String>,
+    pub device: Option<DeviceChoice>,
+    pub dtype: Vec<String>,
+    pub skip: Vec<String>,
+    pub exact: Option<Vec<String>>,
+    pub set: Vec<String>,
     /// Another build gets the ids instead.
     #[serde(skip)]
-    pub(crate) workload: Option<PathBuf>,
-    pub(crate) samples: Option<usize>,
-    pub(crate) seed: u64,
-    pub(crate) shard: Option<[u64; 2]>,
+    pub workload: Option<PathBuf>,
+    pub samples: Option<usize>,
+    pub seed: u64,
+    pub shard: Option<[u64; 2]>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum DeviceChoice {
+pub enum DeviceChoice {
     Cpu,
     Cuda(usize),
 }
 
 impl Selection {
-    /// Reads `tag:NAME`, and applies the default tag.
-    pub(crate) fn normalized(mut self) -> Self {
+    /// Reads `tag:NAME`, and the ids that follow `--exact`.
+    pub fn normalized(mut self) -> Self {
         for filter in self.filter.extract_if(.., |filter| filter.starts_with("tag:")) {
             self.tag.extend(filter["tag:".len()..].split(',').map(str::to_owned));
         }
@@ -49,12 +50,34 @@ impl Selection {
         }
         self.exact.take_if(|ids| ids.is_empty());
         self.workload.take_if(|_| self.exact.is_some());
-        if (self.exact.is_none() && self.workload.is_none())
-            && [&self.filter, &self.tag, &self.op].iter().all(|it| it.is_empty())
-        {
-            self.tag.push("short".to_owned());
-        }
         self
+    }
+
+    pub fn or_default_tag(mut self) -> Self {
+        self.tag.extend(self.names_nothing().then(|| "short".to_owned()));
+        self
+    }
+
+    pub fn names_nothing(&self) -> bool {
+        self.exact.is_none()
+            && self.workload.is_none()
+            && [&self.filter, &self.tag, &self.op].iter().all(|it| it.is_empty())
+    }
+
+    /// Whether flags give the configs, in place of the functions' own lists.
+    pub fn chooses_configs(&self) -> bool {
+        self.exact.is_some()
+            || self.workload.is_some()
+            || self.samples.is_some()
+            || !self.set.is_empty()
+    }
+
+    /// Whether a flag leaves out some of the cases that a file holds.
+    pub fn narrows(&self) -> bool {
+        !self.names_nothing()
+            || self.device.is_some()
+            || self.shard.is_some()
+            || [&self.skip, &self.skip_tag, &self.dtype].iter().any(|it| !it.is_empty())
     }
 
     /// Whether any case of this attribute could be selected.
@@ -62,7 +85,7 @@ impl Selection {
         self.wants(function.op, function.tags)
     }
 
-    pub(super) fn wants(&self, op: &str, tags: &[&str]) -> bool {
+    pub fn wants(&self, op: &str, tags: &[&str]) -> bool {
         let has_any =
             |asked: &[String]| asked.iter().any(|it| it == "all" || tags.contains(&&it[..]));
         (self.op.is_empty() || self.op.iter().any(|asked| asked == op))
@@ -70,7 +93,7 @@ impl Selection {
             && !has_any(&self.skip_tag)
     }
 
-    pub(crate) fn wants_id(&self, id: &str) -> bool {
+    pub fn wants_id(&self, id: &str) -> bool {
         let is_skipped =
             |it: &String| if self.exact.is_some() { id == it } else { id.contains(it) };
         (self.filter.is_empty() || self.filter.iter().any(|filter| id.contains(filter)))
@@ -93,24 +116,41 @@ impl Selection {
             && (self.dtype.is_empty() || self.dtype.iter().any(is_its_type))
     }
 
-    /// Whether a case of an earlier run would be in this one, as far as its record tells.
-    pub(crate) fn selects_record(&self, record: &Record) -> bool {
-        // With any of these flags, a record does not tell whether its case would be selected.
-        let is_plain = self.exact.is_none() && self.samples.is_none() && self.shard.is_none();
-        (is_plain && self.workload.is_none() && self.set.is_empty() && self.dtype.is_empty())
-            && self.wants(&record.op, &Vec::from_iter(record.tags.iter().map(String::as_str)))
-            && self.wants_id(&record.id)
-            && self.wants_device(record.device == "cpu")
+    /// Whether a case of an earlier run would be selected, as far as its description tells. `--set`,
+    /// `--samples` and `--workload` choose configs, and are not looked at.
+    pub fn selects_stored(&self, case: &CaseInfo) -> bool {
+        let id = &case.id;
+        if let Some(ids) = &self.exact {
+            return ids
+                .iter()
+                .map(|it| CaseKey::parse(it))
+                .any(|it| it == *id || it == id.of_function());
+        }
+        let first_tensor = case.inputs.values().chain(case.outputs.values()).next();
+        let dtype = id.param("dtype").or(first_tensor.map(|it| &it.dtype[..]));
+        self.wants(&id.op, &Vec::from_iter(case.tags.iter().map(String::as_str)))
+            && self.wants_key(id)
+            && self.wants_device(!case.is_on_gpu())
+            && (self.dtype.is_empty() || self.dtype.iter().any(|it| Some(&it[..]) == dtype))
+    }
+
+    /// Applies the flags that look at nothing but the id.
+    pub fn wants_key(&self, key: &CaseKey) -> bool {
+        (self.op.is_empty() || self.op.contains(&key.op))
+            && self.wants_id(&key.to_string())
+            && self.has_shard_of(&|| key.group())
     }
 
     /// A group's shard depends on its op and config alone, so adding cases moves no others.
-    pub(super) fn has_shard_of(&self, case: &Case) -> bool {
-        let hash = || Seed(0).with_text(case.function.op).with_text(&case.config.key(&[])).0;
-        self.shard.is_none_or(|[part, count]| hash() % count + 1 == part)
+    pub(super) fn has_shard_of(&self, group: &dyn Fn() -> GroupKey) -> bool {
+        self.shard.is_none_or(|[part, count]| {
+            let GroupKey { op, config } = group();
+            Seed(0).with_text(&op).with_text(&config).0 % count + 1 == part
+        })
     }
 
     /// Says that nothing matched, and names the tags and ops that come nearest.
-    pub(crate) fn no_match_message(&self) -> String {
+    pub fn no_match_message(&self) -> String {
         if functions().is_empty() {
             return "no case is registered; a crate that only registers cases must be named, as in `use my_benches as _;`\n".into();
         }

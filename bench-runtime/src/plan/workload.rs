@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
 
 use super::case::name_lists;
 use super::dtypes::group_dtype;
@@ -13,7 +14,35 @@ use super::table::{RESERVED, TableRow, read_table};
 use crate::base::{Context, Result, bail, ensure, guarded, join, unique};
 use crate::params::{Config, Value};
 use crate::registry::functions;
-use crate::results::{ModelWork, WorkRow};
+
+/// A model's calls.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelWork {
+    pub file: String,
+    pub notes: Vec<String>,
+    /// All selected rows, also in a shard.
+    pub rows: Vec<WorkRow>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkRow {
+    pub op: String,
+    pub phase: Option<String>,
+    /// As in the records of its cases. `None` if no kernel takes the row.
+    pub params: Option<IndexMap<String, serde_json::Value>>,
+    pub calls: f64,
+    /// The time of one call in the model itself.
+    pub measured_ns: Option<f64>,
+}
+
+impl WorkRow {
+    /// Whether the total of this phase and op holds the row. `None` stands for all.
+    pub fn counts_in(&self, phase: Option<&str>, op: Option<&str>) -> bool {
+        self.params.is_some()
+            && (phase.is_none() || self.phase.as_deref() == phase)
+            && op.is_none_or(|op| op == self.op)
+    }
+}
 
 /// The groups, those of one op together.
 pub(super) fn plan_workload(path: &Path, selection: &Selection) -> Result<(Vec<Group>, ModelWork)> {

@@ -5,12 +5,12 @@
 use opbench_kernels::DType;
 
 use super::batch::{Bound, SlotSets};
+use super::weakness::Weakness;
 use crate::base::{Context, Result};
 use crate::check::{Comparer, Tolerance};
 use crate::input::{Attribute, AttributeKind, Description, Form, Reference};
+use crate::measure::process::distance_from_entry;
 use crate::params::{Config, Configs, Device, Expr, Scope, Tuning, Value};
-use crate::program::distance_from_entry;
-use crate::results::Weakness;
 
 /// One `#[op_bench]` attribute on one function, at one element type.
 #[derive(Clone, Copy)]

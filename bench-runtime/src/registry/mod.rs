@@ -5,6 +5,7 @@ mod callable;
 mod function;
 mod gathering;
 mod returned;
+mod weakness;
 
 pub(crate) use batch::{Batch, loop_floor};
 pub use batch::{Bound, SlotSets, as_set_up, plain, with_set_up};
@@ -12,3 +13,4 @@ pub use callable::{CallableKind, OnceKind, ValueKind, returned_by};
 pub use function::{Argument, Function, Module, NamedReference, Role, Variant, has_variant};
 pub(crate) use gathering::functions;
 pub use returned::{FallibleKind, OtherKind, PlainKind, Readable, Unreadable, type_of};
+pub use weakness::Weakness;

@@ -2,11 +2,9 @@ use std::cell::Cell;
 
 use super::*;
 use crate::base::{Seed, ensure};
-use crate::measure::Interval;
-use crate::results::{Record, Verdict};
+use crate::measure::{Interval, Verdict};
 
-const BUDGET: Budget =
-    Budget { ns: 150e6, threshold: 0.01, is_cold: false, stops_early: true, is_brief: false };
+const BUDGET: Budget = Budget { ns: 150e6, threshold: 0.01, is_cold: false, is_brief: false };
 
 /// A kernel on a machine whose speed swings by a third every 40 ms, with jitter and interrupts on top.
 struct Fake<'a> {
@@ -191,10 +189,8 @@ fn rare_slow_calls_count_at_every_length_of_call() {
         let series = measure(&mut [&mut steady, &mut spiky], BUDGET, &|| now.get());
         let [steady, spiky] = [0, 1].map(|at| series[at].as_ref().unwrap());
         let comparison = spiky.over(steady).comparison(0.01);
-        assert!((1.3..3.0).contains(&comparison.ratio), "{call_ns}, {calls}: {comparison:?}");
+        assert!((1.5..2.7).contains(&comparison.ratio), "{call_ns}, {calls}: {comparison:?}");
         assert_ne!(comparison.verdict, Verdict::Faster);
-        let mut record = Record::default();
-        steady.write_to(&mut record);
-        assert_eq!(record.mean_call_ns, None);
+        assert_eq!(steady.mean_call_ns(), None);
     }
 }

@@ -1,0 +1,87 @@
+//! What an experiment is made of.
+
+use opbench_runtime::measure::Comparison;
+use opbench_runtime::plan::{Cache, CaseKey, Options};
+use opbench_runtime::protocol::Named;
+
+use super::stopping::StopRule;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct BuildId(pub(super) usize);
+
+/// The build that is running.
+pub(super) const OURS: BuildId = BuildId(0);
+
+/// All that a process is started with. Arms that have one setting can share one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Setting {
+    pub(super) build: BuildId,
+    /// `None` is the code as it was linked. The engine chooses the others.
+    pub(super) placement: Option<usize>,
+    pub(super) threads: usize,
+    pub(super) cache: Cache,
+}
+
+impl Setting {
+    pub(super) fn of(options: &Options) -> Self {
+        Self { build: OURS, placement: None, threads: options.threads, cache: options.cache }
+    }
+
+    pub(super) fn applied_to(self, options: &Options) -> Options {
+        Options { threads: self.threads, cache: self.cache, ..options.clone() }
+    }
+}
+
+/// One case in one setting.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Arm {
+    pub(super) case: Named,
+    pub(super) setting: Setting,
+    pub(super) is_on_gpu: bool,
+}
+
+impl Arm {
+    /// A case of another build, run as this one is.
+    pub(super) fn in_build(&self, build: BuildId, id: &CaseKey) -> Self {
+        let case = Named { id: id.clone(), peer: None };
+        Self { case, setting: Setting { build, ..self.setting }, ..*self }
+    }
+}
+
+pub(super) struct Experiment {
+    pub(super) arms: Vec<Arm>,
+    pub(super) pairs: Vec<Pair>,
+    pub(super) method: Method,
+    pub(super) until: StopRule,
+}
+
+/// Two arms whose ratio is wanted.
+pub(super) struct Pair {
+    /// The first one's time is divided by the second's.
+    pub(super) arms: [usize; 2],
+    /// What one process has shown already.
+    pub(super) as_linked: Option<Comparison>,
+}
+
+/// How each launch is made.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Method {
+    /// The time for each arm.
+    pub(super) sample_ns: f64,
+    pub(super) renewal: Renewal,
+    /// Whether each arm has a process of its own, which is paused between its samples. Then its threads
+    /// cannot slow another arm.
+    pub(super) is_isolated: bool,
+    /// Whether an arm is known to have rare slow calls.
+    pub(super) has_spikes: bool,
+}
+
+/// What is new in each launch. A process has a lasting bias, from where its code and its data land.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Renewal {
+    /// The processes, and the placement of their code.
+    Moving,
+    Restarting,
+    /// Only the inputs. This is for peers, which take seconds to start, and for glances.
+    Reopening,
+}

@@ -1,0 +1,82 @@
+//! All that needs a process.
+
+use opbench_runtime::measure::Series;
+use opbench_runtime::plan::{CaseKey, Entry, Options, Selection};
+use opbench_runtime::protocol::{Activity, AnswerChange, Crash, Observation, Outcome};
+
+use super::design::{Arm, BuildId, Method};
+use crate::base::{Attempt, Failure};
+
+pub(crate) trait Launcher {
+    /// Nanoseconds since some fixed moment.
+    fn now(&self) -> f64;
+
+    /// Checks and times one group of this build, in one process.
+    fn examine(
+        &mut self,
+        options: &Options,
+        cases: &[Entry],
+        crashes: &[Crash],
+    ) -> Result<Outcome, Setback>;
+
+    /// Samples the arms in turn, briefly, and checks no answer.
+    fn sample(&mut self, arms: &[Arm], method: Method) -> Result<Vec<Series>, Mishap>;
+
+    /// The first arm is of this build.
+    fn compare_answers(&mut self, arms: [&Arm; 2]) -> Result<AnswerChange, Mishap>;
+
+    /// Whether two arms that have been sampled have the same machine code, in all that they reach.
+    fn have_same_code(&mut self, arms: [&Arm; 2]) -> bool;
+
+    fn list(&mut self, build: BuildId, selection: &Selection) -> Attempt<Vec<CaseKey>>;
+
+    /// Has another build choose among these variants of one function, as it would in a run of its own.
+    fn best_variant(&mut self, variants: &[Arm], options: &Options) -> Attempt<CaseKey>;
+
+    /// Ends the processes that were kept.
+    fn retire(&mut self);
+}
+
+/// How an examination was cut short.
+pub(crate) struct Setback {
+    pub(super) crash: Box<Crash>,
+    /// The position of a case whose thread may be what ended the process.
+    pub(super) thread_owner: Option<usize>,
+    /// What the worker had found by then.
+    pub(super) faults: Vec<Observation>,
+}
+
+impl From<Failure> for Setback {
+    fn from(failure: Failure) -> Self {
+        Self {
+            crash: Box::new(Crash { activity: Activity::default(), failure }),
+            thread_owner: None,
+            faults: Vec::new(),
+        }
+    }
+}
+
+/// Why a launch gave nothing.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Mishap {
+    /// The position of each arm that failed or was skipped. There is at least one.
+    Stopped(Vec<(usize, Failure)>),
+    /// A program did not start. No case has run.
+    Unstarted(Failure),
+    /// Two builds describe the inputs of a case differently.
+    OtherInputs,
+}
+
+impl Mishap {
+    pub(super) fn of(arm: usize, failure: Failure) -> Self {
+        Self::Stopped(vec![(arm, failure)])
+    }
+
+    pub(super) fn reason(&self) -> &str {
+        match self {
+            Self::Stopped(all) => &all[0].1.reason,
+            Self::Unstarted(failure) => &failure.reason,
+            Self::OtherInputs => "the other build has different inputs",
+        }
+    }
+}

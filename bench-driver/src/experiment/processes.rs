@@ -1,0 +1,316 @@
+//! The real launcher.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::rc::Rc;
+
+use opbench_runtime::measure::{Series, Subject, measure, wall_clock};
+use opbench_runtime::plan::{CaseKey, Entry, Options, Selection};
+use opbench_runtime::protocol::{AnswerChange, Crash, Outcome, Reply, Request};
+use opbench_runtime::worker::{Runner, dump_folder};
+
+use super::command_line::{CommandLine, listing_flags};
+use super::design::{Arm, BuildId, Method, OURS, Renewal, Setting};
+use super::launcher::{Launcher, Mishap, Setback};
+use super::worker::Worker;
+use super::worker_subject::WorkerSubject;
+use crate::base::{Attempt, Cause, Failure, capture_panics, gpu, invalid};
+use crate::program::{Executable, Program};
+use crate::results::{Rank, Record, Status};
+
+pub(crate) struct Processes {
+    /// The workers go first, so that they end before their programs' files do.
+    kept: HashMap<Setting, Worker>,
+    /// Ours is the first.
+    programs: Vec<Program>,
+    options: Options,
+    /// With `--in-process`, this examines the groups.
+    local: Option<Runner>,
+    flag_variables: Vec<String>,
+    entry_points: HashMap<(BuildId, CaseKey), Vec<i64>>,
+    /// The time that was spent on writing copies, which no experiment is charged for.
+    writing_ns: f64,
+}
+
+impl Processes {
+    pub(crate) fn new(
+        ours: Program,
+        options: Options,
+        in_process: bool,
+        flag_variables: Vec<String>,
+    ) -> Self {
+        // Whoever asks for one process is debugging, and may want a panic's backtrace.
+        if in_process && std::env::var_os("RUST_BACKTRACE").is_none() {
+            capture_panics();
+        }
+        let local = in_process.then(Runner::default);
+        Self {
+            kept: HashMap::new(),
+            programs: vec![ours],
+            options,
+            local,
+            flag_variables,
+            entry_points: HashMap::new(),
+            writing_ns: 0.0,
+        }
+    }
+
+    /// `variables` are set whenever it runs. Fails if it does not start as a worker.
+    pub(crate) fn add_build(
+        &mut self,
+        executable: Executable,
+        variables: Vec<(OsString, OsString)>,
+    ) -> Attempt<BuildId> {
+        self.programs.push(Program::new(executable, variables, self.programs[0].scratch.clone()));
+        let build = BuildId(self.programs.len() - 1);
+        self.worker(Setting { build, ..Setting::of(&self.options) }, false, &self.options.clone())
+            .map(|_| build)
+    }
+
+    fn worker(
+        &mut self,
+        setting: Setting,
+        may_be_used: bool,
+        options: &Options,
+    ) -> Attempt<Worker> {
+        let options = setting.applied_to(options);
+        if let Some(mut worker) = may_be_used.then(|| self.kept.remove(&setting)).flatten()
+            && worker.configure(options.clone()).is_ok()
+        {
+            return Ok(worker);
+        }
+        let program = &self.programs[setting.build.0];
+        if setting.placement.is_some() {
+            let start = wall_clock();
+            program
+                .copy(setting.placement)
+                .map_err(|it| invalid!("this program cannot be moved: {it}"))?;
+            self.writing_ns += wall_clock() - start;
+        }
+        let mut worker = Worker::start(program, setting.placement, options.timeout)?;
+        worker.configure(options).map(|()| worker)
+    }
+
+    fn worker_for(&mut self, arm: &Arm, may_be_used: bool) -> Result<Worker, Mishap> {
+        self.worker(arm.setting, may_be_used, &self.options.clone()).map_err(Mishap::Unstarted)
+    }
+
+    fn keep(&mut self, setting: Setting, worker: Worker, has_used_gpu: bool) {
+        // It would lock out whatever is to use the card next.
+        if !(has_used_gpu && gpu::is_exclusive()) {
+            self.kept.insert(setting, worker);
+        }
+    }
+
+    /// The fast path: all arms in one process, with no round trip for a sample.
+    fn sample_together(&mut self, arms: &[Arm], ns: f64) -> Result<Vec<Series>, Mishap> {
+        let request =
+            Request::Alternate { cases: arms.iter().map(|arm| arm.case.clone()).collect(), ns };
+        let (observations, crash) =
+            match self.worker_for(&arms[0], false)?.ask_about_cases(&request) {
+                Ok(outcome) => (outcome.observations, None),
+                Err(Setback { crash, faults, .. }) => (faults, Some(*crash)),
+            };
+        let position = |id: &CaseKey| arms.iter().position(|arm| arm.case.id == *id);
+        let mut stops = Vec::from_iter(
+            observations.iter().filter_map(|it| position(&it.case.id).zip(it.failure.clone())),
+        );
+        if let Some(Crash { activity, failure }) = crash {
+            stops.extend(
+                activity
+                    .case
+                    .map_or(0..arms.len(), |at| at..at + 1)
+                    .map(|at| (at, failure.clone())),
+            );
+        }
+        if stops.is_empty() {
+            Ok(observations.into_iter().filter_map(|it| it.series).collect())
+        } else {
+            Err(Mishap::Stopped(stops))
+        }
+    }
+
+    /// Each arm in a process of its own. `first` is the position of the first in its launch. Each series comes
+    /// with a hash of its inputs.
+    fn sample_apart(
+        &mut self,
+        arms: &[Arm],
+        first: usize,
+        method: Method,
+    ) -> Result<Vec<(u64, Series)>, Mishap> {
+        let (start, core) = (self.now(), Rc::default());
+        let mut opened = Vec::new();
+        for (arm, at) in arms.iter().zip(first..) {
+            let worker = self.worker_for(arm, method.renewal == Renewal::Reopening)?;
+            let mut subject =
+                WorkerSubject::open(worker, &arm.case).map_err(|it| Mishap::of(at, it))?;
+            subject.pauses = method.is_isolated;
+            if arm.setting.threads == arms[0].setting.threads {
+                subject.core = Rc::clone(&core);
+            }
+            if method.renewal == Renewal::Moving {
+                self.entry_points
+                    .insert((arm.setting.build, arm.case.id.clone()), subject.entry_points.clone());
+            }
+            opened.push(subject);
+        }
+        // Where the inputs are slow to build, a launch is worth more samples.
+        let ns =
+            method.sample_ns.max(((self.now() - start) / 4.0).min(self.options.budget().ns / 8.0));
+        let mut subjects = Vec::from_iter(opened.iter_mut().map(|it| it as &mut dyn Subject));
+        let series = measure(&mut subjects, self.options.brief_budget(ns), &wall_clock);
+        let (mut sampled, mut stops) = (Vec::new(), Vec::new());
+        for (((arm, at), subject), series) in arms.iter().zip(first..).zip(opened).zip(series) {
+            let identity = subject.inputs_identity;
+            match series.and_then(|series| Ok((subject.close()?, series))) {
+                Ok((worker, series)) if method.renewal == Renewal::Reopening => {
+                    self.keep(arm.setting, worker, arm.is_on_gpu);
+                    sampled.push((identity, series));
+                }
+                Ok((_, series)) => sampled.push((identity, series)),
+                Err(failure) => stops.push((at, failure)),
+            }
+        }
+        if stops.is_empty() { Ok(sampled) } else { Err(Mishap::Stopped(stops)) }
+    }
+
+    fn command_line(&self, setting: Setting) -> CommandLine<'_> {
+        let program = &self.programs[setting.build.0];
+        CommandLine {
+            program,
+            options: setting.applied_to(&self.options),
+            flag_variables: &self.flag_variables,
+        }
+    }
+}
+
+impl Launcher for Processes {
+    fn now(&self) -> f64 {
+        wall_clock() - self.writing_ns
+    }
+
+    fn examine(
+        &mut self,
+        options: &Options,
+        cases: &[Entry],
+        crashes: &[Crash],
+    ) -> Result<Outcome, Setback> {
+        if let Some(runner) = &mut self.local {
+            runner.configure(options.clone());
+            return Ok(runner.examine(cases, crashes));
+        }
+        // In a fresh process, nothing that earlier groups did can bear on the times. But peers and a CUDA context
+        // take seconds to start.
+        let is_on_gpu = cases.iter().any(|case| case.info.is_on_gpu());
+        let shares = !(options.times && options.measures_resources)
+            || is_on_gpu
+            || !options.peers.is_empty();
+        let mut worker = self.worker(Setting::of(options), shares, options)?;
+        let outcome = worker.ask_about_cases(&Request::Examine {
+            cases: cases.to_vec(),
+            crashes: crashes.to_vec(),
+        })?;
+        if shares && !outcome.has_new_threads {
+            self.keep(Setting::of(options), worker, is_on_gpu);
+        }
+        Ok(outcome)
+    }
+
+    fn sample(&mut self, arms: &[Arm], method: Method) -> Result<Vec<Series>, Mishap> {
+        let can_share = |arm: &Arm| {
+            arm.setting == arms[0].setting && arm.setting.build == OURS && arm.case.peer.is_none()
+        };
+        if !method.is_isolated && arms.iter().all(can_share) {
+            return self.sample_together(arms, method.sample_ns);
+        }
+        // Some cards admit only one process at a time.
+        let at_once = if arms.iter().any(|arm| arm.is_on_gpu) && gpu::is_exclusive() {
+            1
+        } else {
+            arms.len()
+        };
+        let mut all = Vec::new();
+        for some in arms.chunks(at_once) {
+            all.extend(self.sample_apart(some, all.len(), method)?);
+        }
+        let has_other_inputs = |(arm, (identity, _)): (&Arm, &(u64, _))| {
+            arm.setting.build != arms[0].setting.build && *identity != all[0].0
+        };
+        if arms.iter().zip(&all).any(has_other_inputs) {
+            return Err(Mishap::OtherInputs);
+        }
+        Ok(all.into_iter().map(|(_, series)| series).collect())
+    }
+
+    fn compare_answers(&mut self, [ours, theirs]: [&Arm; 2]) -> Result<AnswerChange, Mishap> {
+        let command_line = self.command_line(theirs.setting);
+        let folder = command_line.folder().map_err(|it| Mishap::Unstarted(it.into()))?;
+        let flags =
+            [format!("--exact={}", theirs.case.id).into(), "--dump".into(), folder.path().into()];
+        let records = command_line.run(folder.path(), &flags, false).map_err(Mishap::Unstarted)?;
+        let record = records.iter().find(|it| it.id == theirs.case.id);
+        // It dumps its answer even if that fails its own check.
+        let Some(dump) =
+            record.map(|it| dump_folder(folder.path(), &it.id)).filter(|it| it.exists())
+        else {
+            return Err(Mishap::of(1, why_it_gave_nothing(record)));
+        };
+        let mut worker = self.worker_for(ours, false)?;
+        match worker.child.ask(&Request::Compare { id: ours.case.id.clone(), folder: dump }) {
+            Ok(Reply::Compared { change }) => Ok(change),
+            Ok(refusal) => Err(Mishap::of(0, refusal.into_failure())),
+            Err(failure) => Err(Mishap::of(0, failure)),
+        }
+    }
+
+    fn have_same_code(&mut self, arms: [&Arm; 2]) -> bool {
+        let [ours, theirs] = arms.map(|Arm { case, setting, .. }| {
+            let entry_points = self.entry_points.get(&(setting.build, case.id.clone()))?;
+            self.programs[setting.build.0].code().ok()?.fingerprint(entry_points)
+        });
+        ours.is_some() && ours == theirs
+    }
+
+    fn list(&mut self, build: BuildId, selection: &Selection) -> Attempt<Vec<CaseKey>> {
+        let setting = Setting { build, ..Setting::of(&self.options) };
+        if let Some(workload) = &selection.workload {
+            let command_line = self.command_line(setting);
+            let records = command_line.run(
+                command_line.folder()?.path(),
+                &listing_flags(workload, selection),
+                false,
+            )?;
+            return Ok(records.into_iter().map(|it| it.id).collect());
+        }
+        let mut worker = self.worker(setting, true, &self.options.clone())?;
+        let reply = worker.child.ask(&Request::List { selection: selection.clone() })?;
+        self.keep(setting, worker, false);
+        if let Reply::Ids { ids } = reply { Ok(ids) } else { Err(reply.into_failure()) }
+    }
+
+    fn best_variant(&mut self, variants: &[Arm], options: &Options) -> Attempt<CaseKey> {
+        let command_line =
+            CommandLine { options: options.clone(), ..self.command_line(variants[0].setting) };
+        let flags =
+            Vec::from_iter(variants.iter().map(|arm| format!("--exact={}", arm.case.id).into()));
+        let records = command_line.run(command_line.folder()?.path(), &flags, true)?;
+        let best = records.iter().find(|it| it.rank() == Some(Rank::Best));
+        let stopped = records.iter().find(|it| it.status == Status::Failed).or(records.first());
+        best.map(|it| it.id.clone()).ok_or_else(|| why_it_gave_nothing(stopped))
+    }
+
+    fn retire(&mut self) {
+        self.kept.clear();
+    }
+}
+
+fn why_it_gave_nothing(record: Option<&Record>) -> Failure {
+    let cause = if record.is_some_and(|it| it.status == Status::Skipped) {
+        Cause::Skip
+    } else {
+        Cause::Other
+    };
+    cause.with(
+        record.and_then(|it| it.reason.clone()).unwrap_or_else(|| "it gave no answer".to_owned()),
+    )
+}

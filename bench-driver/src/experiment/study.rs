@@ -1,0 +1,172 @@
+//! All evidence about one group at one thread count, and the standings that follow from it.
+//!
+//! No standing is stored, so a fault that is found late changes them all.
+
+use std::collections::HashMap;
+
+use opbench_runtime::measure::{Comparison, Roofs, Verdict};
+use opbench_runtime::plan::{CaseInfo, CaseKey, Entry, Involvement, Options};
+use opbench_runtime::protocol::{Named, Note, Observation};
+
+use super::bounds::Bounds;
+use super::design::{Arm, Setting};
+use super::dossier::Dossier;
+use crate::base::sort_by;
+
+pub(crate) struct Study {
+    pub(super) cases: Vec<Entry>,
+    pub(super) options: Options,
+    /// The thread count, if it is part of the ids.
+    pub(super) label: Option<usize>,
+    /// One for each case, in their order, and then those of peers.
+    pub(super) dossiers: Vec<Dossier>,
+    /// By the positions of two dossiers.
+    pub(super) tested: HashMap<[usize; 2], Tested>,
+    pub(super) examinations: usize,
+}
+
+/// What came of comparing two cases in other processes.
+pub(super) struct Tested {
+    pub(super) comparison: Option<Comparison>,
+    pub(super) note: Option<Note>,
+}
+
+impl Study {
+    /// `is_labelled` says that the run has other thread counts.
+    pub(crate) fn new(cases: Vec<Entry>, options: Options, is_labelled: bool) -> Self {
+        let dossier = |entry: &Entry| {
+            let case = Named { id: entry.info.id.clone(), peer: None };
+            let arm =
+                Arm { case, setting: Setting::of(&options), is_on_gpu: entry.info.is_on_gpu() };
+            let info = CaseInfo { cache: options.cache, ..entry.info.clone() };
+            Dossier::new(arm, Observation::of(info), entry.part == Involvement::Selected)
+        };
+        let dossiers = cases.iter().map(dossier).collect();
+        let label = is_labelled.then_some(options.threads);
+        Self { cases, options, label, dossiers, tested: HashMap::new(), examinations: 0 }
+    }
+
+    /// Takes what the latest examination has seen of a case.
+    pub(super) fn add(&mut self, seen: Observation, roofs: &mut Roofs) {
+        let examination = self.examinations;
+        let dossier = self.dossier_for(&seen.case);
+        (dossier.examination, dossier.bounds) = (examination, Bounds::of(&seen, roofs));
+        dossier.add(seen);
+    }
+
+    /// Takes what was seen of a case on its own.
+    #[cfg(feature = "criterion")]
+    pub(crate) fn add_unpaired(&mut self, seen: Observation) {
+        self.examinations += 1;
+        self.add(seen, &mut Roofs::default());
+    }
+
+    #[cfg(feature = "criterion")]
+    pub(crate) fn seen_of(&self, id: &CaseKey) -> Option<&Observation> {
+        Some(self.dossiers[self.position(id)?].seen())
+    }
+
+    /// A peer gets one when it is first seen.
+    pub(super) fn dossier_for(&mut self, case: &CaseInfo) -> &mut Dossier {
+        let at = self.position(&case.id).unwrap_or(self.dossiers.len());
+        if at == self.dossiers.len() {
+            // It runs on the inputs of the first selected case, if possible one that has the op's own types.
+            let unfit = |&at: &usize| {
+                (
+                    !self.dossiers[at].is_selected,
+                    !self.dossiers[at].is_alive(),
+                    !self.cases[at].drawn_as.is_empty(),
+                )
+            };
+            let mut arm =
+                self.dossiers[(0..self.cases.len()).min_by_key(unfit).unwrap_or(0)].arm.clone();
+            arm.case.peer = Some(case.contender.clone());
+            self.dossiers.push(Dossier::new(arm, Observation::of(case.clone()), true));
+        }
+        &mut self.dossiers[at]
+    }
+
+    pub(super) fn position(&self, id: &CaseKey) -> Option<usize> {
+        self.dossiers.iter().position(|it| it.seen().case.id.contender == id.contender)
+    }
+
+    pub(super) fn positions(&self, test: impl Fn(&Dossier) -> bool) -> Vec<usize> {
+        (0..self.dossiers.len())
+            .filter(|&at| self.dossiers[at].is_selected && test(&self.dossiers[at]))
+            .collect()
+    }
+
+    /// Whether a variant has lost its race, and so may be recalled.
+    pub(crate) fn has_dropped_variants(&self) -> bool {
+        self.dossiers.iter().any(Dossier::is_dropped)
+    }
+
+    /// The first one's time over the second's, if they were sampled in turn.
+    pub(super) fn as_linked(&self, pair: [usize; 2]) -> Option<Comparison> {
+        let [ours, theirs] = pair.map(|at| &self.dossiers[at]);
+        let ratio = (ours.examination == theirs.examination)
+            .then_some([ours.series()?, theirs.series()?])?;
+        Some(ratio[0].over(ratio[1]).comparison(self.options.threshold))
+    }
+
+    pub(super) fn test_of(&self, [ours, theirs]: [usize; 2]) -> Option<&Tested> {
+        self.tested.get(&[ours, theirs]).or(self.tested.get(&[theirs, ours]))
+    }
+
+    /// The first one's time over the second's, from the best evidence that there is.
+    pub(super) fn comparison(&self, [ours, theirs]: [usize; 2]) -> Option<Comparison> {
+        let tested = |pair| self.tested.get(&pair)?.comparison;
+        tested([ours, theirs])
+            .or(tested([theirs, ours]).map(Comparison::reversed))
+            .or_else(|| self.as_linked([ours, theirs]))
+    }
+
+    /// For two that have times. Between close rivals, a comparison is a better judge than the times.
+    pub(super) fn ratio(&self, pair: [usize; 2]) -> f64 {
+        self.comparison(pair)
+            .map_or_else(|| self.expected_ns(pair[0]) / self.expected_ns(pair[1]), |it| it.ratio)
+    }
+
+    fn expected_ns(&self, at: usize) -> f64 {
+        self.dossiers[at].series().map_or(f64::INFINITY, |it| it.expected_ns())
+    }
+
+    /// The case that speed-ups are over.
+    pub(super) fn baseline(&self) -> Option<usize> {
+        self.positions(|it| it.is_sound() && it.seen().case.baseline).first().copied()
+    }
+
+    /// The fastest and the second fastest, unless one of them is the baseline.
+    pub(super) fn leaders(&self) -> Option<[usize; 2]> {
+        let mut all = self.positions(Dossier::is_sound);
+        sort_by(&mut all, |&a, &b| self.expected_ns(a).total_cmp(&self.expected_ns(b)));
+        let [first, second, ..] = all[..] else { return None };
+        let pair = if self.comparison([first, second])?.ratio <= 1.0 {
+            [first, second]
+        } else {
+            [second, first]
+        };
+        self.baseline().is_none_or(|it| !pair.contains(&it)).then_some(pair)
+    }
+
+    /// The best variant of a tuned function. One with an impossible time is that only if all have one.
+    pub(super) fn best_variant(&self, function: &str) -> Option<usize> {
+        let mut all = self.positions(|it| {
+            it.series().is_some() && it.seen().case.axes.is_some() && it.function() == function
+        });
+        if all.iter().any(|&at| self.dossiers[at].is_sound()) {
+            all.retain(|&at| self.dossiers[at].is_sound());
+        }
+        let fastest = all
+            .iter()
+            .copied()
+            .reduce(|best, next| if self.ratio([next, best]) < 1.0 { next } else { best })?;
+        // The fastest of several is likely the luckiest too. So the winner of the race, whose time here played
+        // no part in choosing it, gives way only to a clear verdict.
+        let holds = |&at: &usize| {
+            self.dossiers[at].seen().race.is_some_and(|it| it.has_won)
+                && self.comparison([fastest, at]).is_some_and(|it| it.verdict != Verdict::Faster)
+        };
+        all.into_iter().find(holds).or(Some(fastest))
+    }
+}

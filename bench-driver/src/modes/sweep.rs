@@ -1,0 +1,155 @@
+//! The main mode: every selected group in turn.
+
+use opbench_runtime::plan::{Case, Group, Plan};
+use opbench_runtime::worker::dump_folder;
+
+use super::conclusion::conclude;
+use super::header::{header, unlisted};
+use super::setup::{Setup, check_thread_counts, counts_for, studies_of};
+use crate::base::{Result, disk, say, warn};
+use crate::cli::{Args, Console, Exit, Outputs, replay_of_fault};
+use crate::experiment::{Rigor, Study, compare, examine, hold_finals, records, scale, test_claims};
+use crate::program::{Executable, Target};
+use crate::results::{Record, Results, add_totals};
+
+struct Sweeper<'a> {
+    args: &'a Args,
+    target: &'a Target,
+    setup: Setup,
+    results: Results,
+    outputs: Outputs,
+    console: Console,
+    /// How many cases have run.
+    done: usize,
+}
+
+pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
+    check_thread_counts(plan, args)?;
+    let is_wanted = |it: &&Group| !args.libtest.ignored || it.iter().any(Case::is_unavailable);
+    let groups = Vec::from_iter(plan.groups.iter().filter(is_wanted));
+    let has_cases = !groups.is_empty() || !plan.failures.is_empty();
+    let outputs = Outputs::new(args, target, plan, has_cases)?;
+    let mut results = header(plan, args, target)?;
+    if !has_cases {
+        say(if plan.is_empty_shard {
+            "this shard has none of the selected cases\n".into()
+        } else {
+            args.selection.no_match_message()
+        });
+        // The other side may have cases that this selection has lost.
+        let is_comparing = args.against.is_some() || args.baseline.is_some();
+        if !(is_comparing && (args.fail_on_regression.is_some() || plan.is_empty_shard)) {
+            return outputs.finish(&results).map(|()| Exit::Fine);
+        }
+    }
+    let program = Executable::this()?;
+    let mut setup = Setup::new(args.options(), !args.is_test(), &mut results, args, target)?;
+    let counts = args.thread_counts();
+    let cases =
+        groups.iter().map(|group| selected_in(group) * counts_for(group, &counts).len()).sum();
+    let console = Console::start(args, &results, cases);
+    if let Some(other) = &mut setup.other {
+        results.missing = other.missing(
+            &Vec::from_iter(plan.cases().map(Case::key)),
+            &args.options(),
+            Some(&mut setup.rig),
+        );
+    }
+    let mut sweeper = Sweeper { args, target, setup, results, outputs, console, done: 0 };
+    groups
+        .chunk_by(|a, b| a[0].function.op == b[0].function.op)
+        .for_each(|of_op| sweeper.run_op(of_op));
+
+    let Sweeper { setup, mut results, mut outputs, console, .. } = sweeper;
+    drop(setup);
+    results.cases.extend(unlisted(plan));
+    outputs.append(&results);
+    if results.workload.is_some() && args.times() {
+        add_totals(&mut results, args.change_threshold());
+        outputs.rewrite(&results);
+    }
+    console.finish(&results);
+    if !args.is_test() {
+        say(&plan.notes);
+    }
+    conclude(&results, outputs, Some(&program), plan.is_empty_shard, args, target)
+}
+
+fn selected_in(group: &[Case]) -> usize {
+    group.iter().filter(|case| case.is_selected()).count()
+}
+
+impl Sweeper<'_> {
+    /// A group that has dropped variants waits for the op's finals, which may give it another best one.
+    fn run_op(&mut self, groups: &[&Group]) {
+        let first = self.results.cases.len();
+        let mut waiting = Vec::new();
+        for group in groups {
+            let mut studies = self.examine(group);
+            let waits = groups.len() > 1 && studies.iter().any(Study::has_dropped_variants);
+            let records = if waits { self.records(&studies) } else { self.finish(&mut studies) };
+            let start = self.results.cases.len();
+            self.results.cases.extend(records);
+            waiting.extend(waits.then_some((start..self.results.cases.len(), group, studies)));
+            self.outputs.append(&self.results);
+            self.console.show(&self.results.cases, false);
+        }
+        hold_finals(
+            waiting.iter_mut().flat_map(|(.., studies)| studies),
+            &self.results.cases[first..],
+            &mut self.setup.rig,
+        );
+        // The later ones go first, since a group may come back with more records.
+        for (place, group, studies) in waiting.iter_mut().rev() {
+            self.console.working_on(&group[0].id, self.done);
+            let records = self.finish(studies);
+            self.results.cases.splice(place.clone(), records);
+        }
+        if !waiting.is_empty() {
+            self.outputs.rewrite(&self.results);
+        }
+        self.console.show(&self.results.cases, true);
+    }
+
+    fn examine(&mut self, group: &[Case]) -> Vec<Study> {
+        let mut studies = studies_of(group, &self.args.thread_counts(), &self.args.options());
+        for study in &mut studies {
+            self.console.working_on(&group[0].id, self.done);
+            examine(study, &mut self.setup.rig);
+            test_claims(study, &mut self.setup.rig);
+            self.done += selected_in(group);
+        }
+        studies
+    }
+
+    fn finish(&mut self, studies: &mut [Study]) -> Vec<Record> {
+        let Setup { rig, other, .. } = &mut self.setup;
+        scale(studies, rig);
+        for study in studies.iter_mut() {
+            other.iter_mut().for_each(|other| compare(study, other, Rigor::Verdict, rig));
+            // A fault may have made another case the fastest.
+            test_claims(study, rig);
+        }
+        let records = self.records(studies);
+        describe_dumps(&records, self.args);
+        records
+    }
+
+    fn records(&self, studies: &[Study]) -> Vec<Record> {
+        let replay = |id: &_, is_fragile| replay_of_fault(id, is_fragile, self.args, self.target);
+        studies
+            .iter()
+            .flat_map(|study| records(study, self.setup.other.is_some(), &replay))
+            .collect()
+    }
+}
+
+/// Puts each record beside the tensors that `--dump` has written for it.
+pub(super) fn describe_dumps(records: &[Record], args: &Args) {
+    let Some(root) = args.options().dump else { return };
+    for record in records {
+        let path = dump_folder(&root, &record.case()).join("case.json");
+        let text = serde_json::to_string_pretty(record).expect("records are plain data");
+        path.exists().then(|| disk::write_atomic(&path, text).unwrap_or_else(warn));
+    }
+}

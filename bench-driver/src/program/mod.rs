@@ -1,0 +1,21 @@
+//! Benchmark programs: running them, reading and moving their machine code, and clearing up after them.
+//!
+//! Where the linker puts a loop can change its time by a factor of two. To tell that from the effect of an
+//! edit, a [`Program`] is timed in several placements. This works for x86-64 Linux programs.
+
+mod code;
+mod elf;
+mod executable;
+mod fingerprint;
+mod libraries;
+mod moving;
+mod placements;
+mod scratch;
+mod target;
+mod x86;
+
+pub(crate) use executable::{Executable, write_program};
+pub(crate) use libraries::{loaded_libraries, version_of};
+pub(crate) use placements::{CYCLE, Program};
+pub(crate) use scratch::{Scratch, serve_as_janitor};
+pub use target::Target;

@@ -1,0 +1,101 @@
+//! One build of the benchmarks, and its copies that differ only in where their code lies.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::rc::Rc;
+
+use opbench_runtime::measure::allocator;
+use opbench_runtime::protocol::RUN_MARK;
+
+use super::code::Code;
+use super::executable::{Executable, write_program};
+use super::scratch::Scratch;
+use crate::base::{Attempt, Result};
+
+/// A linker starts each function at a multiple of 16 bytes, and the processor fetches lines of 64. So this
+/// many placements in a row put every function at each place in a line that it could get.
+pub(crate) const CYCLE: usize = 4;
+const PLACEMENTS: usize = 4 * CYCLE;
+/// Each placement lies 16 bytes further into a line than the last, and all together they span a page.
+const STEP: u64 = 16 + 256;
+
+/// A program is read, and a copy of it written, only when that is first needed.
+pub(crate) struct Program {
+    pub(crate) executable: Executable,
+    /// Set whenever it runs.
+    variables: Vec<(OsString, OsString)>,
+    pub(crate) scratch: Rc<Scratch>,
+    code: OnceCell<Result<Code>>,
+    /// Serves once the original's path leads to something else.
+    spare: OnceCell<Result<PathBuf>>,
+    copies: [OnceCell<Result<PathBuf>>; PLACEMENTS],
+}
+
+impl Program {
+    pub(crate) fn new(
+        executable: Executable,
+        variables: Vec<(OsString, OsString)>,
+        scratch: Rc<Scratch>,
+    ) -> Self {
+        Self {
+            executable,
+            variables,
+            scratch,
+            code: OnceCell::new(),
+            spare: OnceCell::new(),
+            copies: Default::default(),
+        }
+    }
+
+    pub(crate) fn code(&self) -> Result<&Code> {
+        self.code
+            .get_or_init(|| Code::read(self.executable.bytes()?))
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    /// Has `start` run the program, as it was linked or in a placement. The placements' numbers wrap around,
+    /// and 0 has the place within a page that the original has.
+    pub(crate) fn start<T>(
+        &self,
+        placement: Option<usize>,
+        start: &dyn Fn(Command) -> Attempt<T>,
+    ) -> Attempt<T> {
+        if placement.is_none() && self.executable.is_in_place() {
+            let started = start(self.command(&self.executable.path));
+            if self.executable.is_in_place() {
+                return started;
+            }
+        }
+        start(self.command(self.copy(placement)?))
+    }
+
+    /// Writes the copy, unless it is there.
+    pub(crate) fn copy(&self, placement: Option<usize>) -> Result<&PathBuf> {
+        let placement = placement.map(|it| it % PLACEMENTS);
+        let write = || {
+            let bytes = placement.map_or_else(
+                || self.executable.bytes(),
+                |it| self.code()?.moved(it as u64 * STEP),
+            )?;
+            let path = self.scratch.new_path().join(self.executable.name());
+            write_program(&path, &bytes).map(|()| path)
+        };
+        placement
+            .map_or(&self.spare, |it| &self.copies[it])
+            .get_or_init(write)
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    pub(crate) fn command(&self, path: &Path) -> Command {
+        let mut command = Command::new(path);
+        command
+            .envs(allocator::variables())
+            .envs(self.variables.iter().cloned())
+            .env(RUN_MARK, &self.scratch.folder);
+        command
+    }
+}

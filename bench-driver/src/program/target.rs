@@ -1,0 +1,39 @@
+use std::path::{Path, PathBuf};
+
+/// The cargo target that `main!` was expanded in.
+#[derive(Debug, Clone, Copy)]
+#[expect(missing_docs, reason = "only generated code names these")]
+pub struct Target {
+    pub package: Option<&'static str>,
+    pub crate_name: Option<&'static str>,
+    pub is_binary: bool,
+    pub manifest_dir: Option<&'static str>,
+    pub file: &'static str,
+    pub features: &'static [&'static str],
+}
+
+impl Target {
+    pub(crate) fn package(&self) -> &'static str {
+        self.package.unwrap_or("opbench")
+    }
+
+    /// Cargo tells only the crate's name, in which hyphens have become underscores. The file's has them.
+    pub(crate) fn name(&self) -> &'static str {
+        let crate_name = self.crate_name.unwrap_or("bench");
+        let mut parts = self.file.trim_end_matches(".rs").rsplit('/').take(2);
+        parts.find(|part| part.replace('-', "_") == crate_name).unwrap_or(crate_name)
+    }
+
+    pub(crate) fn label(&self) -> String {
+        format!("{}/{}", self.package(), self.name())
+    }
+
+    /// `opbench` in cargo's target folder.
+    pub(crate) fn folder(&self) -> PathBuf {
+        let program = std::env::current_exe().unwrap_or_default();
+        let built_in = program.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists());
+        let named = std::env::var_os("CARGO_TARGET_DIR");
+        let named = named.as_ref().map(Path::new).filter(|folder| folder.is_absolute());
+        named.or(built_in).unwrap_or(Path::new("target")).join("opbench")
+    }
+}

@@ -1,0 +1,103 @@
+//! What a bench target keeps between runs: its last results, and which outputs it wrote.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::baselines::Baselines;
+use super::json::Results;
+use crate::base::{Context, Result, bail, disk};
+use crate::program::Target;
+
+pub(crate) struct Store {
+    root: PathBuf,
+    target: String,
+}
+
+impl Store {
+    pub(crate) fn of(target: &Target) -> Self {
+        Self::new(&target.folder(), &target.label())
+    }
+
+    /// `root` is `opbench` in cargo's target folder, and `target` is `package/bench`.
+    fn new(root: &Path, target: &str) -> Self {
+        Self { root: root.to_owned(), target: target.to_owned() }
+    }
+
+    pub(crate) fn last_run_path(&self) -> PathBuf {
+        self.root.join(&self.target).join("last.json")
+    }
+
+    pub(crate) fn baselines(&self) -> Baselines {
+        Baselines::new(self.root.join(&self.target).join("baselines"), &self.target)
+    }
+
+    /// Where this target may write the output that the user called `path`: there, unless another
+    /// target's file is in the way.
+    pub(crate) fn claim_output(&self, path: &Path, has_cases: bool) -> Result<PathBuf> {
+        if disk::is_stream(path) {
+            return Ok(path.to_owned());
+        }
+        // A target folder that is read-only or full must not stop outputs that go elsewhere.
+        let _lock = disk::lock(&self.root).ok();
+        let ledger = self.root.join("outputs.json");
+        // If the ledger is missing or unreadable, no file has an owner.
+        let mut owners: serde_json::Map<_, _> =
+            serde_json::from_slice(&fs::read(&ledger).unwrap_or_default()).unwrap_or_default();
+
+        let bench = self.target.rsplit('/').next().unwrap_or_default();
+        let in_full = self.target.replace('/', ".");
+        for choice in [path.to_owned(), with_infix(path, bench), with_infix(path, &in_full)] {
+            let key = disk::resolve(&choice).context(disk::cannot_write(&choice))?;
+            let key = key.to_string_lossy().into_owned();
+            if choice.exists() && owners.get(&key).is_some_and(|owner| *owner != self.target) {
+                continue;
+            }
+            owners.remove(&key);
+            if has_cases {
+                owners.insert(key, self.target.clone().into());
+            }
+            let text = format!("{:#}", serde_json::Value::Object(owners.clone()));
+            let is_another_targets = || {
+                Results::read(&choice)
+                    .is_ok_and(|it| it.target != self.target && !it.cases.is_empty())
+            };
+            // Without the ledger, only a results file tells whose it is.
+            if disk::write_atomic(&ledger, text).is_ok() || !is_another_targets() {
+                return Ok(choice);
+            }
+        }
+        bail!("{} and its other names belong to other bench targets", path.display())
+    }
+}
+
+/// `name.ext` as `name.infix.ext`.
+fn with_infix(path: &Path, infix: &str) -> PathBuf {
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    for part in [Some(infix.as_ref()), path.extension()].into_iter().flatten() {
+        name.push(".");
+        name.push(part);
+    }
+    path.with_file_name(name)
+}
+
+#[cfg(test)]
+#[test]
+fn targets_do_not_overwrite_each_other() {
+    let dir = tempfile::tempdir().unwrap();
+    let write = |target, has_cases| {
+        let store = Store::new(&dir.path().join("opbench"), target);
+        let path = store.claim_output(&dir.path().join("out.json"), has_cases).unwrap();
+        fs::write(&path, target).unwrap();
+        path.file_name().unwrap().to_owned()
+    };
+    assert_eq!(write("p/empty", false), "out.json");
+    for _ in 0..2 {
+        assert_eq!(write("p/a", true), "out.json");
+        assert_eq!(write("p/b", true), "out.b.json");
+        assert_eq!(write("q/b", true), "out.q.b.json");
+        assert_eq!(write("p/empty", false), "out.empty.json");
+    }
+    fs::remove_file(dir.path().join("out.json")).unwrap();
+    assert_eq!(write("p/empty", false), "out.json");
+    assert_eq!(write("p/b", true), "out.json");
+}

@@ -1,0 +1,188 @@
+//! Everything that a note on a case can say, and its wording.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{duration, readable_size};
+
+/// What a reader of a time or a finding should know.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Note {
+    /// As a results file holds it.
+    Stored(String),
+    /// A path, and what its reader has to say of it.
+    File(String),
+
+    UnreadableOutput,
+    NoAnswerFrom(String),
+    SuspectBaseline {
+        rivals: String,
+        baseline: String,
+    },
+    /// A baseline that was not selected, and why it failed.
+    BaselineFailed {
+        name: String,
+        reason: String,
+    },
+    SetUpWrites(String),
+    LeavesThread,
+    LeavesFloatMode,
+    Leaks {
+        bytes: u64,
+    },
+
+    Drifted,
+    Spikes,
+    LoopFloor {
+        ns: f64,
+    },
+    NearLoopFloor {
+        ns: f64,
+    },
+    Impossible(Excess),
+    ExceedsRoof {
+        is_on_gpu: bool,
+    },
+
+    EmulatedGpu,
+    SecondStream,
+    WaitsForDevice,
+    TimedSingly,
+    OtherStreams,
+    NoWorkOnGpu,
+    Throttled {
+        share: f64,
+    },
+    PeerHasOwnClock,
+
+    /// With why the code was not moved.
+    AsLinked(String),
+    PlacementMatters,
+    NotCompared(String),
+    OutputsNotCompared(String),
+    SameCode,
+    OtherBestVariant(String),
+    StoredTimes(WhyStored),
+    OtherAllocator,
+
+    NoScaling(String),
+    ScalingDisagrees,
+    MoreThreadsThanCores(usize),
+    /// With the differences.
+    MergedFrom(String),
+
+    ShrunkFrom(String),
+    DidNotFailAgain,
+    ShrinkingCutShort,
+}
+
+/// What makes a time impossible.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Excess {
+    Bytes,
+    Operations,
+    Launch,
+}
+
+/// Why a case is compared with a baseline's stored time, and not with its program.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum WhyStored {
+    NoProgram,
+    Peer,
+    Merged,
+    OtherLibraries,
+    Unusable(String),
+    OtherTime { stored_ns: f64, now_ns: f64 },
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stored(text) | Self::File(text) => f.write_str(text),
+
+            Self::UnreadableOutput => f.write_str("not checked: the return type does not implement `Output`"),
+            Self::NoAnswerFrom(name) => write!(f, "not compared with `{name}`, which gave no answer in this group"),
+            Self::SuspectBaseline { rivals, baseline } => write!(
+                f,
+                "{rivals} agree with each other, so the baseline `{baseline}` is the suspect; a reference, `check = f`, would settle it"
+            ),
+            Self::BaselineFailed { name, reason } => write!(f, "its baseline `{name}`, which was not selected, failed: {reason}"),
+            Self::SetUpWrites(name) => write!(f, "its set-up writes to `{name}`, and that is not timed"),
+            Self::LeavesThread => f.write_str("it leaves a thread running after its call, so other cases get another process"),
+            Self::LeavesFloatMode => f.write_str("it leaves the floating-point mode changed, such as by flush-to-zero; that is undone for other cases"),
+            Self::Leaks { bytes } => write!(f, "it leaks about {} of memory on every call", readable_size((*bytes).into())),
+
+            Self::Drifted => f.write_str("the time drifted by over 25% while it was measured; paired speed-ups are not affected"),
+            Self::Spikes => f.write_str("rare slow calls set its mean apart from its time, which is the median"),
+            Self::LoopFloor { ns } => write!(f, "includes the timing loop's floor of about {ns:.1} ns"),
+            Self::NearLoopFloor { ns } => write!(f, "about the timing loop's own {ns:.1} ns: the work may have been optimised away"),
+            Self::Impossible(excess) => write!(
+                f,
+                "impossible: {excess}. If the work was optimised away, return its result; if a call needs less, declare its `bytes` and `flops`"
+            ),
+            Self::ExceedsRoof { is_on_gpu } => write!(
+                f,
+                "it exceeds the roof, so it has no limit: a call takes fewer `bytes` or `flops` than are counted{}",
+                if *is_on_gpu { ", or it uses tensor cores" } else { "" }
+            ),
+
+            Self::EmulatedGpu => f.write_str("the device is emulated, so this time says nothing of any GPU"),
+            Self::SecondStream => f.write_str("a second stream of `gpu`'s context lives, so the time includes cudarc's events for each slice"),
+            Self::WaitsForDevice => f.write_str("it waits for the device, or floods the launch queue, so its group is timed a call at a time, and the host's time after the first wait is included"),
+            Self::TimedSingly => f.write_str("timed a call at a time, like the rival that waits for the device"),
+            Self::OtherStreams => f.write_str("the time includes work on other streams"),
+            Self::NoWorkOnGpu => f.write_str("it times like an empty pair of events: no work of its was seen on the GPU"),
+            Self::Throttled { share } => write!(f, "the GPU's clock was throttled in {:.0}% of the readings", 100.0 * share),
+            Self::PeerHasOwnClock => f.write_str("this peer times the GPU in its own way, so its launch latency may count against it"),
+
+            Self::AsLinked(why) => write!(f, "as linked: the difference may come from where the code lies, which was not varied: {why}"),
+            Self::PlacementMatters => f.write_str("where the code lies changes these times; the speed-up is the mean over placements, and the time is as linked"),
+            Self::NotCompared(why) => write!(f, "not compared: {why}"),
+            Self::OutputsNotCompared(why) => write!(f, "the outputs were not compared: {why}"),
+            Self::SameCode => f.write_str("its machine code is unchanged, so look at its data, its environment and its shared libraries"),
+            Self::OtherBestVariant(name) => write!(f, "the change is against {name}, which is the best in the other build"),
+            Self::StoredTimes(why) => write!(f, "coarse: compared with a stored time, which shows only changes of 40% or more, because {why}"),
+            Self::OtherAllocator => f.write_str("it allocates, and the baseline's allocator was in another state"),
+
+            Self::NoScaling(why) => write!(f, "its scaling was not measured: {why}"),
+            Self::ScalingDisagrees => f.write_str("its scaling and its times disagree by over 25%, so the machine's load has changed"),
+            Self::MoreThreadsThanCores(cores) => write!(f, "there are more threads than the machine's {cores} cores"),
+            Self::MergedFrom(differences) => write!(f, "merged from a run that differs in {differences}"),
+
+            Self::ShrunkFrom(config) => write!(f, "shrunk from {config}"),
+            Self::DidNotFailAgain => f.write_str("it did not fail again, so it may depend on timing or on earlier calls"),
+            Self::ShrinkingCutShort => f.write_str("shrinking ran out of time, so a smaller config may fail too"),
+        }
+    }
+}
+
+impl fmt::Display for Excess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bytes => "this machine cannot move that many bytes in that time",
+            Self::Operations => "this machine cannot make that many operations in that time",
+            Self::Launch => "no launch on a GPU is that quick",
+        })
+    }
+}
+
+impl fmt::Display for WhyStored {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoProgram => f.write_str("the baseline has no program for it"),
+            Self::Peer => f.write_str("a baseline does not keep a peer's program"),
+            Self::Merged => f.write_str("a merge runs no program"),
+            Self::OtherLibraries => {
+                f.write_str("a shared library of the baseline's program has changed")
+            }
+            Self::Unusable(why) => write!(f, "the baseline's program does not start: {why}"),
+            Self::OtherTime { stored_ns, now_ns } => write!(
+                f,
+                "the baseline's program took {} then and takes {} now, so what it reads at run time has changed, or the machine's load has",
+                duration(*stored_ns),
+                duration(*now_ns)
+            ),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::sparse::Format;
+use crate::base::Seed;
+
+/// What an argument held.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct TensorInfo {
+    /// For a list, the first tensor's.
+    pub shape: Vec<usize>,
+    pub dtype: String,
+    #[serde(default)]
+    pub bytes: u64,
+    /// The length of a list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<usize>,
+    /// In elements, if the tensor is not row-major.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strides: Option<Vec<usize>>,
+    /// Elements past a 64-byte boundary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<usize>,
+    /// Whether the function overwrites this input.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_place: bool,
+    /// The distribution that was asked for, or the file and a hash of its contents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(flatten, skip_deserializing)]
+    pub sparse: Option<SparseInfo>,
+}
+
+impl Serialize for TensorInfo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+// serde's `flatten` cannot read floats if a user's crate turns on serde_json's `arbitrary_precision`.
+impl<'de> Deserialize<'de> for TensorInfo {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let fields = serde_json::Value::deserialize(deserializer)?;
+        let dense = Self::deserialize(&fields).map_err(de::Error::custom)?;
+        Ok(Self { sparse: SparseInfo::deserialize(&fields).ok(), ..dense })
+    }
+}
+
+/// A hash that two cases share if they were given the same inputs, in whatever order and format.
+pub fn inputs_identity<'a>(inputs: impl Iterator<Item = (&'a str, &'a TensorInfo)>) -> u64 {
+    let hash = |(name, info): (&str, &TensorInfo)| {
+        let TensorInfo { shape, dtype, count, strides, source, sparse, .. } = info;
+        let density = sparse.as_ref().map(|sparse| sparse.density);
+        let facts = serde_json::json!([name, shape, dtype, count, strides, source, density]);
+        Seed(0).with_text(&facts.to_string()).0
+    };
+    inputs.map(hash).fold(0, u64::wrapping_add)
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SparseInfo {
+    pub format: Format,
+    /// A whole number, or a float past 2^64.
+    pub numel: serde_json::Number,
+    /// Stored entries in all batches, duplicates and padding included.
+    pub nnz: usize,
+    pub asked_density: Option<f64>,
+    /// The share of positions that hold an entry.
+    pub density: f64,
+    pub sparsity: f64,
+    pub batch_dim: usize,
+    pub sparse_dim: usize,
+    pub dense_dim: usize,
+    pub is_hybrid: bool,
+    pub is_coalesced: bool,
+}

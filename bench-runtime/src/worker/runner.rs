@@ -1,0 +1,294 @@
+//! Running one group in this process: gather its members, check them, time and audit them, and probe them.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::checks::{Clues, Stage};
+use super::dump::dump;
+use super::heat::heat;
+use super::member::Member;
+use super::probing::Probing;
+use super::timing::time_group;
+use super::verify::verify;
+use crate::base::{Attempt, gpu, guarded, invalid, skip};
+use crate::contender::{
+    ArgumentBuilder, ArgumentCache, Blame, FunctionContender, PeerContender, PeerProgram,
+};
+use crate::params::Device;
+use crate::plan::{Case, CaseInfo, Entry, Involvement, Options, resolve};
+use crate::protocol::{Crash, Leftover, Named, Note, Observation, Outcome, Progress};
+
+/// A step of a probe counts as a hang after this many seconds, plus this many times what the checks took.
+const PROBE_PATIENCE: f64 = 10.0;
+
+#[derive(Default)]
+pub struct Runner {
+    pub(crate) options: Options,
+    pub(super) progress: Rc<Progress>,
+    peers: Vec<PeerProgram>,
+}
+
+#[derive(Default)]
+struct Roster<'a> {
+    members: Vec<Member<'a>>,
+    /// The contenders that could not join.
+    absent: Vec<Observation>,
+    /// The arguments of the members that are functions.
+    builders: Vec<Rc<ArgumentBuilder>>,
+    cache: Rc<ArgumentCache>,
+}
+
+impl Runner {
+    /// Peers that are still wanted keep running.
+    pub fn configure(&mut self, options: Options) {
+        options.apply();
+        if options.peers != self.options.peers {
+            self.peers = options.peers.iter().map(|it| PeerProgram::new(it, &options)).collect();
+        }
+        self.options = options;
+    }
+
+    /// Checks and times the cases of one group, the first of which is its baseline.
+    /// `crashes` are those of earlier attempts that happened in a probe.
+    pub fn examine(&self, cases: &[Entry], crashes: &[Crash]) -> Outcome {
+        self.progress.start_request();
+        let mut roster = Roster::default();
+        for (position, entry) in
+            cases.iter().enumerate().filter(|(_, it)| it.part != Involvement::Absent)
+        {
+            let case = guarded(|| Case::from_entry(entry));
+            if let Err(failure) =
+                case.and_then(|case| self.add_function(&mut roster, position, &case))
+            {
+                let seen = Observation::stopped(
+                    CaseInfo { cache: self.options.cache, ..entry.info.clone() },
+                    failure,
+                );
+                roster.absent.extend((entry.part == Involvement::Selected).then_some(seen));
+            }
+        }
+        self.blame_nobody().start_step();
+        self.add_peers(&mut roster);
+        let Roster { mut members, absent, cache, .. } = roster;
+        self.name_the_reference(&mut members);
+        self.check_and_time(&mut members, &cache, crashes);
+        let intruder = self.intruder(&members);
+        let mut outcome = self.conclude(members);
+        outcome.observations.extend(absent);
+        Outcome { intruder, ..outcome }
+    }
+
+    /// Samples the cases in turn, for `ns` each. Those of one config share their memory.
+    pub(super) fn alternate(&self, cases: &[Named], ns: f64) -> Attempt<Outcome> {
+        self.progress.start_request();
+        let mut caches = HashMap::new();
+        let member = |(position, named): (usize, &Named)| {
+            let cache: &Rc<ArgumentCache> = caches.entry(named.id.group()).or_default();
+            self.open(named, Some(position), cache.clone())
+        };
+        let mut members = cases.iter().enumerate().map(member).collect::<Attempt<Vec<_>>>()?;
+        let everyone = Vec::from_iter(0..members.len());
+        let all = heat(&mut members, &everyone, self.options.brief_budget(ns));
+        members.iter_mut().zip(all).for_each(|(member, series)| member.seen.series = series);
+        Ok(self.conclude(members))
+    }
+
+    /// A case outside its group. With no `position`, its steps are neither noted nor watched for threads.
+    pub(super) fn open(
+        &self,
+        named: &Named,
+        position: Option<usize>,
+        cache: Rc<ArgumentCache>,
+    ) -> Attempt<Member<'_>> {
+        let case = resolve(&named.id.to_string(), self.options.seed)?;
+        case.check_device()?;
+        let on_gpu = case.device == Device::Cuda;
+        let blame = position
+            .map_or_else(Blame::default, |_| Blame::new(self.progress.clone(), position, on_gpu));
+        let builder = Rc::new(blame.step(|| ArgumentBuilder::new(&case, &self.options, cache))?);
+        let seen = Observation::of(builder.declared.clone());
+        let Some(name) = &named.peer else {
+            return Ok(Member::new(FunctionContender::new(builder, blame), seen));
+        };
+        self.blame_nobody().start_step();
+        let has_it = |it: &&PeerProgram| {
+            it.offers(&seen.case.op, &seen.case.device).is_ok_and(|it| it.contains(name))
+        };
+        let program = self
+            .peers
+            .iter()
+            .find(has_it)
+            .ok_or_else(|| invalid!("its program did not start again"))?;
+        let peer = PeerContender::new(program, name, builder, self.blame_nobody());
+        Ok(Member::new(peer, Observation::of(seen.case.of_peer(name))))
+    }
+
+    /// Frees what a request has loaded.
+    pub(super) fn close(&self) {
+        self.blame_nobody().start_step();
+        self.peers.iter().for_each(PeerProgram::close);
+        gpu::release_memory();
+    }
+
+    fn conclude(&self, members: Vec<Member<'_>>) -> Outcome {
+        let broke_gpu = gpu_culprit(&members);
+        let has_new_threads =
+            self.progress.thread_owner.get().is_some() || members.iter().any(leaves_a_thread);
+        let observed = |Member { contender, mut seen, .. }: Member<'_>| {
+            for leftover in contender.blame().leftovers.found() {
+                seen.leaves.push(leftover);
+                seen.notes.push(if leftover == Leftover::Thread {
+                    Note::LeavesThread
+                } else {
+                    Note::LeavesFloatMode
+                });
+            }
+            seen
+        };
+        let observations = members
+            .into_iter()
+            .filter(|it| it.is_selected || it.seen.fault().is_some())
+            .map(observed)
+            .collect();
+        self.close();
+        Outcome { observations, broke_gpu, intruder: None, has_new_threads }
+    }
+
+    /// The position of a case whose thread would slow the others, if the driver can time them apart.
+    fn intruder(&self, members: &[Member<'_>]) -> Option<usize> {
+        let position = |member: &Member<'_>| member.contender.blame().position;
+        let intruder = members.iter().find(|it| leaves_a_thread(it)).and_then(position)?;
+        let is_harmed =
+            |it: &Member<'_>| it.is_selected && position(it).is_some_and(|at| at != intruder);
+        (self.options.times && self.progress.is_watched() && members.iter().any(is_harmed))
+            .then_some(intruder)
+    }
+
+    fn blame_nobody(&self) -> Blame {
+        Blame::new(self.progress.clone(), None, false)
+    }
+
+    fn add_function(&self, roster: &mut Roster<'_>, position: usize, case: &Case) -> Attempt<()> {
+        let blame = Blame::new(self.progress.clone(), Some(position), case.device == Device::Cuda);
+        let runs = if case.part == Involvement::Lender {
+            Err(skip("it only lends its reference"))
+        } else {
+            case.check_device()
+        };
+        // A baseline that cannot run still lends its reference and its tolerance.
+        let lends =
+            case.is_baseline && (case.part == Involvement::Lender || !case.is_unavailable());
+        if !lends {
+            runs.clone()?;
+        }
+        let cache = roster.cache.clone();
+        let builder = blame.step(|| ArgumentBuilder::new(case, &self.options, cache));
+        let builder =
+            Rc::new(builder.map_err(|failure| runs.clone().err().map_or(failure, Into::into))?);
+        roster.builders.iter().try_for_each(|rival| builder.check_agrees_with(rival))?;
+        roster.builders.push(builder.clone());
+        let seen = builder.first_observation();
+        let mut member = Member::new(FunctionContender::new(builder, blame), seen);
+        member.is_selected = case.is_selected();
+        member.forward = case.function.forward.as_ref();
+        member.exempt = case.function.exempt;
+        runs.unwrap_or_else(|why| member.stop(why));
+        roster.members.push(member);
+        Ok(())
+    }
+
+    /// Applies `--reference`.
+    fn name_the_reference(&self, members: &mut [Member<'_>]) {
+        let Some(name) = &self.options.reference else { return };
+        members.iter_mut().for_each(|member| member.is_named = member.seen.case.contender == *name);
+    }
+
+    /// Adds the peers' functions for this op. They get the inputs of the first selected case, if possible
+    /// one that has the op's own types.
+    fn add_peers<'a>(&'a self, Roster { members, absent, builders, .. }: &mut Roster<'a>) {
+        let lenders =
+            (0..members.len()).filter(|&at| members[at].is_selected && members[at].is_alive());
+        let Some(lender) = lenders.min_by_key(|&at| !builders[at].case.conversions.is_empty())
+        else {
+            return;
+        };
+        let ours = &builders[lender].declared;
+        let info_of = |name: &str| ours.clone().of_peer(name);
+        for (program, number) in self.peers.iter().zip(1..) {
+            let absent_count = absent.len();
+            let offers = program.offers(&ours.op, &ours.device).unwrap_or_else(|failure| {
+                absent.push(Observation::stopped(info_of(&format!("peer{number}")), failure));
+                Vec::new()
+            });
+            for name in offers {
+                // If the baseline is not selected, the lender is what the peer's time is compared with.
+                let has_baseline =
+                    members[0].is_alive() && members[0].contender.blame().position == Some(0);
+                members[lender].seen.case.baseline |= has_baseline;
+                if members.iter().any(|member| member.seen.case.contender == name) {
+                    let command = &program.command;
+                    let why = format!("the peer `{command}` uses a contender's name that is taken");
+                    let name = format!("{name}@{}", members.len() + absent_count);
+                    absent.push(Observation::stopped(info_of(&name), skip(why)));
+                    continue;
+                }
+                let peer = PeerContender::new(
+                    program,
+                    &name,
+                    builders[lender].clone(),
+                    self.blame_nobody(),
+                );
+                // A peer cannot declare what it is meant for, so the op's declaration holds for it too.
+                let exempt = members[lender].exempt;
+                members
+                    .push(Member { exempt, ..Member::new(peer, Observation::of(info_of(&name))) });
+            }
+        }
+    }
+
+    fn check_and_time(&self, members: &mut [Member<'_>], cache: &ArgumentCache, crashes: &[Crash]) {
+        let Self { options, progress, .. } = self;
+        let start = Instant::now();
+        let clues = verify(Stage::First, &Clues::default(), members, cache);
+        if self.intruder(members).is_some() {
+            return;
+        }
+        let first_seconds = start.elapsed().as_secs_f64();
+        verify(Stage::OtherData, &clues, members, cache);
+        // The first check has one-off costs, such as starting threads, that a probe does not.
+        let seconds_each = (start.elapsed().as_secs_f64() - first_seconds).min(first_seconds) / 2.0;
+        let timeout = (PROBE_PATIENCE * (1.0 + start.elapsed().as_secs_f64())) as usize;
+        if let Some(name) = &options.reference
+            && !members.iter().any(|member| member.is_named && member.is_alive())
+        {
+            members
+                .iter_mut()
+                .filter(|it| it.is_alive())
+                .for_each(|it| it.seen.notes.push(Note::NoAnswerFrom(name.clone())));
+        }
+        if gpu_culprit(members).is_none() {
+            time_group(members, options);
+        }
+        if gpu_culprit(members).is_none() {
+            Probing { options, progress, cache, crashes, timeout, seconds_each }.run(members);
+        }
+        let Some(folder) = &self.options.dump else { return };
+        let is_dumped =
+            |it: &&mut Member| it.is_selected && (it.is_alive() || it.seen.fault().is_some());
+        for member in members.iter_mut().filter(is_dumped) {
+            if let Err(failure) = dump(folder, member) {
+                member.stop(failure);
+            }
+        }
+    }
+}
+
+fn leaves_a_thread(member: &Member<'_>) -> bool {
+    member.contender.blame().leftovers.found().contains(&Leftover::Thread)
+}
+
+/// How a case left the CUDA context unusable, if one did.
+fn gpu_culprit(members: &[Member<'_>]) -> Option<Crash> {
+    members.iter().find_map(|member| member.contender.blame().broke_gpu())
+}

@@ -1,0 +1,131 @@
+//! Timing and auditing a group's members.
+
+use std::cell::Cell;
+
+use super::audit::Audited;
+use super::duty::Oracle;
+use super::member::Member;
+use super::resources::note_usage;
+use super::sharing::{Outcomes, on_clean_memory};
+use super::tuning::{hold_races, needs_another_race};
+use crate::base::{Attempt, Cause};
+use crate::contender::Usage;
+use crate::input::Sharing;
+use crate::measure::{Series, Subject, measure, wall_clock};
+use crate::plan::Options;
+use crate::protocol::Note;
+
+/// The share of `--max-time` for each of the audits after the last sample.
+const AUDIT_SHARE: f64 = 0.04;
+const FULL_AUDIT_SHARE: f64 = 0.25;
+
+/// How one member came out of its timing and its audits.
+#[derive(Default)]
+struct Timed {
+    /// `None` if cases are only checked.
+    series: Option<Series>,
+    notes: Vec<Note>,
+    usage: Usage,
+}
+
+pub(super) fn time_group(members: &mut [Member<'_>], options: &Options) {
+    let all = loop {
+        hold_races(members, options);
+        let all = on_clean_memory(members, &mut |members, sharing| {
+            time_and_audit(members, options, sharing)
+        });
+        if !needs_another_race(members) {
+            break all;
+        }
+    };
+    for (at, Timed { series, notes, usage }) in all {
+        members[at].seen.notes.extend(notes);
+        if let Some(series) = series.as_ref().filter(|_| options.measures_resources) {
+            note_usage(members, at, usage, series.time().median);
+        }
+        members[at].seen.series = series;
+    }
+}
+
+fn time_and_audit(members: &[Member<'_>], options: &Options, sharing: Sharing) -> Outcomes<Timed> {
+    let audited_ns = Cell::new(0.0);
+    let (mut all, mut loaded, mut unloaded) = (Vec::new(), Vec::new(), Vec::new());
+    let is_timed = |it: &Member<'_>| it.is_alive() && it.is_selected && !it.is_dropped();
+    for (at, member) in members.iter().enumerate().filter(|(_, it)| is_timed(it)) {
+        match member.contender.load(sharing) {
+            Ok(subject) => {
+                loaded.push(Audited::new(subject, members, at, &audited_ns));
+                all.push((at, Ok(Timed::default())));
+            }
+            Err(failure) => unloaded.push((at, Err(failure))),
+        }
+    }
+    if options.times {
+        let mut subjects = Vec::from_iter(loaded.iter_mut().map(|it| it as &mut dyn Subject));
+        let series = measure(&mut subjects, options.budget(), &|| wall_clock() - audited_ns.get());
+        for (((_, outcome), series), audited) in all.iter_mut().zip(series).zip(&loaded) {
+            *outcome = series.map(|series| Timed {
+                notes: audited.subject.notes(series.time().median),
+                series: Some(series),
+                usage: Usage::default(),
+            });
+        }
+    }
+    let ns =
+        options.budget().ns * if options.probes_fully { FULL_AUDIT_SHARE } else { AUDIT_SHARE };
+    for ((_, outcome), audited) in all.iter_mut().zip(&mut loaded) {
+        let audit = match outcome {
+            Ok(timed) => audit_after_timing(audited, timed, options, ns),
+            Err(failure) => Err(failure.clone()),
+        };
+        audited.subject.release();
+        if let Err(failure) = audit {
+            // A rival's write into their shared input may be why it failed.
+            let stray =
+                audited.subject.check_memory().err().filter(|it| it.cause == Cause::StrayWrite);
+            *outcome = Err(stray.unwrap_or(failure));
+        }
+    }
+    for (index, audited) in loaded.iter_mut().enumerate() {
+        if let Some(oracle) =
+            oracle_for_edits(members, &all, audited.at).filter(|_| all[index].1.is_ok())
+            && let Err(failure) = audited.audit_edited_inputs(oracle, ns)
+        {
+            all[index].1 = Err(failure);
+        }
+        audited.subject.release();
+    }
+    all.extend(unloaded);
+    all
+}
+
+fn audit_after_timing(
+    audited: &mut Audited<'_>,
+    timed: &mut Timed,
+    options: &Options,
+    ns: f64,
+) -> Attempt<()> {
+    audited.audit_calls_in_a_row(ns, options)?;
+    if timed.series.is_some() && options.measures_resources {
+        timed.usage = audited.subject.usage()?;
+    }
+    let written = audited.audit_set_up(ns)?;
+    timed.notes.extend(written.into_iter().map(|name| Note::SetUpWrites(name.to_owned())));
+    audited.subject.check_memory()
+}
+
+/// A member's oracle, unless that has failed since or is the member itself. Then a rival that passed serves.
+fn oracle_for_edits(members: &[Member<'_>], all: &Outcomes<Timed>, at: usize) -> Option<Oracle> {
+    let oracle = members[at].truth.as_ref()?.oracle;
+    let Oracle::AnswerOf(usual) = oracle else { return Some(oracle) };
+    let is_sound = |&other: &usize| {
+        let has_failed = all.iter().any(|(at, outcome)| *at == other && outcome.is_err());
+        let is_rounded = members[other].standing(false).is_rounded;
+        other != at
+            && !has_failed
+            && !is_rounded
+            && members[other].is_alive()
+            && members[other].truth.is_some()
+    };
+    Some(Oracle::AnswerOf([usual].into_iter().chain(0..members.len()).find(is_sound).unwrap_or(at)))
+}

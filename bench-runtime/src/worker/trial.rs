@@ -1,0 +1,265 @@
+//! Judging one member's answer against its oracle.
+
+use opbench_kernels::DType;
+
+use super::duty::Oracle;
+use super::member::Member;
+use crate::base::{Attempt, Cause, Failure, Result, guarded};
+use crate::check::{Deviation, Extent, Judge, Leniency, Nudge, Tolerance, coarsest};
+use crate::contender::{Answer, ArgumentBuilder, ReferenceCall, ReferenceInputs};
+use crate::input::{Conversion, Sharing, Variation};
+use crate::params::{Config, Value};
+use crate::registry::Function;
+use crate::tensor::{Array, Data, Part};
+
+/// A parameter is moved by at least this share of its value. For a larger whole number, the allowance for
+/// its rounding would come near to the effect of being off by one.
+const LEAST_PARAM_CHANGE: f64 = 4e-6;
+
+#[derive(Clone, Copy)]
+pub(super) struct Trial<'t> {
+    pub(super) members: &'t [Member<'t>],
+    /// The position of the member that is judged.
+    pub(super) at: usize,
+    pub(super) oracle: Oracle,
+    pub(super) variation: Variation<'t>,
+    pub(super) rigor: Rigor<'t>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Rigor<'t> {
+    Plain,
+    /// The tolerance does not grow with the number of terms in a sum.
+    ShortSums,
+    /// Twice the tolerance, for two answers that may each be off by it.
+    BothInexact,
+    Lenient(Leniency<'t>),
+}
+
+/// An oracle, and the types to which its inputs are rounded.
+#[derive(PartialEq)]
+pub(super) struct Question {
+    oracle: Oracle,
+    types: Vec<(&'static str, DType)>,
+}
+
+pub(super) struct Judgement {
+    /// What is wrong with the answer, or why it could not be judged.
+    pub(super) outcome: Attempt<()>,
+    /// `None` if the op has a comparison of its own.
+    pub(super) deviation: Option<Deviation>,
+    /// Whether cancellation could have hidden an error.
+    pub(super) is_in_doubt: bool,
+}
+
+impl<'t> Trial<'t> {
+    fn arguments(&self, at: usize) -> &'t ArgumentBuilder {
+        self.members[at].contender.arguments()
+    }
+
+    /// The answer that the oracle expects.
+    pub(super) fn expected(&self) -> Attempt<Answer> {
+        self.consult(self.variation, None)
+    }
+
+    fn conversions(&self) -> &'t [Conversion] {
+        self.variation.conversions.unwrap_or(&self.arguments(self.at).case.conversions)
+    }
+
+    /// Trials of one variation that have the same question expect the same answer.
+    pub(super) fn question(&self) -> Question {
+        let ours = self.arguments(self.at);
+        let dtype = |name| match self.conversions().iter().find(|it| it.input == name) {
+            Some(it) if it.to != it.from => Some(it.to),
+            // A rival's own type says in which its inputs are drawn.
+            _ if matches!(self.oracle, Oracle::AnswerOf(_)) => None,
+            other => other.map(|it| it.to).or(ours.drawn_type(name)),
+        };
+        let types = ours.inputs().filter_map(|arg| Some((arg.name, dtype(arg.name)?)));
+        Question { oracle: self.oracle, types: types.collect() }
+    }
+
+    fn consult(&self, variation: Variation<'_>, config: Option<&Config>) -> Attempt<Answer> {
+        // The oracle gets the values that the member got, so that their rounding hides no error of its own.
+        let conversions = self.conversions();
+        let sharing = if conversions.is_empty() { variation.sharing } else { Sharing::Nobody };
+        let variation = Variation { conversions: Some(conversions), sharing, ..variation };
+        match self.oracle {
+            Oracle::AnswerOf(rival) => self.members[rival].contender.answer(variation),
+            Oracle::ReferenceOf(owner) => {
+                self.members[self.at].contender.blame().reference_step(|| {
+                    let on = ReferenceInputs::new(
+                        self.arguments(owner),
+                        self.arguments(self.at),
+                        variation,
+                    );
+                    let on = ReferenceInputs { config: config.unwrap_or(on.config), ..on };
+                    ReferenceCall::first_that_fits(on)?.call().map(Answer::from)
+                })
+            }
+        }
+    }
+
+    /// The oracle's contender, unless it is a reference.
+    pub(super) fn oracle_name(&self) -> Option<&'t str> {
+        let Oracle::AnswerOf(rival) = self.oracle else { return None };
+        Some(&self.members[rival].seen.case.contender)
+    }
+
+    /// As [`Self::judge`], with the oracle's name in front of a mismatch.
+    pub(super) fn verdict(&self, answer: &Answer, expected: &Answer) -> Judgement {
+        let mut judgement = self.judge(answer, expected);
+        if let Err(Failure { cause: Cause::WrongAnswer, reason }) = &mut judgement.outcome {
+            *reason = match self.oracle_name() {
+                _ if self.oracle == Oracle::AnswerOf(self.at) => {
+                    format!("two calls gave different outputs: {reason}")
+                }
+                Some(rival) => format!("differs from `{rival}`: {reason}"),
+                None => format!("differs from the reference: {reason}"),
+            };
+        }
+        judgement
+    }
+
+    pub(super) fn judge(&self, answer: &Answer, expected: &Answer) -> Judgement {
+        let judgement = self.compare(answer, expected);
+        if judgement.outcome.is_ok() || !self.may_have_duplicates() {
+            return judgement;
+        }
+        // A kernel may add duplicates in their own type, where they round or wrap, or in a wider one.
+        let other =
+            Self { variation: Variation { sums_as_drawn: true, ..self.variation }, ..*self };
+        let second = other.expected().map(|expected| other.compare(answer, &expected));
+        second.ok().filter(|second| second.outcome.is_ok()).unwrap_or(judgement)
+    }
+
+    fn may_have_duplicates(&self) -> bool {
+        let mut sparse =
+            self.members[self.at].seen.case.inputs.values().flat_map(|info| &info.sparse);
+        matches!(self.oracle, Oracle::ReferenceOf(_)) && sparse.any(|it| !it.is_coalesced)
+    }
+
+    fn compare(&self, answer: &Answer, expected: &Answer) -> Judgement {
+        let [ours, baseline] = [self.at, 0].map(|at| self.arguments(at).case.function);
+        if let Some(make) = ours.compare.or(baseline.compare) {
+            let blame = self.members[self.at].contender.blame();
+            let compare =
+                || Ok(make()(answer.data.clone(), expected.data.clone(), &|| self.inputs())?);
+            let objection = blame.reference_step(compare);
+            let outcome =
+                objection.and_then(|it| it.map_or(Ok(()), |why| Err(Cause::WrongAnswer.with(why))));
+            return Judgement { outcome, deviation: None, is_in_doubt: false };
+        }
+        let recompute = |nudge: &Nudge| {
+            let adjust = |_: &str, values: &mut Array, seed| nudge.apply(values, seed);
+            let variation =
+                Variation { adjust: Some(&adjust), sharing: Sharing::Nobody, ..self.variation };
+            Ok(self.consult(variation, None)?.data)
+        };
+        let mut judge = Judge {
+            extent: if matches!(self.rigor, Rigor::ShortSums) {
+                Extent::default()
+            } else {
+                self.extent()
+            },
+            input_dtype: coarsest(self.input_types()),
+            minds_order: true,
+            recompute: Some(&recompute),
+            move_params: Some(&|visit| self.move_params(visit)),
+            leniency: if let Rigor::Lenient(leniency) = self.rigor { Some(leniency) } else { None },
+            are_both_inexact: matches!(self.rigor, Rigor::BothInexact),
+            ..Judge::plain(self.tolerance(answer, expected))
+        };
+        let outcome = judge.compare(&answer.data, &expected.data, &answer.names);
+        let outcome = outcome.map_err(|mismatch| Cause::WrongAnswer.with(mismatch.to_string()));
+        Judgement { outcome, deviation: judge.deviation, is_in_doubt: judge.is_in_doubt }
+    }
+
+    /// The member's own, or else the op's. That is widened if the member works in a narrower type than the baseline,
+    /// or if a rival that does has to serve as its oracle.
+    fn tolerance(&self, answer: &Answer, expected: &Answer) -> Tolerance {
+        let [ours, baseline] = [self.at, 0].map(|at| self.arguments(at));
+        let Function { tolerance, template, .. } = *ours.case.function;
+        let is_own =
+            tolerance != Tolerance::DEFAULT && template.is_none_or(|it| it.tolerance != tolerance);
+        let tolerance = tolerance.or(baseline.case.function.tolerance);
+        // With inputs that are no longer doubles, it may compute in single precision.
+        let is_single = ours
+            .case
+            .conversions
+            .iter()
+            .any(|it| it.rounds() && it.from.epsilon() == DType::F64.epsilon());
+        let narrow =
+            coarsest(answer.data.0.iter().map(Part::dtype).chain(is_single.then_some(DType::F32)));
+        let usual = match &self.members[0].truth {
+            Some(truth) => coarsest(truth.dtypes.iter().copied()),
+            // What a baseline that was not called returns is not known, so its arguments have to tell.
+            None => {
+                let is_told =
+                    baseline.has_outs() || is_single || narrow.is_some_and(|it| it.size() == 2);
+                let args = baseline
+                    .args
+                    .iter()
+                    .filter(|arg| is_told && arg.role.is_out() == baseline.has_outs());
+                coarsest(args.filter_map(|arg| arg.form.dtype))
+            }
+        };
+        let has_stand_in =
+            matches!(self.oracle, Oracle::AnswerOf(rival) if rival > 0 && rival != self.at);
+        let of_oracle = expected.data.0.iter().map(Part::dtype).filter(|_| has_stand_in);
+        let narrow = coarsest(of_oracle.chain(narrow.filter(|_| !is_own && self.at > 0)));
+        match narrow.zip(usual.and_then(DType::epsilon)) {
+            Some((narrow, usual)) if narrow.epsilon().is_some_and(|it| it > usual) => {
+                tolerance.widened_for(narrow)
+            }
+            _ => tolerance,
+        }
+    }
+
+    pub(super) fn input_types(&self) -> impl Iterator<Item = DType> {
+        let ours = self.arguments(self.at);
+        ours.inputs().filter_map(|arg| ours.drawn_type(arg.name))
+    }
+
+    fn inputs(&self) -> Result<Data> {
+        let ours = self.arguments(self.at);
+        let parts = ours.inputs().map(|arg| ours.parts(arg, self.variation).map(Data));
+        parts.collect()
+    }
+
+    /// Calls the reference with each of its numeric parameters a little larger, and a little smaller.
+    fn move_params(&self, visit: &mut dyn FnMut(Data, f64)) {
+        let Oracle::ReferenceOf(owner) = self.oracle else { return };
+        let on =
+            ReferenceInputs::new(self.arguments(owner), self.arguments(self.at), self.variation);
+        let params = guarded(|| ReferenceCall::first_that_fits(on))
+            .map(|call| call.params)
+            .unwrap_or_default();
+        for (name, sign) in params.into_iter().flat_map(|name| [(name, 1), (name, -1)]) {
+            let (moved, change) = match on.config.find(name) {
+                // A small whole number is more likely a size or a mode, whose rounding has no effect.
+                Some(&Value::Int(value)) if value.abs() >= 64 => {
+                    (Value::Int(value + sign), 1.0 / value.abs() as f64)
+                }
+                Some(&Value::Float(value)) => {
+                    (Value::Float(value * (1.0 + 1e-5 * sign as f64)), 1e-5)
+                }
+                _ => continue,
+            };
+            let mut config = on.config.clone();
+            config.set(name, moved);
+            if let Ok(answer) = self.consult(self.variation, Some(&config)) {
+                visit(answer.data, change.max(LEAST_PARAM_CHANGE));
+            }
+        }
+    }
+
+    pub(super) fn extent(&self) -> Extent {
+        self.members[self.at].seen.case.inputs.values().fold(Extent::default(), |extent, info| {
+            let sparse = info.sparse.as_ref().map(|sparse| (sparse.nnz, sparse.dense_dim));
+            let (entries, dense) = sparse.unwrap_or((1, info.shape.len()));
+            let block: usize = info.shape[info.shape.len() - dense..].iter().product();
+            extent.with(&info.shape, entries * block * info.count.unwrap_or(1))
+        })
+    }
+}

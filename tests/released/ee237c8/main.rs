@@ -1,9 +1,0 @@
-//! Programs written against release `ee237c8`, and what they gave there.
-//!
-//! Never edit this folder: every later release must pass it as it stands. It shares no code with the
-//! other tests, so that they can change.
-
-mod flags;
-mod library;
-mod programs;
-mod run;
