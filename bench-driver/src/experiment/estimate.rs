@@ -1,6 +1,6 @@
 //! Combining brief measurements, each from fresh processes and another placement of the code.
 
-use opbench_runtime::measure::{Interval, Ratio, Series, mean_and_std, median};
+use opbench_runtime::measure::{Interval, Ratio, Series, mean_and_std};
 
 use crate::program::CYCLE;
 
@@ -31,14 +31,12 @@ impl Estimate {
 
 /// In each cycle, every function has had each place in a cache line. So what placement does to the two
 /// sides cancels in a cycle's mean, and the interval comes from how those means scatter.
-/// `allowance` is the share of the scatter between the places that is added to each side of it.
+/// `allowance` is the share of the scatter between single launches that is added to each side of it.
 pub(super) fn across_cycles(estimates: &[Estimate], has_spikes: bool, allowance: f64) -> Ratio {
     let interval = |of: fn(&Estimate) -> f64| {
         let values = Vec::from_iter(estimates.iter().map(of));
         let cycles = Vec::from_iter(values.chunks_exact(CYCLE).map(|it| mean_and_std(it).0));
-        let at_place =
-            |place: usize| median(&Vec::from_iter(values[place..].iter().copied().step_by(CYCLE)));
-        let added = allowance * mean_and_std(&Vec::from_iter((0..CYCLE).map(at_place))).1;
+        let added = allowance * scatter_of_most(&values);
         let Interval { estimate, low, high } = match cycles.len() {
             ..CYCLES_FOR_AN_INTERVAL => Interval::of_mean(&values),
             _ => Interval::of_trimmed_mean(&cycles),
@@ -49,6 +47,15 @@ pub(super) fn across_cycles(estimates: &[Estimate], has_spikes: bool, allowance:
     // The machine's own slow samples set the means apart too, but not in every cycle.
     let is_apart = mean.low > steady.high || mean.high < steady.low;
     Ratio { steady, brisk: interval(|it| it.brisk), mean: (has_spikes || is_apart).then_some(mean) }
+}
+
+/// The standard deviation, with the highest and the lowest eighth moved in. One launch that was disturbed then
+/// adds nothing, and one place in four that is slow does.
+fn scatter_of_most(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_unstable_by(f64::total_cmp);
+    let [least, most] = [sorted[sorted.len() / 8], sorted[sorted.len() - 1 - sorted.len() / 8]];
+    mean_and_std(&Vec::from_iter(sorted.iter().map(|it| it.clamp(least, most)))).1
 }
 
 #[cfg(test)]
