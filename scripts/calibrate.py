@@ -126,10 +126,7 @@ def tally_edits(flag: str, cases: list[Case], seconds: float) -> None:
 
 def baseline(programs: Programs) -> None:
     programs.run("--tag", "builds", "--save-baseline", "first")
-    flags = ["--tag", "builds", "--baseline", "first"]
-    for percent in [0, 5]:
-        label = f"--baseline, {percent}% more"
-        tally(label, "change", *programs.run(*flags, extra_percent=percent))
+    tally("--baseline, unchanged", "change", *programs.run("--tag", "builds", "--baseline", "first"))
 
 
 def criterion(programs: Programs) -> None:

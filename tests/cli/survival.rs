@@ -93,7 +93,7 @@ fn a_signal_leaves_finished_cases_and_no_worker() {
     let sandbox = Sandbox::new();
     sandbox.run("--op bare --max-time 0.001 --save-baseline main").exits(0);
     let baseline = sandbox.read(crate::comparing::BASELINE);
-    // A terminal signals the whole group, and `kill` only the supervisor.
+    // A terminal signals the whole group, and `kill` only the driver.
     for (signal, sign) in [(libc::SIGINT, -1), (libc::SIGKILL, 1)] {
         let flags = "--bench --op crash --set how=before,hang --max-time 0.001 --json cut.json --save-baseline main";
         let mut command = sandbox.command(flags);

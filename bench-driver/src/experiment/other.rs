@@ -8,7 +8,7 @@ use opbench_runtime::protocol::{Named, WhyStored};
 
 use super::baseline::Baseline;
 use super::design::{Arm, BuildId, Method, Renewal, Setting};
-use super::launcher::Launcher;
+use super::launcher::{Launcher, Mishap};
 use super::rig::Rig;
 use crate::base::{unique, warn};
 use crate::results::{Record, Uncompared};
@@ -211,5 +211,5 @@ pub(super) fn runs(arm: &Arm, launcher: &mut dyn Launcher) -> bool {
         is_isolated: false,
         has_spikes: false,
     };
-    launcher.sample(std::slice::from_ref(arm), once).is_ok()
+    !matches!(launcher.sample(std::slice::from_ref(arm), once), Err(Mishap::Stopped(_)))
 }

@@ -12,10 +12,11 @@ const FEWEST_REPEATS: f64 = 4.0;
 /// Two functions of one program keep their distance in every placement, and that can favour one. So their
 /// ratio is uncertain by this share of what placement does to it.
 const ALLOWANCE: f64 = 0.6;
-/// A placement bears a verdict out if it shows this share of the largest difference among them. Less will do
-/// where there is no time to measure it anew.
-const LEAST_SHARE: f64 = 0.5;
-const LEAST_SHARE_IF_LATE: f64 = 0.2;
+/// A placement bears a verdict out if it shows this share of the largest difference among them.
+const LEAST_SHARE: f64 = 0.2;
+/// Chance can make small differences agree in sign. So if there is time to measure them anew, each must also show
+/// half of the largest, or else this logarithm.
+const SAFE_DIFFERENCE: f64 = 0.12;
 /// A ratio stays if the other placements move its logarithm by less than this share.
 const MOST_SHIFT: f64 = 0.33;
 
@@ -67,8 +68,7 @@ impl StopRule {
                         .map(|it| if linked.median_ratio.is_some() { it.mean } else { it.brisk }),
                 );
                 let has_no_time = spent.ns * FEWEST_REPEATS > self.ns;
-                let share = if has_no_time { LEAST_SHARE_IF_LATE } else { LEAST_SHARE };
-                return confirmed(linked, &elsewhere, self.threshold, share)
+                return confirmed(linked, &elsewhere, self.threshold, has_no_time)
                     .or(has_no_time.then(|| unconfirmed(linked, &elsewhere)));
             }
             (all, _) if all.len() < self.fewest_launches || !all.len().is_multiple_of(CYCLE) => {
@@ -93,11 +93,12 @@ fn confirmed(
     linked: Comparison,
     elsewhere: &[f64],
     threshold: f64,
-    share: f64,
+    has_no_time: bool,
 ) -> Option<Comparison> {
     let (here, mean) = (linked.ratio.ln(), mean_of(linked, elsewhere));
     let largest = elsewhere.iter().fold(here.abs(), |largest, it| largest.max(it.abs()));
-    let least = threshold.ln_1p().max(share * largest);
+    let against_chance = if has_no_time { 0.0 } else { SAFE_DIFFERENCE.min(largest / 2.0) };
+    let least = threshold.ln_1p().max(LEAST_SHARE * largest).max(against_chance);
     let agree = elsewhere.iter().chain([&here]).all(|it| it * here.signum() > least);
     // The ratio as linked is the more precise, so it stays if it is near.
     agree.then(|| match (mean - here).abs() < MOST_SHIFT * here.abs() {
@@ -129,8 +130,7 @@ fn spanning(linked: Comparison, ratio: f64, logarithms: &[f64]) -> Comparison {
 #[test]
 fn a_verdict_stands_only_if_every_placement_bears_it_out() {
     let slower = Comparison::new(1.5, [1.49, 1.51], Verdict::Slower);
-    let after =
-        |ratios: [f64; 3]| confirmed(slower, &ratios.map(f64::ln), 0.01, LEAST_SHARE_IF_LATE);
+    let after = |ratios: [f64; 3]| confirmed(slower, &ratios.map(f64::ln), 0.01, true);
     assert!(
         after([1.4, 1.4, 1.5]).is_some_and(|it| it.ratio == 1.5 && (1.44..1.46).contains(&it.low))
     );
@@ -138,4 +138,5 @@ fn a_verdict_stands_only_if_every_placement_bears_it_out() {
         after([1.1, 1.1, 1.1]).is_some_and(|it| it.ratio < 1.2 && it.low < 1.11 && it.high == 1.51)
     );
     assert_eq!([after([1.0, 1.0, 1.0]), after([1.5, 1.5, 0.67])], [None, None]);
+    assert_eq!(confirmed(slower, &[1.1_f64.ln(); 3], 0.01, false), None);
 }

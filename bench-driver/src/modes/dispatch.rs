@@ -20,7 +20,7 @@ pub fn main(target: Target) -> ExitCode {
     let outcome = match std::env::args_os().nth(1).is_some_and(|first| first == WORKER_FLAG) {
         true if serve_as_janitor() => Ok(Exit::Fine),
         true => {
-            serve().map(|()| Exit::Fine).context(format_args!("{WORKER_FLAG} needs a supervisor"))
+            serve().map(|()| Exit::Fine).context(format_args!("{WORKER_FLAG} is for a run to pass"))
         }
         false => run(&target),
     };

@@ -4,13 +4,14 @@ use opbench_runtime::plan::{Case, Group, Plan};
 use opbench_runtime::worker::dump_folder;
 
 use super::conclusion::conclude;
+use super::gate::gate;
 use super::header::{header, unlisted};
 use super::setup::{Setup, check_thread_counts, counts_for, studies_of};
 use crate::base::{Result, disk, say, warn};
 use crate::cli::{Args, Console, Exit, Outputs, replay_of_fault};
 use crate::experiment::{Rigor, Study, compare, examine, hold_finals, records, scale, test_claims};
 use crate::program::{Executable, Target};
-use crate::results::{Record, Results, add_totals};
+use crate::results::{Record, Results, Store, add_totals};
 
 struct Sweeper<'a> {
     args: &'a Args,
@@ -37,9 +38,12 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
             args.selection.no_match_message()
         });
         // The other side may have cases that this selection has lost.
-        let is_comparing = args.against.is_some() || args.baseline.is_some();
+        let is_stored =
+            |name: &String| Store::of(target).baselines().path(name).is_ok_and(|it| it.exists());
+        let is_comparing = args.against.is_some() || args.baseline.as_ref().is_some_and(is_stored);
         if !(is_comparing && (args.fail_on_regression.is_some() || plan.is_empty_shard)) {
-            return outputs.finish(&results).map(|()| Exit::Fine);
+            outputs.finish(&results)?;
+            return Ok(gate(&results, plan.is_empty_shard, args));
         }
     }
     let program = Executable::this()?;

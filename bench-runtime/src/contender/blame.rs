@@ -22,7 +22,7 @@ impl Blame {
         Self { progress, position, uses_gpu, ..Self::default() }
     }
 
-    /// Tells the supervisor that this case runs from now on.
+    /// Tells the driver that this case runs from now on.
     pub(crate) fn start_step(&self) {
         self.progress.start_step(self.position, false);
     }

@@ -20,7 +20,7 @@ impl FunctionContender {
         Self { builder, blame }
     }
 
-    /// A case that runs outside its group, with no check and no supervisor.
+    /// A case that runs outside its group, with no check and no driver.
     pub(crate) fn alone(case: &Case, options: &Options) -> Attempt<Self> {
         case.check_device()?;
         let builder = guarded(|| ArgumentBuilder::new(case, options, Rc::default()))?;

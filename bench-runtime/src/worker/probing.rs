@@ -49,7 +49,7 @@ impl Probing<'_> {
             let probed = (0..members.len()).filter(|&at| is_probed(&members[at]));
             let tried =
                 Vec::from_iter(probed.filter_map(|at| Some((at, oracle_for(probe, members, at)?))));
-            // With no supervisor, a crash would end the run, and these are meant to cause one.
+            // With no driver, a crash would end the run, and these are meant to cause one.
             let is_unsafe =
                 matches!(probe.data, ProbeData::Memory(_)) && !self.progress.is_watched();
             let has_crashed = self.crashes.iter().any(|crash| crash.activity.probe == Some(index));
