@@ -81,7 +81,7 @@ def copies(programs: Programs) -> None:
 
 
 def edits(programs: Programs) -> None:
-    """Commits a crate, edits it in several ways, and compares each with the commit and its baseline."""
+    """Commits a crate, and compares several edits of it with the commit and its baseline."""
     crate, results = programs.scratch / "edited", programs.scratch / "results.json"
     variables = {"CARGO_TARGET_DIR": str(CHECKOUT / "target/calibration"), **os.environ}
 
@@ -126,7 +126,8 @@ def tally_edits(flag: str, cases: list[Case], seconds: float) -> None:
 
 def baseline(programs: Programs) -> None:
     programs.run("--tag", "builds", "--save-baseline", "first")
-    tally("--baseline, unchanged", "change", *programs.run("--tag", "builds", "--baseline", "first"))
+    results = programs.run("--tag", "builds", "--baseline", "first")
+    tally("--baseline, unchanged", "change", *results)
 
 
 def criterion(programs: Programs) -> None:
