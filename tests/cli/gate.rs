@@ -228,7 +228,57 @@ fn a_hunt_finds_the_shapes_that_have_changed() {
     );
 }
 
+fn a_hunt_with_no_time_for_an_op_does_not_pass() {
+    let sandbox = Sandbox::new();
+    write_build(&sandbox, "first");
+    run_as(&sandbox, "first", &format!("--op drifting --hunt 0.000001 --against first {LAX_GATE}"))
+        .exits(3)
+        .says("the hunt ended before it had tried this op");
+}
+
+fn a_baseline_survives_a_partial_save_and_a_failed_gate() {
+    let sandbox = Sandbox::new();
+    run_as(&sandbox, "first", "--op dethroned --save-baseline first").exits(0);
+    run_as(&sandbox, "first", "--exact dethroned/dethroned[k=2]/n=1 --save-baseline first")
+        .exits(0);
+    let flags = "--op dethroned --finalists 1 --baseline first --save-baseline first --fail-on-regression 50";
+    run_as(&sandbox, "slow", flags).exits(3).says("baseline `first` is unchanged");
+    run_as(&sandbox, "slow", flags).exits(3);
+}
+
+fn an_op_that_a_workload_has_lost_is_missing_from_stored_times_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("w.csv", "op,n\nwatched,1\nremembered,1\n");
+    let stored = run_as(&sandbox, "first", "--workload w.csv").exits(0).json.to_string();
+    sandbox.write("old.json", stored.replace("remembered", "forgotten"));
+    sandbox.run("--merge old.json --save-baseline old").exits(0);
+    sandbox.write("w.csv", "op,n\nwatched,1\nforgotten,1\n");
+    run_as(&sandbox, "first", &format!("--workload w.csv --baseline old {LAX_GATE}"))
+        .exits(3)
+        .says("forgotten/forgotten/n=1");
+}
+
+#[op_bench(configs = { n in [1] }, tags = ["changing"])]
+fn erratic(#[dense(n)] x: &[u8]) -> u64 {
+    use std::hash::{BuildHasher, RandomState};
+    if is_build("racy") { RandomState::new().hash_one(x) } else { 1 }
+}
+
+fn an_answer_that_has_become_erratic_differs() {
+    let sandbox = Sandbox::new();
+    for (old, code, text) in [("first", 3, "differs from run to run"), ("racy", 0, "")] {
+        write_build(&sandbox, old);
+        run_as(&sandbox, "racy", &format!("--op erratic --against {old} {LAX_GATE}"))
+            .exits(code)
+            .says(text);
+    }
+}
+
 tests![
+    a_hunt_with_no_time_for_an_op_does_not_pass,
+    a_baseline_survives_a_partial_save_and_a_failed_gate,
+    an_op_that_a_workload_has_lost_is_missing_from_stored_times_too,
+    an_answer_that_has_become_erratic_differs,
     a_case_that_was_not_measured_fails_the_gate_unless_it_is_waived,
     every_report_lists_what_was_not_measured,
     slowing_only_the_best_variant_fails_the_gate,

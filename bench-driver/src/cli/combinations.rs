@@ -50,11 +50,11 @@ const IGNORED: [(&str, &[&str]); 7] = [
         &[
             RUNNING,
             COMPARING,
-            "--hunt --profile --strict --fail-on-regression --threads --threshold --cache --max-memory --in-process",
+            "--hunt --profile --waive --strict --fail-on-regression --threads --threshold --cache --max-memory --in-process",
         ],
     ),
     ("--hunt", &["--samples"]),
-    ("--profile", &[RUNNING, COMPARING, WRITING, "--strict --threshold"]),
+    ("--profile", &[RUNNING, COMPARING, WRITING, "--strict --threshold --waive"]),
     ("--check", &["--criterion --threshold --finalists"]),
     (IN_TESTS, &[COMPARING, "--criterion --threshold --finalists"]),
     ("--criterion", &["--threshold --finalists --waive"]),

@@ -27,6 +27,8 @@ const GRACE: f64 = 2.0;
 const PLANNED_LAUNCHES: f64 = 64.0;
 /// No load explains why a kept program's least time should differ from its stored one by more than this factor.
 const MOST_DRIFT: f64 = 3.0;
+/// A case that took this many times as long in its examination as in brief launches slows down as it runs.
+const SLOWS_DOWN: f64 = 2.5;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Rigor {
@@ -212,7 +214,7 @@ impl Comparer<'_> {
     ) -> Result<Arm, Uncompared> {
         let needs_the_best = ours.time_ns.is_some() && ours.stands_for_its_function();
         let id = match &ids[..] {
-            [_, _, ..] if needs_the_best && stored.is_empty() => {
+            [_, _, ..] if needs_the_best && stored.len() < ids.len() => {
                 let variants = Vec::from_iter(ids.iter().map(|id| self.arm(build, id)));
                 self.rig
                     .launcher
@@ -236,6 +238,12 @@ impl Comparer<'_> {
                 return Ok(());
             }
             Ok(AnswerChange::Incomparable) => return Ok(()),
+            Ok(AnswerChange::Unrepeatable) => {
+                self.change
+                    .notes
+                    .push(Note::OutputsNotCompared("they differ from call to call".into()));
+                return Ok(());
+            }
             Ok(AnswerChange::OtherInput(name)) => {
                 return Err(Gap::OtherInputs
                     .because(format!("the other build has different inputs: `{name}`")));
@@ -272,9 +280,18 @@ impl Comparer<'_> {
             ),
         };
         let pairs = vec![Pair { arms: [0, 1], as_linked: None }];
-        let experiment =
+        let mut experiment =
             Experiment { arms: vec![ours.arm.clone(), rival.clone()], pairs, method, until };
+        let examined_ns = ours.series().map_or(0.0, |it| it.time().median);
+        let full_ns = options.budget().ns;
         let mut evidence = self.rig.conduct(&experiment, slice::from_mut(self.study));
+        if examined_ns > SLOWS_DOWN * evidence.least_ns[0]
+            && method.sample_ns < full_ns
+            && evidence.stops.is_empty()
+        {
+            experiment.method.sample_ns = full_ns;
+            evidence = self.rig.conduct(&experiment, slice::from_mut(self.study));
+        }
         let mut comparison = evidence.comparisons.remove(0).map_err(gap_of)?;
         let mut notes = Vec::from_iter(
             evidence.unmoved.filter(|_| comparison.placement.is_some()).map(Note::AsLinked),

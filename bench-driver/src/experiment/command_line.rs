@@ -2,17 +2,19 @@
 //! and for the cases of a workload.
 
 use std::ffi::OsString;
+use std::fs;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use opbench_runtime::plan::{DeviceChoice, Options, Selection};
+use opbench_runtime::plan::{CaseKey, DeviceChoice, Options, Selection};
+use opbench_runtime::worker::dump_folder;
 use rustix::process::Pid;
 use tempfile::TempDir;
 
-use crate::base::{Attempt, Context, Result, ensure};
+use crate::base::{Attempt, Cause, Context, Failure, Result, ensure, sorted};
 use crate::program::Program;
-use crate::results::{Record, load};
+use crate::results::{Record, Status, load};
 
 pub(super) struct CommandLine<'a> {
     pub(super) program: &'a Program,
@@ -21,7 +23,34 @@ pub(super) struct CommandLine<'a> {
     pub(super) flag_variables: &'a [String],
 }
 
+/// The inputs and the answer of one case, as files that last until this is dropped.
+pub(super) struct Dump {
+    pub(super) folder: PathBuf,
+    _root: TempDir,
+}
+
+impl Dump {
+    /// The contents of each tensor's file.
+    pub(super) fn tensors(&self) -> Vec<Vec<u8>> {
+        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|it| it.path());
+        sorted(files.filter(|it| !it.ends_with("case.json")))
+            .into_iter()
+            .flat_map(fs::read)
+            .collect()
+    }
+}
+
 impl CommandLine<'_> {
+    pub(super) fn dump(&self, id: &CaseKey) -> Attempt<Dump> {
+        let root = self.folder()?;
+        let flags = [format!("--exact={id}").into(), "--dump".into(), root.path().into()];
+        let records = self.run(root.path(), &flags, false)?;
+        let record = records.iter().find(|it| it.id == *id);
+        // It dumps its answer even if that fails its own check.
+        let folder = record.map(|it| dump_folder(root.path(), &it.id)).filter(|it| it.exists());
+        Ok(Dump { folder: folder.ok_or_else(|| why_it_gave_nothing(record))?, _root: root })
+    }
+
     /// The folder is the run's working space. It lasts until it is dropped.
     pub(super) fn folder(&self) -> Result<TempDir> {
         TempDir::new_in(&self.program.scratch.folder).context("a folder for the other build")
@@ -110,4 +139,15 @@ pub(super) fn listing_flags(workload: &Path, selection: &Selection) -> Vec<OsStr
         .into_iter()
         .chain(words.map(OsString::from))
         .collect()
+}
+
+pub(super) fn why_it_gave_nothing(record: Option<&Record>) -> Failure {
+    let cause = if record.is_some_and(|it| it.status == Status::Skipped) {
+        Cause::Skip
+    } else {
+        Cause::Other
+    };
+    cause.with(
+        record.and_then(|it| it.reason.clone()).unwrap_or_else(|| "it gave no answer".to_owned()),
+    )
 }

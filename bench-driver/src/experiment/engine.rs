@@ -12,6 +12,8 @@ use crate::program::CYCLE;
 /// The share of the time after which no further offset between two builds' placements is tried.
 const MATCHING_SHARE: f64 = 0.3;
 const NEGLIGIBLE_SCATTER: f64 = 0.01;
+/// A kernel that crashes by chance passes this many controls less than once in a thousand times.
+const CONTROLS: usize = 5;
 
 pub(super) struct Evidence {
     /// One for each pair. Positions are those of the experiment's arms.
@@ -146,16 +148,20 @@ impl Engine<'_> {
     }
 
     /// Moving can break code that holds data, and a program's failure to start is no case's. A crash is excused
-    /// only if no copy has worked, and the case crashes again in the copy that is laid out as the original is.
+    /// only if no copy has worked, and if it follows the copying: several times in turn, the original runs, and
+    /// the copy that is laid out as the original is crashes.
     fn is_moving_to_blame(&mut self, mishap: &Mishap, arms: &[Arm]) -> bool {
         let is_crash = |(_, failure): &(usize, Failure)| matches!(failure.cause, Cause::Signal(it) if it != libc::SIGABRT);
         match mishap {
             _ if !self.moves_code() => false,
             Mishap::Stopped(stops) if self.launches == 0 && stops.iter().all(is_crash) => {
-                stops.iter().all(|(at, _)| {
-                    let control =
-                        self.launcher.sample(&[moved(&arms[*at], Some(0))], self.experiment.method);
-                    matches!(control, Err(Mishap::Stopped(again)) if again.iter().all(is_crash))
+                stops.iter().cycle().take(CONTROLS * stops.len()).all(|(at, _)| {
+                    let [original, copy] = [None, Some(0)].map(|placement| {
+                        self.launcher
+                            .sample(&[moved(&arms[*at], placement)], self.experiment.method)
+                    });
+                    original.is_ok()
+                        && matches!(copy, Err(Mishap::Stopped(again)) if again.iter().all(is_crash))
                 })
             }
             other => matches!(other, Mishap::Unstarted(_)),

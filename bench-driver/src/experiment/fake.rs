@@ -12,7 +12,7 @@ use opbench_runtime::protocol::{
 
 use super::design::{Arm, BuildId, Method, OURS, Setting};
 use super::launcher::{Launcher, Mishap, Setback};
-use crate::base::{Attempt, Cause, Seed};
+use crate::base::{Attempt, Cause, Seed, ensure};
 
 const START_NS: f64 = 3e6;
 
@@ -24,6 +24,8 @@ pub(super) struct Call<'a> {
     pub(super) threads: usize,
     /// How many launches came before this one. An examination is one too.
     pub(super) launch: usize,
+    /// Whether its process makes far fewer calls than an examination does.
+    pub(super) is_brief: bool,
 }
 
 /// Gives the nanoseconds of a call.
@@ -77,6 +79,7 @@ impl Fake {
         &self,
         id: &CaseKey,
         Setting { build, placement, threads, .. }: Setting,
+        is_brief: bool,
     ) -> Attempt<f64> {
         (self.kernel)(&Call {
             name: &id.contender,
@@ -84,6 +87,7 @@ impl Fake {
             placement,
             threads,
             launch: self.log.borrow().len(),
+            is_brief,
         })
     }
 
@@ -117,7 +121,7 @@ impl Launcher for Fake {
         _: &[Crash],
     ) -> Result<Outcome, Setback> {
         let times = Vec::from_iter(
-            cases.iter().map(|case| self.time_of(&case.info.id, Setting::of(options))),
+            cases.iter().map(|case| self.time_of(&case.info.id, Setting::of(options), false)),
         );
         self.log.borrow_mut().push(Vec::new());
         if let Some(setback) = self.setbacks.pop_front() {
@@ -173,7 +177,12 @@ impl Launcher for Fake {
 
     fn sample(&mut self, arms: &[Arm], method: Method) -> Result<Vec<Series>, Mishap> {
         let times = arms.iter().enumerate().map(|(at, arm)| {
-            self.time_of(&arm.case.id, arm.setting).map_err(|it| Mishap::of(at, it))
+            self.time_of(
+                &arm.case.id,
+                arm.setting,
+                method.sample_ns < Options::default().budget().ns,
+            )
+            .map_err(|it| Mishap::of(at, it))
         });
         let times = times.collect::<Result<Vec<_>, _>>();
         self.log.borrow_mut().push(arms.to_vec());
@@ -181,7 +190,7 @@ impl Launcher for Fake {
     }
 
     fn compare_answers(&mut self, [_, theirs]: [&Arm; 2]) -> Result<AnswerChange, Mishap> {
-        self.time_of(&theirs.case.id, theirs.setting)
+        self.time_of(&theirs.case.id, theirs.setting, true)
             .map(|_| self.answer.clone())
             .map_err(|it| Mishap::of(1, it))
     }
@@ -191,12 +200,13 @@ impl Launcher for Fake {
     }
 
     fn list(&mut self, _: BuildId, selection: &Selection) -> Attempt<Vec<CaseKey>> {
+        ensure!(selection.set.is_empty(), "no such parameter");
         Ok(self.old_ids.iter().filter(|_| selection.exact.is_none()).cloned().collect())
     }
 
     fn best_variant(&mut self, variants: &[Arm], _: &Options) -> Attempt<CaseKey> {
         let time = |arm: &Arm| {
-            self.time_of(&arm.case.id, Setting { placement: None, ..arm.setting })
+            self.time_of(&arm.case.id, Setting { placement: None, ..arm.setting }, false)
                 .unwrap_or(f64::MAX)
         };
         Ok(variants

@@ -21,7 +21,8 @@ pub(crate) struct Other {
     selection: Selection,
     /// The least change that counts.
     pub(super) threshold: f64,
-    listings: HashMap<BuildId, Listing>,
+    /// `None` for a build that refuses the selection.
+    listings: HashMap<BuildId, Option<Listing>>,
 }
 
 enum Side {
@@ -84,11 +85,8 @@ impl Other {
         if stored.iter().any(is_selected) {
             stored.retain(is_selected);
         }
-        let ids = if stored.is_empty() {
-            listed.unwrap_or_default()
-        } else {
-            stored.iter().map(Record::case).collect()
-        };
+        // A save may have timed only some of the variants that its program has.
+        let ids = unique(stored.iter().map(Record::case).chain(listed.into_iter().flatten()));
         if ids.is_empty() {
             Err(Uncompared::added())
         } else {
@@ -103,7 +101,7 @@ impl Other {
         build: BuildId,
         launcher: &mut dyn Launcher,
     ) -> Vec<CaseKey> {
-        if let Some(ids) = self.listing(build, launcher).get(&key.of_function()) {
+        if let Some(ids) = self.listing(build, launcher).and_then(|it| it.get(&key.of_function())) {
             return ids.clone();
         }
         let exact = Some(vec![key.of_function().to_string()]);
@@ -119,77 +117,110 @@ impl Other {
     }
 
     /// What a build would run with this run's flags.
-    fn listing(&mut self, build: BuildId, launcher: &mut dyn Launcher) -> &Listing {
+    fn listing(&mut self, build: BuildId, launcher: &mut dyn Launcher) -> Option<&Listing> {
         let selection = &self.selection;
-        self.listings.entry(build).or_insert_with(|| {
+        let listing = self.listings.entry(build).or_insert_with(|| {
             // One id that it cannot read must not hide the others.
             let alone = |id: &String| {
                 launcher
                     .list(build, &Selection { exact: Some(vec![id.clone()]), ..selection.clone() })
             };
-            let ids = match &selection.exact {
+            Some(by_function(match &selection.exact {
                 Some(ids) => ids.iter().flat_map(alone).flatten().collect(),
-                None => launcher.list(build, selection).unwrap_or_else(|why| {
-                    warn(format_args!(
-                        "the other build refuses this selection, so no case counts as missing: {}",
-                        why.reason
-                    ));
-                    Vec::new()
-                }),
-            };
-            let mut listing = Listing::new();
-            ids.into_iter().for_each(|id| listing.entry(id.of_function()).or_default().push(id));
-            listing
-        })
+                None => launcher.list(build, selection).ok()?,
+            }))
+        });
+        listing.as_ref()
+    }
+
+    /// The functions of a build that are not among `ours`. If it refuses the configs that the flags choose, a
+    /// function counts only if this run has it at no config.
+    fn absent_from(
+        &mut self,
+        ours: &[CaseKey],
+        model_ops: &[String],
+        build: BuildId,
+        launcher: &mut dyn Launcher,
+    ) -> Listing {
+        if let Some(listing) = self.listing(build, launcher) {
+            let functions = HashSet::<_>::from_iter(ours.iter().map(CaseKey::of_function));
+            return listing
+                .clone()
+                .into_iter()
+                .filter(|(key, _)| !functions.contains(key))
+                .collect();
+        }
+        let mut own_configs = Selection { set: Vec::new(), shard: None, ..self.selection.clone() };
+        if own_configs.workload.take().is_some() {
+            (own_configs.tag, own_configs.skip_tag, own_configs.op) =
+                (vec!["all".into()], Vec::new(), model_ops.to_vec());
+        }
+        let mut ids = launcher.list(build, &own_configs).unwrap_or_else(|why| {
+            warn(format_args!(
+                "the other build cannot list its cases, so none counts as missing: {}",
+                why.reason
+            ));
+            Vec::new()
+        });
+        // The shards of this run have other configs, so none can tell what the others hold.
+        ids.retain(|_| self.selection.shard.is_none());
+        let mut known = HashSet::<_>::from_iter(
+            ours.iter().map(|it| (it.op.clone(), it.function().to_owned())),
+        );
+        ids.retain(|it| known.insert((it.op.clone(), it.function().to_owned())));
+        by_function(ids)
     }
 
     /// The functions that the other side times with this selection, and that are not among `ours`.
-    /// With no `rig`, a baseline's records have to tell.
+    /// `model_ops` are those that a workload calls. With no `rig`, a baseline's records have to tell.
     pub(crate) fn missing(
         &mut self,
         ours: &[CaseKey],
+        model_ops: &[String],
         options: &Options,
         mut rig: Option<&mut Rig>,
     ) -> Vec<CaseKey> {
-        let functions = HashSet::<_>::from_iter(ours.iter().map(CaseKey::of_function));
         let baseline = match (&self.side, &mut rig) {
             (Side::Baseline(baseline), _) => baseline,
             (Side::Build(_), None) => return Vec::new(),
             (&Side::Build(build), Some(rig)) => {
-                let absent = self
-                    .listing(build, &mut *rig.launcher)
-                    .iter()
-                    .filter(|(key, _)| !functions.contains(key));
+                let absent = self.absent_from(ours, model_ops, build, &mut *rig.launcher);
                 let arm = |id: &CaseKey| Arm {
                     case: Named { id: id.clone(), peer: None },
                     setting: Setting { build, ..Setting::of(options) },
                     is_on_gpu: false,
                 };
                 let timed = absent
+                    .into_iter()
                     .filter(|(_, ids)| ids.iter().any(|id| runs(&arm(id), &mut *rig.launcher)));
-                return timed.map(|(key, _)| key.clone()).collect();
+                return timed.map(|(key, _)| key).collect();
             }
         };
+        let functions = HashSet::<_>::from_iter(ours.iter().map(CaseKey::of_function));
         let groups = HashSet::<_>::from_iter(ours.iter().map(CaseKey::group));
+        let ops = HashSet::<_>::from_iter(ours.iter().map(|it| &it.op));
         let mut absent = Vec::new();
         for (key, cases) in baseline.cases.iter().filter(|(key, _)| !functions.contains(key)) {
             let timed = cases.iter().filter(|it| it.time_ns.is_some() && !it.peer);
-            let is_expected =
-                |it| self.would_select(it, baseline.seed(), groups.contains(&key.group()));
+            let is_lost_op = model_ops.contains(&key.op)
+                && !ops.contains(&key.op)
+                && self.selection.has_shard_of(&|| key.group());
+            let is_called = is_lost_op || groups.contains(&key.group());
+            let is_expected = |it| self.would_select(it, baseline.seed(), is_called);
             absent
                 .extend(timed.map(|it| (key.clone(), baseline.build_of(it).ok(), is_expected(it))));
         }
         absent.retain(|(key, build, is_expected)| {
             *is_expected
                 || build.zip(rig.as_mut()).is_some_and(|(build, rig)| {
-                    self.listing(build, &mut *rig.launcher).contains_key(key)
+                    self.listing(build, &mut *rig.launcher).is_some_and(|it| it.contains_key(key))
                 })
         });
         unique(absent.into_iter().map(|(key, ..)| key))
     }
 
-    /// Where flags choose the configs, now or then, a stored case is expected only at those that have run.
-    fn would_select(&self, stored: &Record, seed: u64, has_its_config_run: bool) -> bool {
+    /// Where flags choose the configs, now or then, a stored case is expected only at those that this run asks for.
+    fn would_select(&self, stored: &Record, seed: u64, is_asked_for: bool) -> bool {
         let Selection { exact, workload, .. } = &self.selection;
         let is_listed = stored.saved.as_ref().is_some_and(|it| it.seed == seed && !it.chosen)
             && !self.selection.chooses_configs();
@@ -199,8 +230,14 @@ impl Other {
         } else {
             self.selection.selects_stored(&stored.info())
         };
-        is_wanted && (is_listed || has_its_config_run || exact.is_some())
+        is_wanted && (is_listed || is_asked_for || exact.is_some())
     }
+}
+
+fn by_function(ids: Vec<CaseKey>) -> Listing {
+    let mut listing = Listing::new();
+    ids.into_iter().for_each(|id| listing.entry(id.of_function()).or_default().push(id));
+    listing
 }
 
 /// Whether a case of another build neither fails nor is skipped.

@@ -1,22 +1,21 @@
 //! The real launcher.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::rc::Rc;
 
 use opbench_runtime::measure::{Series, Subject, measure, wall_clock};
 use opbench_runtime::plan::{CaseKey, Entry, Options, Selection};
-use opbench_runtime::protocol::{AnswerChange, Crash, Outcome, Reply, Request};
-use opbench_runtime::worker::{Runner, dump_folder};
+use opbench_runtime::protocol::{AnswerChange, Crash, Outcome, OutputChange, Reply, Request};
+use opbench_runtime::worker::Runner;
 
-use super::command_line::{CommandLine, listing_flags};
+use super::command_line::{CommandLine, Dump, listing_flags, why_it_gave_nothing};
 use super::design::{Arm, BuildId, Method, OURS, Renewal, Setting};
 use super::launcher::{Launcher, Mishap, Setback};
 use super::worker::Worker;
 use super::worker_subject::WorkerSubject;
-use crate::base::{Attempt, Cause, Failure, capture_panics, gpu, invalid};
-use crate::program::{Executable, Program};
-use crate::results::{Rank, Record, Status};
+use crate::base::{Attempt, capture_panics, gpu, invalid};
+use crate::program::{Executable, Program, Surroundings};
+use crate::results::{Rank, Status};
 
 pub(crate) struct Processes {
     /// The workers go first, so that they end before their programs' files do.
@@ -55,13 +54,17 @@ impl Processes {
         }
     }
 
-    /// `variables` are set whenever it runs. Fails if it does not start as a worker.
+    /// Fails if it does not start as a worker.
     pub(crate) fn add_build(
         &mut self,
         executable: Executable,
-        variables: Vec<(OsString, OsString)>,
+        surroundings: Surroundings,
     ) -> Attempt<BuildId> {
-        self.programs.push(Program::new(executable, variables, self.programs[0].scratch.clone()));
+        self.programs.push(Program::new(
+            executable,
+            surroundings,
+            self.programs[0].scratch.clone(),
+        ));
         let build = BuildId(self.programs.len() - 1);
         self.worker(Setting { build, ..Setting::of(&self.options) }, false, &self.options.clone())
             .map(|_| build)
@@ -174,6 +177,11 @@ impl Processes {
         if stops.is_empty() { Ok(sampled) } else { Err(Mishap::Stopped(stops)) }
     }
 
+    /// `at` is the arm's position in its pair.
+    fn dump(&self, arm: &Arm, at: usize) -> Result<Dump, Mishap> {
+        self.command_line(arm.setting).dump(&arm.case.id).map_err(|it| Mishap::of(at, it))
+    }
+
     fn command_line(&self, setting: Setting) -> CommandLine<'_> {
         let program = &self.programs[setting.build.0];
         CommandLine {
@@ -243,24 +251,22 @@ impl Launcher for Processes {
     }
 
     fn compare_answers(&mut self, [ours, theirs]: [&Arm; 2]) -> Result<AnswerChange, Mishap> {
-        let command_line = self.command_line(theirs.setting);
-        let folder = command_line.folder().map_err(|it| Mishap::Unstarted(it.into()))?;
-        let flags =
-            [format!("--exact={}", theirs.case.id).into(), "--dump".into(), folder.path().into()];
-        let records = command_line.run(folder.path(), &flags, false).map_err(Mishap::Unstarted)?;
-        let record = records.iter().find(|it| it.id == theirs.case.id);
-        // It dumps its answer even if that fails its own check.
-        let Some(dump) =
-            record.map(|it| dump_folder(folder.path(), &it.id)).filter(|it| it.exists())
-        else {
-            return Err(Mishap::of(1, why_it_gave_nothing(record)));
-        };
+        let dump = self.dump(theirs, 1)?;
         let mut worker = self.worker_for(ours, false)?;
-        match worker.child.ask(&Request::Compare { id: ours.case.id.clone(), folder: dump }) {
-            Ok(Reply::Compared { change }) => Ok(change),
-            Ok(refusal) => Err(Mishap::of(0, refusal.into_failure())),
-            Err(failure) => Err(Mishap::of(0, failure)),
-        }
+        let request = Request::Compare { id: ours.case.id.clone(), folder: dump.folder.clone() };
+        let change = match worker.child.ask(&request) {
+            Ok(Reply::Compared { change }) => change,
+            Ok(refusal) => return Err(Mishap::of(0, refusal.into_failure())),
+            Err(failure) => return Err(Mishap::of(0, failure)),
+        };
+        // A seeded random op gives each process the same answers, so both builds are tested alike.
+        let has_become_erratic = matches!(change, AnswerChange::Unrepeatable)
+            && dump.tensors() == self.dump(theirs, 1)?.tensors()
+            && self.dump(ours, 0)?.tensors() != self.dump(ours, 0)?.tensors();
+        let mismatch =
+            Some("its output differs from run to run, and the other build's does not".into());
+        let erratic = AnswerChange::Compared(OutputChange { worst: None, norm: None, mismatch });
+        Ok(if has_become_erratic { erratic } else { change })
     }
 
     fn have_same_code(&mut self, arms: [&Arm; 2]) -> bool {
@@ -277,7 +283,7 @@ impl Launcher for Processes {
             let command_line = self.command_line(setting);
             let records = command_line.run(
                 command_line.folder()?.path(),
-                &listing_flags(workload, selection),
+                &listing_flags(&std::path::absolute(workload).unwrap_or_default(), selection),
                 false,
             )?;
             return Ok(records.into_iter().map(|it| it.id).collect());
@@ -302,15 +308,4 @@ impl Launcher for Processes {
     fn retire(&mut self) {
         self.kept.clear();
     }
-}
-
-fn why_it_gave_nothing(record: Option<&Record>) -> Failure {
-    let cause = if record.is_some_and(|it| it.status == Status::Skipped) {
-        Cause::Skip
-    } else {
-        Cause::Other
-    };
-    cause.with(
-        record.and_then(|it| it.reason.clone()).unwrap_or_else(|| "it gave no answer".to_owned()),
-    )
 }

@@ -191,6 +191,36 @@ fn only_code_that_no_copy_can_run_is_left_as_linked() {
     assert_eq!(unmovable.versus.unwrap().comparison.placement, Some(CodePlacement::AsLinked));
     assert_eq!(unmovable.notes, [Note::AsLinked("signal 11".into())]);
     assert_eq!(after(libc::SIGABRT).status, Status::Failed);
+
+    for last in 1..20 {
+        let kernel = move |call: &Call| match call.name {
+            "base" => Ok(MICRO),
+            _ if (1..=last).contains(&call.launch) => Err(signal(libc::SIGSEGV)),
+            _ => Ok(1.5 * MICRO),
+        };
+        assert_eq!(sweep(&["base", "rival"], Fake::new(kernel))[1].status, Status::Failed);
+    }
+}
+
+#[test]
+fn a_slowdown_that_brief_launches_miss_is_found() {
+    let kernel = |call: &Call| Ok(if call.is_old || call.is_brief { MICRO } else { 10.0 * MICRO });
+    let change = sweep(&["a"], against(&["a"], kernel))[0].change.unwrap();
+    assert!(change.verdict == Verdict::Slower && change.ratio > 9.0, "{change:?}");
+}
+
+#[test]
+fn a_selection_that_the_other_build_refuses_hides_no_lost_function() {
+    let mut rig = Rig::new(against(&["kept", "gone"], |_| Ok(MICRO)), true);
+    let selection = Selection { set: vec!["m=2".into()], ..Selection::default() };
+    let ours = [CaseKey::parse("op/kept/n=1,m=2")];
+    let missing = Other::build(BuildId(1), selection, 0.02).missing(
+        &ours,
+        &[],
+        &Options::default(),
+        Some(&mut rig),
+    );
+    assert_eq!(missing, [key("gone")]);
 }
 
 fn setback(case: usize, thread_owner: Option<usize>, faults: Vec<Observation>) -> Setback {
@@ -259,7 +289,7 @@ fn each_case_of_either_build_gets_an_outcome() {
 
     let mut rig = Rig::new(against(&old, kernel), true);
     let ours = Vec::from_iter(ours.into_iter().map(key));
-    assert_eq!(other().missing(&ours, &Options::default(), Some(&mut rig)), [key("gone")]);
+    assert_eq!(other().missing(&ours, &[], &Options::default(), Some(&mut rig)), [key("gone")]);
 
     let mut fake = against(&["kept"], kernel);
     fake.answer = AnswerChange::OtherInput("x".into());

@@ -21,10 +21,16 @@ pub(super) fn conclude(
         warn(format!("--reference {name}: no selected case has a contender of that name"));
     }
     let is_compared_hunt = results.findings.is_some() && results.compared_with.is_some();
-    let exit = gate(results, is_compared_hunt || is_empty_shard, args)
-        .unless_failed(&results.cases, args.strict);
+    let verdict = gate(results, is_compared_hunt || is_empty_shard, args);
+    let exit = verdict.unless_failed(&results.cases, args.strict);
     let written = outputs.finish(results);
-    if let Some(name) = args.save_baseline.as_ref().filter(|_| args.times() || program.is_none())
+    let saved_as = args.save_baseline.as_ref().filter(|_| args.times() || program.is_none());
+    if let Some(name) =
+        saved_as.filter(|_| verdict == Exit::Regression && args.baseline == args.save_baseline)
+    {
+        // Otherwise the same command would pass the next time.
+        warn(format!("the gate has failed, so baseline `{name}` is unchanged"));
+    } else if let Some(name) = saved_as
         && !Store::of(target).baselines().save(
             name,
             results,

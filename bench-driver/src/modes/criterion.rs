@@ -62,7 +62,7 @@ pub(super) fn sweep_with_criterion(plan: &Plan, args: &Args, target: &Target) ->
     let outputs = Outputs::new(args, target, plan, !plan.groups.is_empty())?;
     let options = Options { times: false, ..args.options() };
     let mut results = header(plan, args, target)?;
-    let mut setup = Setup::new(options.clone(), false, &mut results, args, target)?;
+    let mut setup = Setup::new(plan, options.clone(), false, &mut results, args, target)?;
     options.apply();
     // `configure_from_args` would reject our flags.
     let folder = target.folder().with_file_name("criterion");

@@ -27,6 +27,7 @@ pub(super) fn merge(args: &Args, target: &Target) -> Result<Exit> {
         );
         results.missing = other.missing(
             &Vec::from_iter(results.cases.iter().map(Record::case)),
+            &results.model_ops(),
             &Options::default(),
             None,
         );

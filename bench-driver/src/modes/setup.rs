@@ -10,9 +10,9 @@ use opbench_runtime::protocol::RUN_MARK;
 use crate::base::{Context, Error, Result, bail};
 use crate::cli::{Args, flag_variables};
 use crate::experiment::{Baseline, Other, Processes, Rig, Study};
-use crate::program::{Executable, Program, Scratch, Target};
+use crate::program::{Executable, Program, Scratch, Surroundings, Target};
 use crate::results::{KeptProgram, Results, Store, THREADS};
-use crate::revision::{self, Built};
+use crate::revision::{self, Built, RunFiles};
 
 pub(super) struct Setup {
     pub(super) rig: Rig,
@@ -24,6 +24,7 @@ pub(super) struct Setup {
 impl Setup {
     /// `compares` is false in a mode that ignores `--against` and `--baseline`.
     pub(super) fn new(
+        plan: &Plan,
         options: Options,
         compares: bool,
         header: &mut Results,
@@ -32,23 +33,23 @@ impl Setup {
     ) -> Result<Self> {
         let ours = Executable::this()?;
         let scratch = Rc::new(Scratch::new(&target.folder(), &ours)?);
-        let program = Program::new(ours, Vec::new(), scratch.clone());
+        let program = Program::new(ours, Surroundings::default(), scratch.clone());
         let mut processes =
             Processes::new(program, options, args.in_process, flag_variables().collect());
         let (selection, threshold) = (args.selection.clone(), args.change_threshold());
         let (mut other, mut lock) = (None, None);
         if let Some(name) = args.against.as_ref().filter(|_| compares) {
-            let (path, variables) = if Path::new(name).is_file() {
-                (name.into(), Vec::new())
+            let (path, surroundings) = if Path::new(name).is_file() {
+                (name.into(), Surroundings::default())
             } else {
-                let Built { program, variables, lock: held } =
-                    revision::build(name, target, &args.output_paths())
+                let Built { program, surroundings, lock: held } =
+                    revision::build(name, target, &files_of(plan, args))
                         .context(format_args!("--against {name}"))?;
                 lock = Some(held);
-                (program, variables)
+                (program, surroundings)
             };
             other = Some(Other::build(
-                processes.add_build(Executable::open(&path)?, variables)?,
+                processes.add_build(Executable::open(&path)?, surroundings)?,
                 selection,
                 threshold,
             ));
@@ -57,7 +58,10 @@ impl Setup {
             let baselines = Store::of(target).baselines();
             let mut open = |kept: &KeptProgram| {
                 processes
-                    .add_build(Executable::open(&baselines.program_path(kept)?)?, Vec::new())
+                    .add_build(
+                        Executable::open(&baselines.program_path(kept)?)?,
+                        Surroundings::default(),
+                    )
                     .map_err(Error::from)
             };
             other = Some(Other::stored(
@@ -72,6 +76,11 @@ impl Setup {
         }
         Ok(Self { rig: Rig::new(processes, !args.in_process), other, _lock: lock })
     }
+}
+
+fn files_of(plan: &Plan, args: &Args) -> RunFiles {
+    let read = plan.cases().flat_map(Case::files).filter(|it| it.is_relative() && it.is_file());
+    RunFiles { inputs: read.flat_map(std::path::absolute).collect(), outputs: args.output_paths() }
 }
 
 /// For a mode that calls kernels here. The janitor then ends the processes that they start.

@@ -1,5 +1,7 @@
 //! The main mode: every selected group in turn.
 
+use std::path::Path;
+
 use opbench_runtime::plan::{Case, Group, Plan};
 use opbench_runtime::worker::dump_folder;
 
@@ -41,13 +43,17 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
         let is_stored =
             |name: &String| Store::of(target).baselines().path(name).is_ok_and(|it| it.exists());
         let is_comparing = args.against.is_some() || args.baseline.as_ref().is_some_and(is_stored);
-        if !(is_comparing && (args.fail_on_regression.is_some() || plan.is_empty_shard)) {
+        // Only a gate is worth building a revision for.
+        let needs_a_build = args.against.as_ref().is_some_and(|it| !Path::new(it).is_file());
+        if !is_comparing
+            || (needs_a_build && args.fail_on_regression.is_none() && !plan.is_empty_shard)
+        {
             outputs.finish(&results)?;
             return Ok(gate(&results, plan.is_empty_shard, args));
         }
     }
     let program = Executable::this()?;
-    let mut setup = Setup::new(args.options(), !args.is_test(), &mut results, args, target)?;
+    let mut setup = Setup::new(plan, args.options(), !args.is_test(), &mut results, args, target)?;
     let counts = args.thread_counts();
     let cases =
         groups.iter().map(|group| selected_in(group) * counts_for(group, &counts).len()).sum();
@@ -55,6 +61,7 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     if let Some(other) = &mut setup.other {
         results.missing = other.missing(
             &Vec::from_iter(plan.cases().map(Case::key)),
+            &results.model_ops(),
             &args.options(),
             Some(&mut setup.rig),
         );

@@ -16,6 +16,6 @@ mod x86;
 
 pub(crate) use executable::{Executable, write_program};
 pub(crate) use libraries::{loaded_libraries, version_of};
-pub(crate) use placements::{CYCLE, Program};
+pub(crate) use placements::{CYCLE, Program, Surroundings};
 pub(crate) use scratch::{Scratch, serve_as_janitor};
 pub use target::Target;

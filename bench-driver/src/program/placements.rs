@@ -21,11 +21,17 @@ const PLACEMENTS: usize = 4 * CYCLE;
 /// Each placement lies 16 bytes further into a line than the last, and all together they span a page.
 const STEP: u64 = 16 + 256;
 
+/// What a program runs with, where that is not what this process has.
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    pub(crate) variables: Vec<(OsString, OsString)>,
+    pub(crate) working_folder: Option<PathBuf>,
+}
+
 /// A program is read, and a copy of it written, only when that is first needed.
 pub(crate) struct Program {
     pub(crate) executable: Executable,
-    /// Set whenever it runs.
-    variables: Vec<(OsString, OsString)>,
+    surroundings: Surroundings,
     pub(crate) scratch: Rc<Scratch>,
     code: OnceCell<Result<Code>>,
     /// Serves once the original's path leads to something else.
@@ -36,12 +42,12 @@ pub(crate) struct Program {
 impl Program {
     pub(crate) fn new(
         executable: Executable,
-        variables: Vec<(OsString, OsString)>,
+        surroundings: Surroundings,
         scratch: Rc<Scratch>,
     ) -> Self {
         Self {
             executable,
-            variables,
+            surroundings,
             scratch,
             code: OnceCell::new(),
             spare: OnceCell::new(),
@@ -94,8 +100,9 @@ impl Program {
         let mut command = Command::new(path);
         command
             .envs(allocator::variables())
-            .envs(self.variables.iter().cloned())
+            .envs(self.surroundings.variables.iter().cloned())
             .env(RUN_MARK, &self.scratch.folder);
+        self.surroundings.working_folder.iter().for_each(|it| _ = command.current_dir(it));
         command
     }
 }

@@ -45,6 +45,7 @@ impl Scratch {
         for entry in fs::read_dir(parent).into_iter().flatten().flatten().filter(is_abandoned) {
             let _ = fs::remove_dir_all(entry.path());
         }
+        // Another build may run in another working folder. `TempDir` makes its path absolute.
         let in_parent = fs::create_dir_all(parent)
             .and_then(|()| tempfile::TempDir::with_prefix_in(PREFIX, parent));
         let folder = in_parent

@@ -98,7 +98,7 @@ fn totals_of(rows: &[Matched], results: &Results, threshold: f64) -> Vec<Total> 
                 contender: contender.map(str::to_owned),
                 time_ns: (times.len() == rows.len()).then(|| [0, 1, 2].map(sum)),
                 lacks: rows.len() - times.len(),
-                change: change(&rows, contender, results).map(|it| it.comparison(threshold)),
+                change: change(&rows, contender, results, threshold),
             });
         }
     }
@@ -139,16 +139,21 @@ impl Matched<'_> {
     }
 }
 
-/// Over the cases that were compared, which leaves out peers and what is new or waived. `None` if any other
-/// case was not compared.
-fn change(rows: &[&Matched], contender: Option<&str>, results: &Results) -> Option<Interval> {
-    let counts = |case: &Record| {
-        contender.is_none_or(|name| name == case.function()) && !results.is_waived(&case.id)
-    };
-    let (mut now, mut before) = (0.0, [0.0; 3]);
+/// Over the cases that were compared, which leaves out peers and what is new. `None` if any other case was
+/// not compared, unless that is waived.
+fn change(
+    rows: &[&Matched],
+    contender: Option<&str>,
+    results: &Results,
+    threshold: f64,
+) -> Option<Comparison> {
+    let counts = |case: &Record| contender.is_none_or(|name| name == case.function());
+    let (mut now, mut before, mut coarse) = (0.0, [0.0; 3], false);
     for Matched { row, group, entrants } in rows {
-        let is_unmeasured =
-            |case: &&Record| case.uncompared.as_ref().is_some_and(|it| it.cause != Gap::Added);
+        let is_unmeasured = |case: &&Record| {
+            case.uncompared.as_ref().is_some_and(|it| it.cause != Gap::Added)
+                && !results.is_waived(&case.id)
+        };
         if group.iter().copied().filter(is_unmeasured).any(counts) {
             return None;
         }
@@ -157,6 +162,7 @@ fn change(rows: &[&Matched], contender: Option<&str>, results: &Results) -> Opti
             .filter(|it| counts(it.record))
             .filter_map(|it| Some((it.ns[0], it.record.change?)));
         let compared: Vec<(f64, Comparison)> = compared.collect();
+        coarse |= compared.iter().any(|(_, it)| it.coarse);
         now += row.calls * compared.first().map_or(0.0, |(ns, _)| *ns);
         for (end, before) in before.iter_mut().enumerate() {
             let earlier = compared.iter().map(|(ns, it)| ns / [it.ratio, it.low, it.high][end]);
@@ -164,11 +170,9 @@ fn change(rows: &[&Matched], contender: Option<&str>, results: &Results) -> Opti
         }
     }
     let [estimate, low, high] = before.map(|before| (now / before).ln());
-    [estimate, low, high].iter().all(|it| it.is_finite()).then_some(Interval {
-        estimate,
-        low,
-        high,
-    })
+    let is_finite = [estimate, low, high].iter().all(|it| it.is_finite());
+    is_finite
+        .then(|| Comparison { coarse, ..Interval { estimate, low, high }.comparison(threshold) })
 }
 
 #[cfg(test)]
@@ -223,6 +227,11 @@ mod tests {
         let expected =
             [("1.00", Verdict::Same), ("0.65", Verdict::Faster), ("0.55", Verdict::Faster)];
         assert_eq!(found, expected.map(|(ratio, verdict)| (ratio.to_owned(), verdict)));
+
+        results.waived = vec!["dot/fast".into()];
+        add_totals(&mut results, 0.02);
+        assert_eq!(results.totals[1].change.unwrap().verdict, Verdict::Faster);
+        results.waived.clear();
 
         results.cases[3].change = None;
         let mut with = |cause: Gap| {

@@ -5,7 +5,7 @@ use opbench_runtime::plan::{CaseInfo, CaseKey};
 use super::json::Results;
 use super::record::Record;
 use super::uncompared::Gap;
-use crate::base::Cause;
+use crate::base::{Cause, unique};
 
 const MISSING: &str = "this run lacks it";
 
@@ -39,6 +39,11 @@ impl Results {
             is_waived: self.is_waived(id),
         })
         .collect()
+    }
+
+    /// The ops that its workload calls, with or without a kernel.
+    pub(crate) fn model_ops(&self) -> Vec<String> {
+        unique(self.workload.iter().flat_map(|it| &it.rows).map(|row| row.op.clone()))
     }
 
     /// A record that stands for each missing case, for a report that has a row for each case.

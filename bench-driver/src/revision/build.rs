@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use super::export::{Export, export};
+use super::export::{Export, RunFiles, export};
 use super::manifests::{config_flag, relative_variables};
 use super::mirror::Mirror;
 use super::recipe::{Recipe, profile_folder};
@@ -15,7 +15,7 @@ use super::reuse::reuse_dependencies;
 use super::tools::{git, line, output};
 use crate::base::disk::lock;
 use crate::base::{Context, Result, ensure, invalid, join, tell, warn};
-use crate::program::Target;
+use crate::program::{Surroundings, Target};
 
 /// Where the loader looks for shared libraries. Cargo sets it for the programs that it runs.
 const LIBRARY_PATH: &str =
@@ -23,14 +23,13 @@ const LIBRARY_PATH: &str =
 
 pub(crate) struct Built {
     pub(crate) program: PathBuf,
-    /// What cargo would have set for it, in place of what leads to the working tree and its build.
-    pub(crate) variables: Vec<(OsString, OsString)>,
+    /// What cargo would have given it, in place of what leads to the working tree and its build.
+    pub(crate) surroundings: Surroundings,
     /// The program and its sources stay as they are while this is held.
     pub(crate) lock: File,
 }
 
-/// `outputs` are the files that this run writes, which the revision has no need of.
-pub(crate) fn build(revision: &str, target: &Target, outputs: &[PathBuf]) -> Result<Built> {
+pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result<Built> {
     let package = target.manifest_dir.filter(|folder| Path::new(folder).exists());
     let package = fs::canonicalize(package.unwrap_or(".")).context("the package's folder")?;
     let repository = PathBuf::from(line(git(&package).args(["rev-parse", "--show-toplevel"]))?);
@@ -46,7 +45,7 @@ pub(crate) fn build(revision: &str, target: &Target, outputs: &[PathBuf]) -> Res
     let project = if repository.starts_with(&workspace) { workspace } else { repository.clone() };
     // Cargo looks for a package's workspace in the folders above it, but never above a `target/package`.
     let mirror = Mirror { folder: folder.join("target/package"), repository, project };
-    let Export { omissions, .. } = prepare(&mirror, &commit, &folder, outputs)?;
+    let Export { omissions, .. } = prepare(&mirror, &commit, &folder, files)?;
     omissions.iter().for_each(warn);
 
     let flags = recipe.flags.join(" ");
@@ -78,25 +77,32 @@ pub(crate) fn build(revision: &str, target: &Target, outputs: &[PathBuf]) -> Res
     paths.push(("CARGO_MANIFEST_DIR".into(), package));
     let paths = paths.into_iter().map(|(name, path)| (name.into(), path.into()));
     let libraries = (LIBRARY_PATH.into(), library_path(&messages, &program, &into)?);
-    Ok(Built { variables: paths.chain([libraries]).collect(), program, lock })
+    // A relative path must lead to the revision's file, whether a kernel reads it or writes it.
+    let working_folder = mirror.copy_of(&std::env::current_dir().context("the working folder")?);
+    fs::create_dir_all(&working_folder).context(working_folder.display())?;
+    let surroundings = Surroundings {
+        variables: paths.chain([libraries]).collect(),
+        working_folder: Some(working_folder),
+    };
+    Ok(Built { surroundings, program, lock })
 }
 
 /// Writes the sources and the target folder. Those of an earlier run for this commit are brought up to date.
-fn prepare(mirror: &Mirror, commit: &str, folder: &Path, outputs: &[PathBuf]) -> Result<Export> {
+fn prepare(mirror: &Mirror, commit: &str, folder: &Path, files: &RunFiles) -> Result<Export> {
     // The program's name holds a hash of its features, its flags and its dependencies.
     let program = std::env::current_exe().unwrap_or_default();
     let purpose =
         format!("copies of {commit}\n{}\n{}\n", mirror.repository.display(), program.display());
     let note = folder.join("prepared-for");
     if fs::read_to_string(&note).is_ok_and(|earlier| earlier == purpose) && mirror.folder.exists() {
-        return export(mirror, commit, false, outputs);
+        return export(mirror, commit, false, files);
     }
     let into = folder.join("target");
     fs::write(&note, "").context(note.display())?;
     if into.exists() {
         fs::remove_dir_all(&into).context(into.display())?;
     }
-    let export = export(mirror, commit, true, outputs)?;
+    let export = export(mirror, commit, true, files)?;
     reuse_dependencies(&program, &export.packages, &into)
         .context("copying the compiled dependencies")?;
     fs::write(&note, purpose).context(note.display())?;

@@ -15,6 +15,14 @@ use crate::base::{Context, Result};
 const PATH_USERS: [&str; 3] = ["include", "#[path", "CARGO_MANIFEST_DIR"];
 const REACH: usize = 100;
 
+/// The full paths of the files that a run's flags and cases name.
+pub(crate) struct RunFiles {
+    /// Those that cases read through a relative path. The revision needs copies.
+    pub(crate) inputs: Vec<PathBuf>,
+    /// The revision has no need of these.
+    pub(crate) outputs: Vec<PathBuf>,
+}
+
 pub(super) struct Export {
     /// Those that the mirror has.
     pub(super) packages: Vec<Package>,
@@ -23,12 +31,11 @@ pub(super) struct Export {
 }
 
 /// Unless the mirror `is_new`, it has the commit already, and only the other files are brought up to date.
-/// The files in `unwanted` are not copied.
 pub(super) fn export(
     mirror: &Mirror,
     commit: &str,
     is_new: bool,
-    unwanted: &[PathBuf],
+    files: &RunFiles,
 ) -> Result<Export> {
     let trees = Tree::with_submodules(&mirror.repository, commit)?;
     let tracked = Vec::from_iter(trees.iter().flat_map(|tree| tree.files.iter().cloned()));
@@ -36,7 +43,7 @@ pub(super) fn export(
         trees.iter().try_for_each(|tree| tree.check_out(mirror))?;
     }
     let mut copier =
-        Copier::new(mirror, HashSet::from_iter(tracked.iter().chain(unwanted).cloned()));
+        Copier::new(mirror, HashSet::from_iter(tracked.iter().chain(&files.outputs).cloned()));
     for file in &tracked {
         let Ok(destination) = fs::read_link(mirror.copy_of(file)) else { continue };
         let original = destination.strip_prefix(&mirror.folder).map(|it| Path::new("/").join(it));
@@ -57,6 +64,7 @@ pub(super) fn export(
         let is_script = packages.iter().any(|it| it.build_script == *source);
         paths_outside(source, is_script, mirror).iter().try_for_each(|path| copier.copy(path))?;
     }
+    files.inputs.iter().try_for_each(|path| copier.copy(&normalized(path)))?;
     if !copier.written.is_empty() {
         // A copied file may have replaced one that the revision's own script had made.
         for script in packages.iter().flat_map(|it| File::open(mirror.copy_of(&it.build_script))) {

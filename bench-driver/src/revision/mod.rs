@@ -11,3 +11,4 @@ mod tools;
 mod tree;
 
 pub(crate) use build::{Built, build};
+pub(crate) use export::RunFiles;

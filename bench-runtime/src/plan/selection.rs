@@ -142,7 +142,7 @@ impl Selection {
     }
 
     /// A group's shard depends on its op and config alone, so adding cases moves no others.
-    pub(super) fn has_shard_of(&self, group: &dyn Fn() -> GroupKey) -> bool {
+    pub fn has_shard_of(&self, group: &dyn Fn() -> GroupKey) -> bool {
         self.shard.is_none_or(|[part, count]| {
             let GroupKey { op, config } = group();
             Seed(0).with_text(&op).with_text(&config).0 % count + 1 == part

@@ -125,8 +125,10 @@ pub struct GpuRoofs {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum AnswerChange {
     Compared(OutputChange),
-    /// There is no answer, or it differs from call to call.
+    /// There is no answer.
     Incomparable,
+    /// This build's differs from call to call, and nothing says which is right.
+    Unrepeatable,
     /// The other build had other values for the input of this name.
     OtherInput(String),
     /// With why the other build's files could not be used.

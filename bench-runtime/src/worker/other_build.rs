@@ -65,7 +65,10 @@ pub(super) fn compare_with_dump(
         Err(failure) if failure.cause != Cause::WrongAnswer => {
             return Ok(AnswerChange::Unreadable(failure.reason));
         }
-        Err(_) if !is_repeatable(trial, &ours)? => return Ok(AnswerChange::Incomparable),
+        Err(_) if !is_repeatable(trial, &ours)? => {
+            let changes = Cause::WrongAnswer.with("its answer differs from call to call".into());
+            return if has_oracle { Err(changes) } else { Ok(AnswerChange::Unrepeatable) };
+        }
         Err(failure) => {
             Some(format!("the other build's output differs from this one's: {}", failure.reason))
         }

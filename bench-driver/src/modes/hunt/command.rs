@@ -3,21 +3,21 @@
 use std::time::Instant;
 
 use indexmap::IndexSet;
-use opbench_runtime::plan::{Case, Plan, Spaces};
+use opbench_runtime::plan::{Case, Plan, Space, Spaces};
 
 use super::findings::Found;
 use super::glances::Glances;
 use super::lab::Goal;
 use super::search::search;
 use super::workers::{Workers, hunting_options};
-use crate::base::{Result, Seed, say};
+use crate::base::{Cause, Result, Seed, say, unique};
 use crate::cli::{Args, Exit, Outputs, ProgressLine, replay, replay_of_fault};
 use crate::modes::gate::gate;
 use crate::modes::header::{header, unlisted};
 use crate::modes::setup::{Setup, check_thread_counts};
 use crate::program::Target;
 use crate::report;
-use crate::results::{Finding, Kind, Record, Results};
+use crate::results::{Finding, Gap, Kind, Record, Results};
 
 pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> Result<Exit> {
     check_thread_counts(plan, args)?;
@@ -25,14 +25,14 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
     let spaces = all.selected();
     let mut outputs = Outputs::new(args, target, plan, !spaces.is_empty())?;
     let mut header = header(plan, args, target)?;
-    let mut setup = Setup::new(hunting_options(args), true, &mut header, args, target)?;
+    let mut setup = Setup::new(plan, hunting_options(args), true, &mut header, args, target)?;
     if let Some(other) = &mut setup.other {
         // A hunt chooses its own configs, so only a whole function can be missing.
         let ours = Vec::from_iter(plan.cases().map(Case::key));
         let mut known = IndexSet::<_>::from_iter(
             ours.iter().map(|it| (it.op.clone(), it.function().to_owned())),
         );
-        let missing = other.missing(&ours, &args.options(), Some(&mut setup.rig));
+        let missing = other.missing(&ours, &[], &args.options(), Some(&mut setup.rig));
         header.missing = missing
             .into_iter()
             .filter(|it| known.insert((it.op.clone(), it.contender.clone())))
@@ -59,7 +59,8 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
     let glances = search(glances, &spaces, &mut |glances| {
         // A finding is saved at once, in case the hunt is interrupted. A failure needs no confirming, so it is shown too.
         if glances.findings.iter().any(|it| !shown.contains(&(it.kind, it.id.clone()))) {
-            for finding in publish(glances).findings.into_iter().flatten() {
+            let findings = publish(glances).findings.filter(|_| !glances.has_unshrunk());
+            for finding in findings.into_iter().flatten() {
                 if shown.insert((finding.kind, finding.id.clone())) && !finding.kind.is_slowness() {
                     progress.clear();
                     say(report::finding(&finding, &style));
@@ -71,7 +72,11 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
     });
     progress.clear();
 
-    let results = publish(&glances);
+    let mut results = publish(&glances);
+    if results.compared_with.is_some() {
+        results.cases.extend(untried(plan, &spaces, &glances));
+        outputs.rewrite(&results);
+    }
     let findings = results.findings.as_deref().unwrap_or_default();
     for finding in findings.iter().filter(|finding| finding.kind.is_slowness()) {
         say(report::finding(finding, &style));
@@ -88,6 +93,18 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
     } else {
         exit
     })
+}
+
+/// The first case of each op that the hunt had no time for.
+fn untried(plan: &Plan, spaces: &[Space], glances: &Glances<'_>) -> Vec<Record> {
+    const WHY: &str = "the hunt ended before it had tried this op";
+    let ops = unique(spaces.iter().map(|it| it.op).filter(|op| !glances.has_met(op)));
+    let cases = ops.into_iter().filter_map(|op| plan.cases().find(|it| it.function.op == op));
+    let record = |case: &Case| {
+        Record { uncompared: Some(Gap::Failed.because(WHY)), ..Record::of(case.info(), None) }
+            .stopped(Cause::Skip.with(WHY.into()))
+    };
+    cases.map(record).collect()
 }
 
 fn goal(seconds: f64, args: &Args) -> Goal {

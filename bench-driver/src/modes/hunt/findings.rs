@@ -112,6 +112,12 @@ impl Findings {
         self.0.get_mut(cluster).map(|found| found.finding.alike += 1).is_some()
     }
 
+    /// Puts a failure in the place of the one that it was shrunk from.
+    pub(super) fn replace(&mut self, mut new: Found) {
+        new.finding.alike = self.0[&new.cluster].finding.alike;
+        self.0.insert(new.cluster.clone(), new);
+    }
+
     /// Of two that are alike, the worse stays.
     pub(super) fn add(&mut self, mut new: Found) {
         let known = self.0.get_mut(&new.cluster).map(|known| {

@@ -1,4 +1,4 @@
-//! Running a config briefly, and remembering what that showed. A failure is shrunk at once.
+//! Running a config briefly, and remembering what that showed.
 
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
@@ -6,6 +6,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use opbench_runtime::Config;
 use opbench_runtime::plan::{CaseKey, Space};
+use opbench_runtime::protocol::Note;
 
 use super::cliff::cushioned;
 use super::findings::{Cluster, Findings};
@@ -47,6 +48,7 @@ pub(super) struct Glances<'a> {
     /// The first case of each function that could not be compared with the other build, for each cause.
     pub(super) unmeasured: IndexMap<(Cluster, Gap), Record>,
     pub(super) has_compared: bool,
+    unshrunk: VecDeque<(Space, Seen)>,
     known: HashMap<(&'static str, String), Glance>,
     tallies: IndexMap<&'static str, Tally>,
 }
@@ -61,6 +63,7 @@ impl<'a> Glances<'a> {
             findings: Findings::default(),
             unmeasured: IndexMap::new(),
             has_compared: false,
+            unshrunk: VecDeque::new(),
             known: HashMap::new(),
             tallies,
         }
@@ -73,6 +76,11 @@ impl<'a> Glances<'a> {
     /// The configs of an op at which some contender has run.
     pub(super) fn tried(&self, op: &str) -> usize {
         self.tallies[op].tried
+    }
+
+    /// Whether any config of an op has been run or skipped.
+    pub(super) fn has_met(&self, op: &str) -> bool {
+        self.tallies[op].tried + self.tallies[op].skipped > 0
     }
 
     /// Of the contenders that were timed. There are none if the config has not been tried.
@@ -128,7 +136,7 @@ impl<'a> Glances<'a> {
         records
     }
 
-    /// Every record of a hunt passes through here, or through a shrinking that this starts.
+    /// Every record of a hunt passes through here, or through a shrinking.
     pub(super) fn take_faults(&mut self, space: &Space, config: &Config, records: &[Record]) {
         for record in records {
             self.has_compared |= record.change.is_some() || record.output_change.is_some();
@@ -138,14 +146,26 @@ impl<'a> Glances<'a> {
                     .or_insert_with(|| record.clone());
             }
         }
-        let mut waiting = VecDeque::from(Seen::all_in(records, config));
-        while let Some(seen) = waiting.pop_front() {
-            if !self.findings.count_if_known(&seen.cluster) {
-                let (found, others) = shrink(self.lab, self.goal, space, seen);
-                self.findings.add(found);
-                waiting.extend(others);
-            }
+        Seen::all_in(records, config).into_iter().for_each(|seen| self.add_fault(space, seen));
+    }
+
+    /// It is a finding from now on, in case the hunt is interrupted before it has been shrunk.
+    fn add_fault(&mut self, space: &Space, seen: Seen) {
+        if !self.findings.count_if_known(&seen.cluster) {
+            self.findings.add(seen.found([Note::ShrinkingCutShort]));
+            self.unshrunk.push_back((space.clone(), seen));
         }
+    }
+
+    pub(super) fn has_unshrunk(&self) -> bool {
+        !self.unshrunk.is_empty()
+    }
+
+    pub(super) fn shrink_next(&mut self) {
+        let Some((space, seen)) = self.unshrunk.pop_front() else { return };
+        let (found, others) = shrink(self.lab, self.goal, &space, seen);
+        self.findings.replace(found);
+        others.into_iter().for_each(|other| self.add_fault(&space, other));
     }
 
     /// A line for each op, which says how much of it was seen.

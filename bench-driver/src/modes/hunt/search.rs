@@ -17,6 +17,7 @@ use super::hunter::{Hunter, point};
 use super::moves::Mover;
 use super::suspects::Suspects;
 use crate::base::Random;
+use crate::results::Kind;
 
 /// Proposals that a tactic makes in one turn, to find one that is new.
 const PROPOSALS: usize = 16;
@@ -95,9 +96,27 @@ pub(super) fn search<'a>(
         } else {
             break;
         }
-        watch(&hunter.glances);
+        conclude_step(&mut hunter.glances, watch);
     }
-    hunter.glances
+    // A gate must not pass for lack of time, so each function's worst suspected regression is settled.
+    let Hunter { mut glances, mut suspects } = hunter;
+    suspects.0.retain(|it| {
+        it.cluster.kind == Kind::Regressed && glances.findings.severity(&it.cluster).is_none()
+    });
+    while let Some(suspect) = suspects.take_worst(&glances.findings) {
+        suspects.0.retain(|it| it.cluster != suspect.cluster);
+        confirm(&mut glances, &suspect).into_iter().for_each(|found| glances.findings.add(found));
+        conclude_step(&mut glances, watch);
+    }
+    glances
+}
+
+fn conclude_step(glances: &mut Glances<'_>, watch: &mut dyn FnMut(&Glances<'_>)) {
+    watch(glances);
+    while glances.has_unshrunk() {
+        glances.shrink_next();
+        watch(glances);
+    }
 }
 
 impl Turn<'_, '_> {

@@ -43,6 +43,19 @@ impl Seen {
             .flat_map(|record| Cluster::all_in(record).into_iter().map(move |it| seen(record, it)))
             .collect()
     }
+
+    pub(super) fn found(&self, notes: impl IntoIterator<Item = Note>) -> Found {
+        let Self { cluster, reason, config, record } = self;
+        let mut finding = Finding::new(cluster.kind, record, config, reason.clone());
+        finding.notes.extend(notes);
+        Found {
+            cluster: cluster.clone(),
+            finding,
+            severity: 0.0,
+            config: config.clone(),
+            records: vec![record.clone()],
+        }
+    }
 }
 
 struct Shrinking<'a> {
@@ -75,11 +88,8 @@ pub(super) fn shrink(
     let mut shrinking =
         Shrinking { lab, space, effort, deadline, seen, tried: HashSet::new(), others: Vec::new() };
     let note = shrinking.run(goal.times && effort == Effort::Check);
-    let Seen { cluster, reason, config, record } = shrinking.seen;
-    let mut finding = Finding::new(cluster.kind, &record, &config, reason);
-    finding.notes.extend((config != first).then(|| Note::ShrunkFrom(first.to_string())));
-    finding.notes.extend(note);
-    (Found { cluster, finding, severity: 0.0, config, records: vec![record] }, shrinking.others)
+    let origin = (shrinking.seen.config != first).then(|| Note::ShrunkFrom(first.to_string()));
+    (shrinking.seen.found(origin.into_iter().chain(note)), shrinking.others)
 }
 
 impl Shrinking<'_> {

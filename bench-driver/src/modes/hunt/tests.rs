@@ -193,6 +193,37 @@ fn a_failure_shrinks_to_its_least_config_whatever_its_pattern() {
     assert_all_find(hunts(LINE, true, |_, n| wrong_if(n > 900 && n % 37 == 5)), &["wrong n=930"]);
 }
 
+/// Hunts for `seconds`, and shows `watch` the findings after each step.
+fn watched(seconds: f64, kernel: fn(i128, i128) -> Does, watch: &mut dyn FnMut(Vec<Finding>)) {
+    let space = Space::of("op", LINE);
+    let mut lab = Model {
+        kernel,
+        has_baseline: false,
+        space: space.clone(),
+        clock: 0.0,
+        random: Seed(0).random(),
+    };
+    let goal = Goal { seconds, seed: Seed(1), times: true, least_loss: 1.2, least_change: 1.1 };
+    let spaces = std::slice::from_ref(&space);
+    search(Glances::new(&mut lab, goal, spaces), spaces, &mut |it| {
+        watch(it.findings.iter().cloned().collect())
+    });
+}
+
+#[test]
+fn a_failure_is_a_finding_before_it_is_shrunk() {
+    let mut sizes = Vec::new();
+    watched(10.0, |_, n| wrong_if(n > 5), &mut |all| sizes.extend(all.iter().map(n_of)));
+    assert!(sizes[0] > 6 && sizes[sizes.len() - 1] == 6, "{sizes:?}");
+}
+
+#[test]
+fn a_suspected_regression_is_confirmed_after_the_time_is_up() {
+    let mut last = Vec::new();
+    watched(0.001, |_, _| Regresses(10.0), &mut |all| last = all);
+    assert_eq!(kinds(&last), [Kind::Regressed]);
+}
+
 #[test]
 fn shrinking_stays_inside_the_constraints() {
     assert_all_find(hunts(THIN, true, |_, n| wrong_if(n > 100)), &["wrong n=144"]);
