@@ -51,6 +51,8 @@ struct Mark {
     uint64_t count;
 };
 
+// What an event reads. Only a task may ask.
+uint64_t event_time();
 void* new_stream(bool is_blocking);
 // Work that fails leaves a fault that lasts until the process ends.
 Mark enqueue(void* stream, std::function<Status()> work, std::vector<Mark> after = {});

@@ -34,6 +34,18 @@ constexpr size_t QUEUE_DEPTH = 1024;
 
 std::atomic<Status> fault;
 
+// The events' clock counts work and waiting for the host. Between two tasks it takes a fixed step, since the
+// system often runs the woken host thread there, and that would look like work.
+constexpr uint64_t NS_BETWEEN_TASKS = 200;
+uint64_t device_ns = 1;
+
+template <typename Work>
+void counted(Work work) {
+    const uint64_t start = nanoseconds();
+    work();
+    device_ns += nanoseconds() - start;
+}
+
 bool is_reached(const Mark& mark) { return mark.stream->finished >= mark.count; }
 
 struct Device {
@@ -78,12 +90,13 @@ struct Device {
     void work() {
         std::unique_lock lock(mutex);
         for (;;) {
-            Stream* stream;
-            changed.wait(lock, [&] { return stream = next(); });
+            Stream* stream = next();
+            if (!stream) counted([&] { changed.wait(lock, [&] { return stream = next(); }); });
             const Task task = std::move(stream->waiting.front());
             stream->waiting.pop_front();
             lock.unlock();
-            if (!fault) fault = task.work();
+            if (!fault) counted([&] { fault = task.work(); });
+            device_ns += NS_BETWEEN_TASKS;
             lock.lock();
             ++stream->finished;
             advanced.notify_all();
@@ -150,6 +163,8 @@ Status wait_for(const std::vector<Mark>& marks) {
 Status drain(void* stream) {
     return wait_for({enqueue(stream, [] { return SUCCESS; })});
 }
+
+uint64_t event_time() { return device_ns; }
 
 Status sticky_fault() { return fault; }
 

@@ -82,7 +82,7 @@ Status cuEventRecord(Event* event, void* stream) {
     REQUIRE_CONTEXT();
     event->time = std::make_shared<std::atomic<uint64_t>>(0);
     event->marks = {standin::enqueue(stream, [time = event->time] {
-        *time = standin::nanoseconds();
+        *time = standin::event_time();
         return SUCCESS;
     })};
     return SUCCESS;
