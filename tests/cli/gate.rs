@@ -1,5 +1,6 @@
 //! The gate passes only what it measured, in every mode. Differences are so large that noise cannot matter.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use opbench::prelude::*;
@@ -9,6 +10,10 @@ use crate::support::{Run, Sandbox, tests};
 
 /// No change in time reaches this limit.
 const LAX_GATE: &str = "--fail-on-regression 1e8";
+
+/// No variable of a later run can change a kept program's name.
+static HAS_SLOW_NAME: LazyLock<bool> =
+    LazyLock::new(|| std::env::current_exe().unwrap().ends_with("slow"));
 
 fn pause(micros: u64) {
     std::thread::sleep(Duration::from_micros(micros));
@@ -85,7 +90,7 @@ fn every_report_lists_what_was_not_measured() {
 #[op_bench(configs = { n in [1] }, tune = { k in 1..=9 }, tags = ["changing"])]
 fn dethroned(k: usize, #[dense(n)] x: &[u8]) -> u8 {
     match k {
-        1 if !is_build("slow") => {}
+        1 if !is_build("slow") && !*HAS_SLOW_NAME => {}
         1 => pause(2000),
         _ => pause(200),
     }
@@ -107,12 +112,9 @@ fn slowing_only_the_best_variant_fails_the_gate() {
     run_as(&sandbox, "slow", &total).exits(3).says("regression: the total of dethroned");
 }
 
-/// Its speed is in its program's name, which no variable of a later run can change.
 #[op_bench(configs = { n in [1, 2] }, tags = ["changing"])]
 fn remembered(#[dense(n)] x: &[u8]) -> u8 {
-    static IS_SLOW: std::sync::LazyLock<bool> =
-        std::sync::LazyLock::new(|| std::env::current_exe().unwrap().ends_with("slow"));
-    if *IS_SLOW {
+    if *HAS_SLOW_NAME {
         pause(200);
     }
     x[0]
@@ -238,12 +240,15 @@ fn a_hunt_with_no_time_for_an_op_does_not_pass() {
 
 fn a_baseline_survives_a_partial_save_and_a_failed_gate() {
     let sandbox = Sandbox::new();
-    run_as(&sandbox, "first", "--op dethroned --save-baseline first").exits(0);
-    run_as(&sandbox, "first", "--exact dethroned/dethroned[k=2]/n=1 --save-baseline first")
-        .exits(0);
-    let flags = "--op dethroned --finalists 1 --baseline first --save-baseline first --fail-on-regression 50";
-    run_as(&sandbox, "slow", flags).exits(3).says("baseline `first` is unchanged");
-    run_as(&sandbox, "slow", flags).exits(3);
+    let run = |program: &str, flags: &str| {
+        let flags = format!("--bench --max-time 0.003 --save-baseline first {flags}");
+        Run::of(&mut sandbox.command_of_copy(program, &flags))
+    };
+    run("fast", "--op dethroned").exits(0);
+    run("fast", "--exact dethroned/dethroned[k=2]/n=1").exits(0);
+    let flags = "--op dethroned --finalists 1 --baseline first --fail-on-regression 50";
+    run("slow", flags).exits(3).says("baseline `first` is unchanged");
+    run("slow", flags).exits(3);
 }
 
 fn an_op_that_a_workload_has_lost_is_missing_from_stored_times_too() {
