@@ -1,4 +1,5 @@
-//! Causal attention. Each new token sees the `past` ones, the new ones before it, and itself.
+//! Causal attention. Each new token sees the `past` ones, the new ones before it, and itself. The `heads` of
+//! queries form `kv_heads` groups, and each group shares one head of keys and values.
 
 use std::array::from_fn;
 
@@ -9,15 +10,19 @@ use rayon::prelude::*;
 use crate::vectors::{dots, exponentiate};
 use crate::{HEADS, STEPS};
 
-#[op_bench(configs = STEPS * HEADS * { past in [384] }, check = exact)]
+#[op_bench(configs = STEPS * HEADS * { kv_heads in [3, 9], past in [384] }, check = exact)]
 #[op_bench(flops = 2 * q.len() * (2 * past + tokens + 1))]
 #[op_bench(#[dense(heads, tokens, dim, values = normal(0, 1))] q, #[out(q.shape())] y)]
-#[op_bench(#[dense(heads, past + tokens, dim, values = normal(0, 1))] k, #[dense(k.shape())] v)]
+#[op_bench(#[dense(kv_heads, past + tokens, dim, values = normal(0, 1))] k)]
+#[op_bench(#[dense(k.shape())] v)]
 mod attention {
     fn exact(q: ArrayView3<f64>, k: ArrayView3<f64>, v: ArrayView3<f64>) -> Array3<f64> {
         let ((heads, tokens, dim), mut y) = (q.dim(), Array3::zeros(q.dim()));
+        let (kv_heads, keys, _) = k.dim();
+        assert!(heads.is_multiple_of(kv_heads), "heads must be a multiple of kv_heads");
         for (head, token) in (0..heads).flat_map(|head| (0..tokens).map(move |it| (head, it))) {
-            let (seen, own) = (s![head, ..=k.dim().1 - tokens + token, ..], s![head, token, ..]);
+            let seen = s![head / (heads / kv_heads), ..=keys - tokens + token, ..];
+            let own = s![head, token, ..];
             let scores = k.slice(seen).dot(&q.slice(own)) / (dim as f64).sqrt();
             let weights = (&scores - scores.fold(f64::MIN, |top, &it| top.max(it))).exp();
             y.slice_mut(own).assign(&(weights.dot(&v.slice(seen)) / weights.sum()));
@@ -25,9 +30,11 @@ mod attention {
         y
     }
 
-    /// The keys or the values that one row of `q` sees.
-    fn seen(all: &[f32], row: usize, [past, tokens, dim]: [usize; 3]) -> &[f32] {
-        &all[row / tokens * (past + tokens) * dim..][..(past + row % tokens + 1) * dim]
+    /// The keys or the values that one of the `rows` of `q` sees.
+    fn seen(all: &[f32], row: usize, [rows, past, tokens, dim]: [usize; 4]) -> &[f32] {
+        let head_len = (past + tokens) * dim;
+        let rows_per_group = rows / (all.len() / head_len);
+        &all[row / rows_per_group * head_len..][..(past + row % tokens + 1) * dim]
     }
 
     #[op_bench(baseline)]
@@ -40,8 +47,9 @@ mod attention {
         v: &[f32],
         y: &mut [f32],
     ) {
+        let rows = q.len() / dim;
         for (row, (q, y)) in q.chunks(dim).zip(y.chunks_mut(dim)).enumerate() {
-            let [k, v] = [k, v].map(|all| seen(all, row, [past, tokens, dim]));
+            let [k, v] = [k, v].map(|all| seen(all, row, [rows, past, tokens, dim]));
             let score = |k: &[f32]| q.iter().zip(k).map(|(q, k)| q * k).sum::<f32>();
             let scores = Vec::from_iter(k.chunks(dim).map(|k| score(k) / (dim as f32).sqrt()));
             let top = scores.iter().copied().fold(f32::MIN, f32::max);
@@ -66,8 +74,9 @@ mod attention {
         v: &[f32],
         y: &mut [f32],
     ) {
+        let rows = q.len() / dim;
         y.par_chunks_mut(dim).enumerate().for_each_init(Vec::new, |scores, (row, y)| {
-            let [k, v] = [k, v].map(|all| seen(all, row, [past, tokens, dim]));
+            let [k, v] = [k, v].map(|all| seen(all, row, [rows, past, tokens, dim]));
             let (q, tiles) = (&q[row * dim..][..dim], k.chunks_exact(KEYS * dim));
             let rest = tiles.remainder().chunks(dim);
             scores.clear();

@@ -18,9 +18,14 @@ def op(function: Callable[..., Call]) -> None:
 
 
 @op
-def linear(x: Tensor, w: Tensor, y: Tensor) -> Call:
-    transposed = w.T
-    return lambda: torch.mm(x, transposed, out=y)
+def linear(x: Tensor, w: Tensor, b: Tensor, bias: bool, weight_layout: str, y: Tensor) -> Call:
+    """`nn.Linear` stores its weights as `nk`, and GPT-2's `Conv1D` as `kn`."""
+    if weight_layout == "nk":
+        added = b if bias else None
+        return lambda: functional.linear(x, w, added, out=y)
+    if bias:
+        return lambda: torch.addmm(b, x, w, out=y)
+    return lambda: torch.mm(x, w, out=y)
 
 
 @op
@@ -56,8 +61,10 @@ def attention(q: Tensor, k: Tensor, v: Tensor, past: int, tokens: int) -> Call:
     hidden = torch.full((tokens, past + tokens), -torch.inf).triu(past + 1)
     is_square = past == 0
     mask = None if is_square or tokens == 1 else hidden
+    is_grouped = len(k) < len(q)
     q, k, v = q[None], k[None], v[None]
-    return lambda: functional.scaled_dot_product_attention(q, k, v, mask, is_causal=is_square)[0]
+    attend = functional.scaled_dot_product_attention
+    return lambda: attend(q, k, v, mask, is_causal=is_square, enable_gqa=is_grouped)[0]
 
 
 opbench.serve()

@@ -23,6 +23,31 @@ pub(crate) fn dots<W: Copy, const ROWS: usize, const LANES: usize>(
     sums.map(|lanes| across(lanes, |a, b| a + b))
 }
 
+/// Adds `ROWS` rows of `w` to `y`, each times its element of `x`. The rows start `step` elements apart.
+#[inline(always)]
+pub(crate) fn add_rows<W: Copy, const ROWS: usize, const LANES: usize>(
+    x: &[f32; ROWS],
+    w: &[W],
+    step: usize,
+    y: &mut [f32],
+    widen: impl Fn(W) -> f32,
+) {
+    let rows: [_; ROWS] = from_fn(|row| w[row * step..][..y.len()].as_chunks::<LANES>());
+    let (chunks, rest) = y.as_chunks_mut::<LANES>();
+    for (at, y) in chunks.iter_mut().enumerate() {
+        let mut sums = *y;
+        for (x, (row, _)) in x.iter().zip(&rows) {
+            for lane in 0..LANES {
+                sums[lane] = x.mul_add(widen(row[at][lane]), sums[lane]);
+            }
+        }
+        *y = sums;
+    }
+    for (x, (_, row)) in x.iter().zip(rows) {
+        rest.iter_mut().zip(row).for_each(|(y, &w)| *y = x.mul_add(widen(w), *y));
+    }
+}
+
 /// Combines numbers with an operation whose order does not matter.
 #[inline(always)]
 pub(crate) fn fold<const LANES: usize>(x: &[f32], none: f32, op: fn(f32, f32) -> f32) -> f32 {
