@@ -184,8 +184,9 @@ impl Loaded for FunctionSubject<'_> {
 
     fn set_up_again(&mut self) -> Attempt<bool> {
         self.release();
-        // A closure holds only the handles of what lies on a GPU.
-        if self.sets.builder.case.device == Device::Cuda {
+        // A closure holds only the handles of what lies on a GPU. An input on the host, it borrows.
+        let builder = &self.sets.builder;
+        if builder.case.device == Device::Cuda && builder.inputs().all(|arg| arg.form.on_gpu) {
             self.blame.step(|| self.sets.set_up())?;
         }
         Ok(self.sets.is_set_up())
