@@ -10,7 +10,8 @@
 """
 
 from ._mappings import MAPPINGS, Mapper
-from ._recorder import phase, record
+from ._phases import phase
+from ._recorder import record
 from ._workload import Workload
 
 __all__ = ["MAPPINGS", "Mapper", "Workload", "phase", "record"]

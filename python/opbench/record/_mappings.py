@@ -10,7 +10,10 @@ from torch import Tensor
 from ._workload import Row
 
 Mapper = Callable[[SimpleNamespace], Row | None]
-"""Takes a call's arguments, named as in the op's schema. Gives `op` and its parameters, or None."""
+"""Takes a call's arguments by name. Gives `op` and its parameters, or None."""
+
+Key = str | Callable[..., object]
+"""A module, a class of modules, a function, or a pattern of their names."""
 
 
 def _product(x: Tensor, weights: Tensor, bias: Tensor | None) -> Row | None:
@@ -87,12 +90,21 @@ def _is_causal(call: SimpleNamespace, tokens: int, past: int) -> bool:
     return bool(torch.where(seen, mask == 0, mask <= torch.finfo(mask.dtype).min).all())
 
 
-def _attention(call: SimpleNamespace) -> Row | None:
+def _are_groups(heads: list[int], kv_heads: list[int]) -> bool:
+    """Whether the batches are equal, and each head of keys serves as many heads of queries."""
+    if len(heads) != len(kv_heads) or heads[:-1] != kv_heads[:-1] or 0 in kv_heads:
+        return False
+    return math.prod(heads) % math.prod(kv_heads) == 0
+
+
+def attention(call: SimpleNamespace) -> Row | None:
     *heads, tokens, dim = call.query.shape
-    past = call.key.shape[-2] - tokens
+    *kv_heads, keys, _ = call.key.shape
+    past = keys - tokens
     matches = (
         past >= 0
-        and call.key.shape == call.value.shape == (*heads, past + tokens, dim)
+        and call.key.shape == call.value.shape == (*kv_heads, keys, dim)
+        and _are_groups(heads, kv_heads)
         and call.dropout_p == 0
         and (call.scale is None or math.isclose(call.scale, dim**-0.5, rel_tol=1e-6))
         and _is_causal(call, tokens, past)
@@ -101,7 +113,7 @@ def _attention(call: SimpleNamespace) -> Row | None:
         return None
     # The heads of a batch are independent, as those of one sequence are.
     row = {"op": "attention", "tokens": tokens, "heads": math.prod(heads)}
-    return row | {"dim": dim, "past": past}
+    return row | {"kv_heads": math.prod(kv_heads), "dim": dim, "past": past}
 
 
 MAPPINGS: Mapping[str, Mapper] = MappingProxyType(
@@ -112,7 +124,7 @@ MAPPINGS: Mapping[str, Mapper] = MappingProxyType(
         "aten::matmul": _matmul,
         "aten::mm": _mm,
         "aten::rms_norm": _rms_norm,
-        "aten::scaled_dot_product_attention": _attention,
+        "aten::scaled_dot_product_attention": attention,
         "aten::softmax": _softmax,
     }
 )

@@ -1,25 +1,27 @@
-"""One call of a PyTorch op as a row of the file."""
+"""Calls as the rows of the file."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import json
+from collections import defaultdict
+from statistics import fmean
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 
+from ._calls import Call, tensors_in
 from ._mappings import Mapper
 from ._workload import Row
 
 _PREFIXES = {"bfloat": "bf", "float": "f", "uint": "u", "int": "i", "complex": "c"}
 
 
-def tensors_in(values: Iterable[Any]) -> Iterator[Tensor]:
-    for value in values:
-        if isinstance(value, Tensor):
-            yield value
-        elif isinstance(value, list | tuple):
-            yield from tensors_in(value)
+class Description(NamedTuple):
+    """One call. Calls with the same phase and row are merged, whatever memory they use."""
+
+    phase: str
+    row: Row
+    ids: list[int | None]
+    reads: list[int]
 
 
 def _spelling(dtype: torch.dtype) -> str:
@@ -28,45 +30,34 @@ def _spelling(dtype: torch.dtype) -> str:
     return _PREFIXES.get(kind, kind) + name.removeprefix(kind)
 
 
-@dataclass(frozen=True)
-class Call:
-    op: Any
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+def apply(mapper: Mapper | None, call: Call) -> Row | None:
+    """The op and parameters that the mapper gives the call."""
+    # The mappings describe dense ops, so a sparse product must not become `linear`.
+    if mapper is None or any(it.layout != torch.strided for it in call.tensors):
+        return None
+    mapped = mapper(SimpleNamespace(**call.arguments))
+    if mapped is not None and "op" not in mapped:
+        raise ValueError(f"the mapping of {call.name} must give a key 'op', but gave {mapped}")
+    return mapped
 
-    def arguments(self) -> dict[str, Any]:
-        """All arguments by name. The dispatcher leaves out those that have their default."""
-        defaults = {it.name: it.default_value for it in self.op._schema.arguments}
-        return defaults | dict(zip(defaults, self.args, strict=False)) | self.kwargs
 
-    def row(self, mappings: Mapping[str, Mapper]) -> Row:
-        """`dtype` is None if the call takes no tensor."""
-        name = self.op._schema.name
-        arguments = self.arguments()
-        tensors = list(tensors_in(arguments.values()))
-        shapes = [list(it.shape) for it in tensors]
-        strides = [list(it.stride()) if it.layout == torch.strided else [] for it in tensors]
-        dtypes = [_spelling(it.dtype) for it in tensors]
-
-        # The mappings describe dense ops, so a sparse product must not become `linear`.
-        is_dense = all(it.layout == torch.strided for it in tensors)
-        mapper = mappings.get(name) if is_dense else None
-        mapped = mapper(SimpleNamespace(**arguments)) if mapper else None
-        if mapped is None:
-            mapped = {"op": name, "shapes": shapes, "strides": strides}
-        elif "op" not in mapped:
-            raise ValueError(f"the mapping of {name} must give a key 'op', but gave {mapped}")
-        others = {key: it for key, it in arguments.items() if not list(tensors_in([it]))}
-        return {
-            "op": mapped["op"],
-            "dtype": dtypes[0] if dtypes else None,
-            **mapped,
-            "_source": self.op.name(),
-            "_shapes": shapes,
-            "_strides": strides,
-            "_dtypes": dtypes,
-            "_arguments": ", ".join(f"{key}={it}" for key, it in others.items()),
-        }
+def row_of(call: Call, mapped: Row | None) -> Row:
+    """`dtype` is None if the call takes no tensor."""
+    shapes = [list(it.shape) for it in call.tensors]
+    strides = [list(it.stride()) if it.layout == torch.strided else [] for it in call.tensors]
+    dtypes = [_spelling(it.dtype) for it in call.tensors]
+    if mapped is None:
+        mapped = {"op": call.name, "shapes": shapes, "strides": strides}
+    return {
+        "op": mapped["op"],
+        "dtype": dtypes[0] if dtypes else None,
+        **mapped,
+        "_source": call.source,
+        "_shapes": shapes,
+        "_strides": strides,
+        "_dtypes": dtypes,
+        "_arguments": ", ".join(f"{key}={it}" for key, it in call.other_arguments().items()),
+    }
 
 
 def with_result_type(row: Row, result: Any) -> Row:
@@ -76,3 +67,23 @@ def with_result_type(row: Row, result: Any) -> Row:
     for tensor in tensors_in([result]):
         return row | {"dtype": _spelling(tensor.dtype)}
     return {key: value for key, value in row.items() if key != "dtype"}
+
+
+def merge(calls: list[Description], times: list[float]) -> list[Row]:
+    """One row for all equal calls of a phase, in the order of their first call."""
+    orders: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for position, call in enumerate(calls):
+        orders[call.phase, json.dumps(call.row)].append(position)
+    rows = []
+    for (phase, text), order in orders.items():
+        row = json.loads(text)
+        measured_ns = max(1, round(fmean(times[it] for it in order)))
+        counts = {"phase": phase, "calls": len(order), "measured_ns": measured_ns}
+        reads_by_tensor = zip(*(calls[it].reads for it in order), strict=True)
+        sequence = {
+            "_order": order,
+            "_tensors": [calls[it].ids for it in order],
+            "_bytes": [round(fmean(reads)) for reads in reads_by_tensor],
+        }
+        rows.append({"op": row["op"]} | counts | row | sequence)
+    return rows
