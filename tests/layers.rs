@@ -21,7 +21,7 @@ const RUNTIME: &[&str] = &[
     "worker",
 ];
 const DRIVER: &[&str] =
-    &["base", "program", "revision", "results", "experiment", "report", "cli", "modes"];
+    &["base", "process", "program", "revision", "results", "experiment", "report", "cli", "modes"];
 const LAYERED: [(&str, &[&str]); 2] = [("bench-runtime", RUNTIME), ("bench-driver", DRIVER)];
 
 /// A path from the crate's root, such as `["plan", "case"]`.

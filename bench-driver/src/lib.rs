@@ -6,6 +6,9 @@
 // The runtime's base, printing, and writing files safely.
 mod base;
 
+// Workers and peers as processes.
+mod process;
+
 // Programs, their machine code, and what a run leaves of them.
 mod program;
 

@@ -1,11 +1,11 @@
 """One function with one case's arguments."""
 
-import gc
 import inspect
 import json
 import math
-import sys
+from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from time import perf_counter_ns, process_time_ns
 from typing import Any
@@ -14,13 +14,20 @@ import numpy as np
 
 from . import _inputs, _results
 from ._clocks import Call, CudaClock, clock_for
+from ._feeds import Feed, Tensors
 from ._inputs import Tensor
-from ._memory import CANARY, Guard, check_margins, storage_of
+from ._memory import CANARY, Guard, check_margins
 from ._registry import CONTENDERS, Skip, threads
+from ._sets import LEARNING_CALLS, ArgumentSet, WorkingCopy, size_of, waiting, warm
 from ._sparse import Sparse
 
 # More fresh copies of in-place inputs than this would push each other out of the cache.
 LAP_BYTES = 256 << 10
+# A larger fresh input is not warmed before its call, unless it is an activation in a model.
+WARM_BYTES = 512 << 10
+
+# Makes some calls, and gives their nanoseconds.
+Run = Callable[[int], float]
 
 
 class Case:
@@ -58,15 +65,17 @@ class Case:
         for n in inputs.keys() & taken:
             self._guard(n)
 
-        self._call: Call
+        self._feeds: dict[int, Feed] = {}
+        # By the `id` of the large in-place input that each stands for.
+        self._copies: dict[int, WorkingCopy] = {}
         self._returns_call = False
         self.set_up()
         with contender.context():
-            first = _results.wait(self._call())
+            first = _results.wait(self._next_call(self._first)())
         self._clock.synchronize()
         self._returns_call = callable(first)
         if self._returns_call:
-            self._call = first
+            self._first.call = first
         else:
             # That was a real call, which has overwritten the poison.
             self.spoil(None)
@@ -74,12 +83,29 @@ class Case:
 
     def set_up(self) -> None:
         """Converts the tensors, and has a function that returns a call do so."""
-        converted = self._tensors.keys() - self._in_place
-        self._arguments = self._plain | {n: self._convert(self._tensors[n]) for n in converted}
-        self._call = self._bind(self._fresh_arguments())
-        if self._returns_call:
+        self._first = self._make_set(self._tensors, self._plain)
+
+    def add_feed(self, request: dict[str, Any]) -> None:
+        def make_set(others: Tensors) -> ArgumentSet:
+            made = self._make_set(others, self._first.arguments) if others else self._first
+            # This shows what the calls change, so that no sample has to find that out.
             with self._contender.context():
-                self._call = self._call()
+                for _ in range(LEARNING_CALLS if self._in_place else 0):
+                    _results.wait(self._next_call(made)())
+            return made
+
+        self._feeds[request["feed"]] = Feed.load(request, self._tensors, self._infos, make_set)
+
+    def _make_set(self, tensors: Tensors, known: dict[str, Any]) -> ArgumentSet:
+        """`known` has the arguments that the set shares with others."""
+        converted = {n: self._convert(it) for n, it in tensors.items() if n not in self._in_place}
+        tensors, arguments = self._tensors | tensors, known | converted
+        call = self._bind(arguments)
+        # With an in-place input, each call is bound and set up anew.
+        if self._returns_call and not self._in_place:
+            with self._contender.context():
+                call = call()
+        return ArgumentSet(tensors, arguments, call)
 
     def refill(self, folder: Path, name: str) -> None:
         """Overwrites an input where it lies, if the function takes it."""
@@ -87,6 +113,7 @@ class Case:
             self._check_inputs()
             _inputs.overwrite(self._tensors[name], _inputs.load(folder, name, self._infos[name], 0))
             self._guard(name)
+            self._copies.clear()
 
     def spoil(self, share: float | None) -> None:
         """Poisons the outs: all elements, or the one that lies `share` of the way into each."""
@@ -94,7 +121,7 @@ class Case:
             out = self._tensors[name]
             if share is None:
                 _inputs.overwrite(out, poison)
-                self._renew_copy(self._arguments[name], out)
+                self._renew_copy(self._first.arguments[name], out)
                 continue
             poisoned = _inputs.buffers(name, poison)
             for label, array in _inputs.buffers(name, out).items():
@@ -104,10 +131,10 @@ class Case:
 
     def answer(self) -> list[Tensor]:
         """Calls once, and gives the outs and in-place inputs, then the returned values."""
-        copies = self._fresh_copies()
-        arguments = self._arguments | {n: self._convert(copy) for n, copy in copies.items()}
+        copies = {name: _inputs.copy(self._tensors[name]) for name in self._in_place}
+        arguments = self._first.arguments | {n: self._convert(it) for n, it in copies.items()}
         with self._contender.context():
-            call = self._next_call(arguments)
+            call = self._call_on(arguments) if copies else self._first.call
             # The call may use any stream, and so may the copies before and after it.
             self._clock.synchronize()
             returned = call()
@@ -130,64 +157,81 @@ class Case:
                 raise TypeError(f"the function must take `{name}` or return it")
         return [_results.to_host(value) for value in results + returned]
 
-    def sample(self, lead_in: int, calls: int, singly: bool) -> dict[str, Any]:
+    def sample(self, lead_in: int, calls: int, singly: bool, feed: int | None) -> dict[str, Any]:
         """The time of `calls` calls after `lead_in` untimed ones, and what else is known."""
-        gc.disable()
-        try:
-            with self._contender.context():
-                if isinstance(self._clock, CudaClock):
-                    self._clock.is_singly = singly
-                    return self._sample_on_gpu(self._clock, lead_in, calls)
-                return self._sample_on_host(lead_in, calls)
-        finally:
-            gc.enable()
+        run = partial(self._run, Feed.of_one(self._first) if feed is None else self._feeds[feed])
+        with self._contender.context():
+            if isinstance(self._clock, CudaClock):
+                self._clock.is_singly = singly
+                return self._sample_on_gpu(self._clock, run, lead_in, calls)
+            return self._sample_on_host(run, lead_in, calls)
 
-    def _sample_on_host(self, lead_in: int, calls: int) -> dict[str, Any]:
-        self._run(lead_in)
+    def perform(self, feed: int, layer: int, traffic: dict[str, int]) -> float:
+        """Times one call of a model."""
+        with self._contender.context():
+            return self._lap(self._feeds[feed], [next(self._feeds[feed].by_layer[layer])], traffic)
+
+    def _sample_on_host(self, run: Run, lead_in: int, calls: int) -> dict[str, Any]:
+        run(lead_in)
         cpu_start, start = process_time_ns(), perf_counter_ns()
-        ns = self._run(calls)
+        ns = run(calls)
         # Between the laps, this thread has kept one core busy.
         untimed = perf_counter_ns() - start - ns
         cpu_ns = process_time_ns() - cpu_start - untimed
-        # Emptying the caches uses all cores.
-        return {"ns": ns} if self._cold else {"ns": ns, "cpu_ns": cpu_ns}
+        # Emptying the caches uses all cores, and a pool may spin through a longer pause.
+        return {"ns": ns} if self._cold or untimed > ns else {"ns": ns, "cpu_ns": cpu_ns}
 
-    def _sample_on_gpu(self, clock: CudaClock, lead_in: int, calls: int) -> dict[str, Any]:
+    def _sample_on_gpu(
+        self, clock: CudaClock, run: Run, lead_in: int, calls: int
+    ) -> dict[str, Any]:
         while not clock.is_warm():
-            self._run(1)
-        self._run(lead_in)
-        ns = self._run(calls)
+            run(1)
+        run(lead_in)
+        ns = run(calls)
         while clock.take_void():
-            ns = self._run(calls)
+            ns = run(calls)
         return {"ns": ns, "gpu": clock.readings}
 
-    def _run(self, count: int) -> float:
-        arrays = (
-            it for n in self._in_place for it in _inputs.buffers(n, self._tensors[n]).values()
-        )
-        copied = sum(storage_of(array).nbytes for array in arrays)
-        longest = 1 if self._cold else LAP_BYTES // max(copied, 1)
+    def _run(self, feed: Feed, count: int) -> float:
+        varying = sum(size_of(self._tensors[n]) for n in {*self._in_place, *feed.warm})
+        longest = 1 if self._cold or feed.traffic else LAP_BYTES // max(varying, 1)
         total = 0.0
         while count > 0:
             size = max(1, min(self._clock.lap(self._call_ns), longest, count))
-            calls = self._lap_of(size)
-            if self._cold:
-                self._clock.evict()
-            ns = self._clock.time(calls)
-            self._call_ns = max(ns, 1) / size
-            total += ns
+            total += self._lap(feed, list(islice(feed.turns, size)), feed.traffic)
             count -= size
         return total
 
-    def _lap_of(self, size: int) -> list[Call]:
-        if self._in_place:
-            return [_waiting(self._next_call(self._fresh_arguments())) for _ in range(size)]
-        return [_waiting(self._call)] * size
+    def _lap(self, feed: Feed, sets: list[ArgumentSet], traffic: dict[str, int] | None) -> float:
+        calls = [waiting(self._next_call(it)) for it in sets]
+        if traffic:
+            self._clock.pass_over(traffic)
+        for tensor in (it.tensors[name] for it in sets for name in feed.warm):
+            if traffic or size_of(tensor) <= WARM_BYTES:
+                warm(tensor)
+        if self._cold:
+            self._clock.evict()
+        ns = self._clock.time(calls)
+        self._call_ns = max(ns, 1) / len(sets)
+        return ns
 
-    def _next_call(self, arguments: dict[str, Any]) -> Call:
+    def _next_call(self, chosen: ArgumentSet) -> Call:
         if not self._in_place:
-            return self._call
-        # Set-up may have copied an in-place input, so it runs again for each fresh one.
+            return chosen.call
+        fresh = {name: self._convert(self._fresh(chosen, name)) for name in self._in_place}
+        return self._call_on(chosen.arguments | fresh)
+
+    def _fresh(self, chosen: ArgumentSet, name: str) -> _inputs.Argument:
+        # A lap of several calls needs a copy for each.
+        if 2 * size_of(chosen.tensors[name]) <= LAP_BYTES:
+            return _inputs.copy(chosen.tensors[name])
+        original = chosen.tensors[name]
+        if id(original) not in self._copies:
+            self._copies[id(original)] = WorkingCopy(original)
+        return self._copies[id(original)].fresh(chosen)
+
+    def _call_on(self, arguments: dict[str, Any]) -> Call:
+        """Set-up may have copied an in-place input, so it runs again for each fresh one."""
         call = self._bind(arguments)
         return call() if self._returns_call else call
 
@@ -212,12 +256,6 @@ class Case:
             elif hasattr(converted, "copy_") and converted.data_ptr() != tensor.ctypes.data:
                 converted.copy_(self._convert(tensor))
 
-    def _fresh_copies(self) -> dict[str, _inputs.Argument]:
-        return {name: _inputs.copy(self._tensors[name]) for name in self._in_place}
-
-    def _fresh_arguments(self) -> dict[str, Any]:
-        return self._arguments | {n: self._convert(it) for n, it in self._fresh_copies().items()}
-
     def _bind(self, arguments: dict[str, Any]) -> Call:
         # Positional arguments are quicker to pass.
         bound = self._signature.bind_partial()
@@ -232,11 +270,6 @@ class Case:
         """A function that sorts its input, say, would have less to do from the second call on."""
         for guard in self._guards.values():
             guard.check()
-
-
-def _waiting(call: Call) -> Call:
-    """JAX returns before its work is done."""
-    return (lambda: _results.wait(call())) if "jax" in sys.modules else call
 
 
 def _is_same(value: Any, written: Any) -> bool:

@@ -27,6 +27,9 @@ class Clock(Protocol):
     def evict(self) -> None:
         """Empties the device's caches."""
 
+    def pass_over(self, traffic: dict[str, int]) -> None:
+        """Does to the caches what the rest of a model would."""
+
     def synchronize(self) -> None:
         """Waits for all work on the device."""
 
@@ -55,6 +58,29 @@ class CpuClock:
         with ThreadPoolExecutor(len(shares)) as pool:
             pool.map(np.max, shares[1:])
             shares[0].max()
+
+    def pass_over(self, traffic: dict[str, int]) -> None:
+        _CIRCLE.read(traffic["bytes"], traffic["pool"])
+
+
+class _Circle:
+    """Memory that stands for the weights of the calls that are not made."""
+
+    def __init__(self) -> None:
+        self._memory = np.ones(0, np.uint8)
+        self._position = 0
+
+    def read(self, count: int, pool: int) -> None:
+        if count > 0 and len(self._memory) < pool:
+            self._memory = np.ones(pool, np.uint8)
+        while count > 0:
+            start = self._position % pool
+            self._position = min(pool, start + count)
+            self._memory[start : self._position].max()
+            count -= self._position - start
+
+
+_CIRCLE = _Circle()
 
 
 @cache
@@ -139,6 +165,10 @@ class CudaClock:
 
     def evict(self) -> None:
         self._stopwatch.flush_l2()
+
+    def pass_over(self, traffic: dict[str, int]) -> None:
+        if traffic["pool"] >= self._stopwatch.l2_bytes:
+            self.evict()
 
     def synchronize(self) -> None:
         self._context.call("cuCtxSynchronize")

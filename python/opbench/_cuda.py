@@ -102,7 +102,7 @@ class Stopwatch:
         self._all_are_done = context.make("cuEventCreate", DISABLE_TIMING)
         self._joins_streams = context.number("cuDriverGetVersion") >= 12050
         self._highest_khz = context.number("cuDeviceGetAttribute", CLOCK_RATE, context.device)
-        self._l2_bytes = context.number("cuDeviceGetAttribute", L2_CACHE_SIZE, context.device)
+        self.l2_bytes = context.number("cuDeviceGetAttribute", L2_CACHE_SIZE, context.device)
         self._l2_filler: c_void_p | None = None
         # Loading a kernel waits for the device, so it cannot happen under a hold.
         self._launch(self._count_cycles)
@@ -114,7 +114,7 @@ class Stopwatch:
         return min(own for own, _ in readings), median(tail for _, tail in readings)
 
     def flush_l2(self) -> None:
-        context, size = self._context, c_size_t(self._l2_bytes)
+        context, size = self._context, c_size_t(self.l2_bytes)
         if self._l2_filler is None:
             self._l2_filler = context.make("cuMemAlloc_v2", size)
         # This fails on a card that has no persisting lines.

@@ -21,11 +21,11 @@ def load(folder: Path, name: str, info: dict[str, Any], fill: int) -> Argument:
     return [_load_tensor(folder, f"{name}.{at}", info, fill) for at in range(info["count"])]
 
 
-def copy(argument: Argument) -> Argument:
-    """A copy that may be written, with the same strides and alignment."""
+def copy(argument: Argument, fill: int = CANARY) -> Argument:
+    """A copy with the same strides and alignment. By default, one that may be written."""
     if isinstance(argument, list):
-        return [_copy_tensor(tensor) for tensor in argument]
-    return _copy_tensor(argument)
+        return [_copy_tensor(tensor, fill) for tensor in argument]
+    return _copy_tensor(argument, fill)
 
 
 def buffers(name: str, argument: Argument | None) -> dict[str, Array]:
@@ -89,7 +89,7 @@ def _restore_type(array: Array, dtype: str) -> Array:
     return array.astype(np.float16, copy=False) if dtype == "f16" else array
 
 
-def _copy_tensor(tensor: Tensor) -> Tensor:
+def _copy_tensor(tensor: Tensor, fill: int) -> Tensor:
     if isinstance(tensor, Sparse):
-        return tensor.map(partial(place, fill=CANARY))
-    return place(tensor, CANARY, tensor.strides, tensor.ctypes.data % CACHE_LINE)
+        return tensor.map(partial(place, fill=fill))
+    return place(tensor, fill, tensor.strides, tensor.ctypes.data % CACHE_LINE)

@@ -1,5 +1,6 @@
 """The peer's side of the protocol: one JSON object a line, on the standard streams."""
 
+import gc
 import json
 import os
 import select
@@ -8,6 +9,8 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -98,10 +101,14 @@ def _handle(request: Message, cases: dict[str, Case]) -> Message:
             files = [save(Path(folder, f"answer_{at}"), tensor) for at, tensor in results]
             return {"type": "answer", "files": [str(file.absolute()) for file in files]}
         case {"type": "sample", "id": case_id, "lead_in": lead_in, "calls": calls}:
-            return {
-                "type": "time",
-                **cases[case_id].sample(lead_in, calls, request.get("singly", False)),
-            }
+            singly, feed = request.get("singly", False), request.get("feed")
+            with _no_collections():
+                return {"type": "time", **cases[case_id].sample(lead_in, calls, singly, feed)}
+        case {"type": "feed", "id": case_id}:
+            cases[case_id].add_feed(request)
+        case {"type": "perform", "calls": calls}:
+            with _no_collections():
+                return {"type": "times", "ns": [_perform(call, cases) for call in calls]}
         case {"type": "refill", "id": case_id, "folder": folder, "input": name}:
             cases[case_id].refill(Path(folder), name)
         case {"type": "set_up", "id": case_id}:
@@ -114,6 +121,19 @@ def _handle(request: Message, cases: dict[str, Case]) -> Message:
         case _:
             raise ValueError(f"unknown request {request}")
     return {"type": "done"}
+
+
+def _perform(call: Message, cases: dict[str, Case]) -> float:
+    return cases[call["id"]].perform(call["feed"], call["layer"], call["traffic"])
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _describe(error: Exception) -> str:

@@ -10,6 +10,7 @@ mod comparing;
 mod configs;
 mod criterion_engine;
 mod failures;
+mod feeds;
 mod gate;
 mod inputs;
 mod modules;
@@ -20,6 +21,7 @@ mod placement;
 mod rare_faults;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod remains;
+mod replay;
 mod reports;
 mod selection;
 #[cfg(target_arch = "x86_64")]

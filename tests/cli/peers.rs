@@ -44,7 +44,7 @@ enum Ending {
 fn assert_nothing_is_left(wrapper: &str, flags: &str, ending: Ending) {
     let sandbox = with_peer();
     let peer = format!("--peer '{wrapper} sh peer.sh'");
-    let mut command = sandbox.command(&format!("--op echoed --check {peer} {flags}"));
+    let mut command = sandbox.command(&format!("--tag peer --check {peer} {flags}"));
     command.envs((ending != Ending::Finish).then_some(("HANGS", "1")));
     command.envs((ending == Ending::Timeout).then_some(("OPBENCH_TIMEOUT", "2")));
     // SAFETY: `signal` is safe between fork and exec. A shell's background jobs inherit SIGINT as ignored.
@@ -81,13 +81,35 @@ fn no_peer_outlives_its_run() {
 
 fn a_peer_in_another_group_is_stopped_while_its_rival_runs() {
     for wrapper in WRAPPERS {
-        let flags = format!("--op echoed --check --peer '{wrapper} sh peer.sh'");
+        let flags = format!("--tag peer --check --peer '{wrapper} sh peer.sh'");
         let run = with_peer().run_with(&[("WATCHES", "1")], &flags).exits(0);
         assert_eq!(run.case("shell")["check"], "passed", "{run}");
     }
 }
 
-const PLAIN: &str = "--op echoed --check --peer 'sh peer.sh'";
+#[op_bench(op = "echoed", name = "named", configs = { n in [6, 7] }, tags = ["worker_id"])]
+fn naming_its_worker(#[dense(n)] x: &[u8]) -> Vec<u8> {
+    static NAMED: std::sync::Once = std::sync::Once::new();
+    NAMED.call_once(|| std::fs::write("worker.pid", std::process::id().to_string()).unwrap());
+    x.to_vec()
+}
+
+fn each_group_has_a_fresh_worker_that_is_paused_while_a_peer_is_timed() {
+    let sandbox = Sandbox::new();
+    // If the worker is never stopped, the peer times out.
+    let watch = r#"until grep -q ') T ' "/proc/$(cat worker.pid)/stat"; do :; done; echo "worker $(cat worker.pid) peer $$"; "#;
+    let sample = r#"*'"sample"'*) "#;
+    sandbox.write("peer.sh", include_str!("peer.sh").replace(sample, &format!("{sample}{watch}")));
+    let run =
+        sandbox.run("--tag worker_id --max-time 0.005 --timeout 60 --peer 'sh peer.sh'").exits(0);
+    let seen = Vec::from_iter(
+        run.stdout.lines().filter_map(|it| it.strip_prefix("worker ")?.split_once(" peer ")),
+    );
+    let [first, last] = [seen[0], seen[seen.len() - 1]];
+    assert!(first.0 != last.0 && first.1 == last.1, "{run}");
+}
+
+const PLAIN: &str = "--tag peer --check --peer 'sh peer.sh'";
 
 fn a_peer_that_cannot_see_the_temporary_folder_gets_the_working_folder() {
     let sandbox = with_peer();
@@ -131,13 +153,14 @@ fn a_dead_peer_is_reported_with_its_own_status() {
             include_str!("peer.sh")
                 .replace("case $request in", &format!("{death}; case $request in")),
         );
-        let run = sandbox.run("--op echoed --check --peer 'exec sh peer.sh'").exits(1);
+        let run = sandbox.run("--tag peer --check --peer 'exec sh peer.sh'").exits(1);
         let reason = run.case("shell")["reason"].as_str().unwrap();
         assert!(reason.contains(status) && reason.contains("OPBENCH_PEER_FOLDER"), "{reason}");
     }
 }
 
 tests![
+    each_group_has_a_fresh_worker_that_is_paused_while_a_peer_is_timed,
     no_peer_outlives_its_run,
     a_peer_in_another_group_is_stopped_while_its_rival_runs,
     a_peer_that_cannot_see_the_temporary_folder_gets_the_working_folder,

@@ -185,16 +185,17 @@ fn allocations_are_counted_and_a_leak_is_named() {
     }
 }
 
+fn page_faults() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/stat").unwrap();
+    status.split(' ').nth(9).unwrap().parse().unwrap()
+}
+
 /// Prints the page faults of each call.
 #[op_bench(configs = { n in [1 << 18, 1 << 26, (1 << 18) + 1] }, tags = ["times"])]
 fn faulting(n: usize) {
-    let faults = || {
-        let status = std::fs::read_to_string("/proc/self/stat").unwrap();
-        status.split(' ').nth(9).unwrap().parse::<u64>().unwrap()
-    };
-    let before = faults();
+    let before = page_faults();
     drop(black_box([vec![1_u8; n], vec![1_u8; n]]));
-    println!("faults {n} {} in {}", faults() - before, std::process::id());
+    println!("faults {n} {} in {}", page_faults() - before, std::process::id());
 }
 
 fn the_allocator_is_warm_and_each_group_has_its_own_process() {
@@ -211,6 +212,52 @@ fn the_allocator_is_warm_and_each_group_has_its_own_process() {
         );
         assert!(last_calls[0].1 != last_calls[1].1 && last_calls[1].1 != last_calls[2].1);
     }
+}
+
+/// Prints the page faults of each call, whose block is allocated on another thread.
+#[op_bench(configs = { mib in [40, 70] }, tags = ["times"])]
+fn faulting_elsewhere(mib: usize) {
+    let before = page_faults();
+    rayon::broadcast(|it| {
+        (it.index() == 1).then(|| drop(black_box([vec![1_u8; mib << 20], vec![1_u8; mib << 20]])))
+    });
+    println!("faults {mib} {}", page_faults() - before);
+}
+
+fn the_allocator_is_warm_on_other_threads_too() {
+    if needs(IS_LINUX, "glibc") {
+        let run = run("--op faulting_elsewhere --max-time 0.02 --threads 2").exits(0);
+        for (mib, method) in [(40, json!({})), (70, json!({"one_arena": true}))] {
+            let last = run
+                .stdout
+                .lines()
+                .filter_map(|it| it.strip_prefix(&format!("faults {mib} ")))
+                .next_back();
+            assert!(last.unwrap().parse::<u64>().unwrap() < 8, "{run}");
+            assert_eq!(run.case(&format!("mib={mib}"))["method"], method);
+        }
+    }
+}
+
+/// As a BLAS library does, it leaves a thread spinning for a while.
+fn pooled_reference(x: &[f64]) -> f64 {
+    static POOL: Once = Once::new();
+    POOL.call_once(|| drop(std::thread::spawn(|| spin(300_000))));
+    x[0]
+}
+
+#[op_bench(op = "bystanders", name = "first", baseline, check = pooled_reference, tags = ["times"])]
+#[op_bench(op = "bystanders", name = "second", tags = ["times"])]
+fn bystander(#[dense(4)] x: &[f32]) -> f32 {
+    x[0]
+}
+
+fn threads_that_spin_already_are_blamed_on_no_function() {
+    let run = timed("bystanders");
+    assert!(
+        run.cases().len() == 2 && run.cases().iter().all(|case| case["leaves"].is_null()),
+        "{run}"
+    );
 }
 
 #[op_bench(tags = ["times"])]
@@ -337,6 +384,8 @@ fn a_thread_that_runs_on_is_named_and_harms_no_rival() {
 }
 
 tests![
+    the_allocator_is_warm_on_other_threads_too,
+    threads_that_spin_already_are_blamed_on_no_function,
     a_closure_is_known_by_its_type_and_not_by_its_spelling,
     rare_slow_calls_decide_the_verdict,
     an_impossible_time_is_flagged_and_gets_no_speed_up,

@@ -132,6 +132,11 @@ impl Baseline {
     ) -> Result<(), Uncompared> {
         self.check_conditions(ours, theirs)?;
         check_inputs(ours, theirs)?;
+        if let Some(contrast) =
+            ours.method.as_ref().and_then(|it| it.contrast(theirs.method.as_ref()))
+        {
+            return Err(Gap::OtherConditions.because(format!("{contrast}; save it again")));
+        }
         let times = ours.time_ns.zip(theirs.time_ns.filter(|time| time.min > 0.0));
         let (new, old) =
             times.ok_or_else(|| Gap::Failed.because(format!("{why}, and two times are needed")))?;

@@ -2,7 +2,7 @@
 
 use opbench_kernels::DType;
 
-use opbench_runtime::measure::{Level, Roofs};
+use opbench_runtime::measure::{Level, Roofs, Series};
 use opbench_runtime::plan::{Cache, CaseInfo};
 use opbench_runtime::protocol::{Excess, Footprint, Note, Observation};
 
@@ -31,6 +31,8 @@ pub(super) struct Bounds {
     /// What makes the time impossible, if it is.
     pub(super) excess: Option<Excess>,
     exceeds_roof: bool,
+    /// Whether a call cannot have touched all its arguments, so that their size gives no rate.
+    pub(super) skips_bytes: bool,
 }
 
 /// A case, and what it does in a nanosecond.
@@ -42,8 +44,8 @@ struct Rates<'a> {
 }
 
 impl Bounds {
-    pub(super) fn of(seen: &Observation, roofs: &mut Roofs) -> Self {
-        let Some((footprint, series)) = seen.footprint.as_ref().zip(seen.series.as_ref()) else {
+    pub(super) fn of(seen: &Observation, series: Option<&Series>, roofs: &mut Roofs) -> Self {
+        let Some((footprint, series)) = seen.footprint.as_ref().zip(series) else {
             return Self::default();
         };
         let (case, ns) = (&seen.case, series.time().median);
@@ -106,7 +108,7 @@ impl Rates<'_> {
                 .flops
                 .map_or(f64::INFINITY, |_| BEYOND_PEAK * units * roofs.gflops(dtype, threads)),
         )?;
-        Ok(self.under(roof))
+        Ok(Bounds { skips_bytes: self.gbps > most_gbps, ..self.under(roof) })
     }
 
     fn check(&self, most_gbps: f64, most_gflops: f64) -> Result<(), Excess> {

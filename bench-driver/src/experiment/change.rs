@@ -3,7 +3,7 @@
 use std::slice;
 
 use opbench_runtime::measure::{CodePlacement, Comparison, Verdict};
-use opbench_runtime::plan::CaseKey;
+use opbench_runtime::plan::{CaseKey, Feed};
 use opbench_runtime::protocol::{AnswerChange, Note, WhyStored};
 
 use super::baseline::check_inputs;
@@ -17,7 +17,7 @@ use super::stopping::StopRule;
 use super::study::Study;
 use crate::base::{Cause, Failure};
 use crate::program::CYCLE;
-use crate::results::{Gap, Rank, Record, Status, Uncompared};
+use crate::results::{Gap, Rank, Record, Status, TimingMethod, Uncompared};
 
 /// The time for a comparison, as a multiple of `--max-time`.
 const BUDGETS: f64 = 6.5;
@@ -181,10 +181,13 @@ impl Comparer<'_> {
         if ours.time_ns.is_none() {
             return Ok(None);
         }
+        let rival = rival.fed(&self.common_feed(&rival));
+        let method = TimingMethod::of(&rival.case.feed, rival.setting.has_one_arena);
         let timing = self.time(self.at, &rival)?;
         let stored = theirs.stored.iter().find(|it| it.case() == rival.case.id);
         let stored = stored.filter(|it| {
             self.other.baseline().is_some_and(|all| all.check_conditions(ours, it).is_ok())
+                && method.contrast(it.method.as_ref()).is_none()
         });
         if let Some(time) = stored
             .and_then(|it| it.time_ns)
@@ -199,6 +202,23 @@ impl Comparer<'_> {
         self.change.time = Some(comparison);
         self.change.notes.extend(notes);
         Ok(None)
+    }
+
+    /// Both builds are timed by one method, which both have, and on fresh values if either gains from repeated ones.
+    fn common_feed(&mut self, rival: &Arm) -> Feed {
+        let (ours, launcher) = (&self.study.feed, &mut self.rig.launcher);
+        if !launcher.takes_feeds(rival.setting.build) {
+            self.change.notes.extend((!ours.is_plain()).then_some(Note::ComparedOnOneInput));
+            return Feed::default();
+        }
+        // If the other build fails here, it will do so again when it is timed.
+        let needed =
+            (self.rigor == Rigor::Verdict).then(|| launcher.needed_feed(rival).ok()).flatten();
+        let feed = needed.unwrap_or_else(|| ours.clone());
+        self.change.notes.extend(
+            feed.gain.clone().filter(|_| feed.gain != ours.gain).map(Note::ComparedOnFreshValues),
+        );
+        feed
     }
 
     fn arm(&self, build: BuildId, id: &CaseKey) -> Arm {
@@ -280,9 +300,16 @@ impl Comparer<'_> {
             ),
         };
         let pairs = vec![Pair { arms: [0, 1], as_linked: None }];
-        let mut experiment =
-            Experiment { arms: vec![ours.arm.clone(), rival.clone()], pairs, method, until };
-        let examined_ns = ours.series().map_or(0.0, |it| it.time().median);
+        let mut experiment = Experiment {
+            arms: vec![ours.arm.fed(&rival.case.feed), rival.clone()],
+            pairs,
+            method,
+            until,
+        };
+        let examined_ns = ours
+            .series()
+            .filter(|_| ours.arm.case.feed.is_plain() || !rival.case.feed.is_plain())
+            .map_or(0.0, |it| it.time().median);
         let full_ns = options.budget().ns;
         let mut evidence = self.rig.conduct(&experiment, slice::from_mut(self.study));
         if examined_ns > SLOWS_DOWN * evidence.least_ns[0]
@@ -319,7 +346,7 @@ impl Comparer<'_> {
         let second = match (first.comparison.verdict, their_choice) {
             (Verdict::Slower, Some(at)) => self.time(at, rival),
             (Verdict::Faster, _) if our_best != rival.case.id && theirs.ids.contains(&our_best) => {
-                self.time(self.at, &self.arm(rival.setting.build, &our_best))
+                self.time(self.at, &rival.in_build(rival.setting.build, &our_best))
             }
             _ => return first,
         };

@@ -1,7 +1,7 @@
 //! What an experiment is made of.
 
 use opbench_runtime::measure::Comparison;
-use opbench_runtime::plan::{Cache, CaseKey, Options};
+use opbench_runtime::plan::{Cache, CaseKey, Feed, Options};
 use opbench_runtime::protocol::Named;
 
 use super::stopping::StopRule;
@@ -20,15 +20,27 @@ pub(crate) struct Setting {
     pub(super) placement: Option<usize>,
     pub(super) threads: usize,
     pub(super) cache: Cache,
+    pub(super) has_one_arena: bool,
 }
 
 impl Setting {
     pub(super) fn of(options: &Options) -> Self {
-        Self { build: OURS, placement: None, threads: options.threads, cache: options.cache }
+        Self {
+            build: OURS,
+            placement: None,
+            threads: options.threads,
+            cache: options.cache,
+            has_one_arena: options.has_one_arena,
+        }
     }
 
     pub(super) fn applied_to(self, options: &Options) -> Options {
-        Options { threads: self.threads, cache: self.cache, ..options.clone() }
+        Options {
+            threads: self.threads,
+            cache: self.cache,
+            has_one_arena: self.has_one_arena,
+            ..options.clone()
+        }
     }
 }
 
@@ -41,9 +53,27 @@ pub(crate) struct Arm {
 }
 
 impl Arm {
+    pub(super) fn fed(&self, feed: &Feed) -> Self {
+        Self { case: Named { feed: feed.clone(), ..self.case.clone() }, ..*self }
+    }
+
+    /// Whether the two are one case in one setting, on whatever data.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        (&self.case.id, &self.case.peer, self.setting)
+            == (&other.case.id, &other.case.peer, other.setting)
+    }
+
+    /// The id that its observations have.
+    pub(super) fn id(&self) -> CaseKey {
+        self.case
+            .peer
+            .as_ref()
+            .map_or_else(|| self.case.id.clone(), |name| self.case.id.of_rival(name))
+    }
+
     /// A case of another build, run as this one is.
     pub(super) fn in_build(&self, build: BuildId, id: &CaseKey) -> Self {
-        let case = Named { id: id.clone(), peer: None };
+        let case = Named { id: id.clone(), peer: None, feed: self.case.feed.clone() };
         Self { case, setting: Setting { build, ..self.setting }, ..*self }
     }
 }
@@ -82,6 +112,6 @@ pub(super) enum Renewal {
     /// The processes, and the placement of their code.
     Moving,
     Restarting,
-    /// Only the inputs. This is for peers, which take seconds to start, and for glances.
+    /// Only the inputs. This is for glances.
     Reopening,
 }

@@ -16,6 +16,8 @@ pub(super) struct Dossier {
     /// Series that have the same number here were sampled in turn.
     pub(super) examination: usize,
     pub(super) bounds: Bounds,
+    /// Its time among the other calls of a model. Verdicts rest on its own series, which has more rounds.
+    pub(super) replayed: Option<Series>,
     /// `None` until it has been compared with the other build or run.
     pub(super) change: Option<Change>,
     pub(super) scaling: Option<Scaling>,
@@ -38,6 +40,7 @@ impl Dossier {
             seen,
             examination: 0,
             bounds: Bounds::default(),
+            replayed: None,
             change: None,
             scaling: None,
             notes: Vec::new(),
@@ -91,6 +94,11 @@ impl Dossier {
 
     pub(super) fn series(&self) -> Option<&Series> {
         self.seen.series.as_ref().filter(|_| self.is_alive())
+    }
+
+    /// What its reported time comes from.
+    pub(super) fn reported_series(&self) -> Option<&Series> {
+        self.series().map(|own| self.replayed.as_ref().unwrap_or(own))
     }
 
     /// Whether it has a time that the machine can reach.

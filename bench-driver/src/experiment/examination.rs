@@ -1,5 +1,6 @@
 //! Checking and timing a group in a worker, so that a crash or a hang costs one case and not the run.
 
+use opbench_runtime::measure::allocator;
 use opbench_runtime::plan::{Entry, Involvement, Options};
 use opbench_runtime::protocol::{Crash, Observation, Outcome};
 
@@ -32,8 +33,24 @@ pub(crate) fn examine(study: &mut Study, rig: &mut Rig) {
 
 /// `cases` are those of the study, each with the part that it has this time.
 pub(super) fn examine_as(cases: &[Entry], study: &mut Study, rig: &mut Rig) {
+    loop {
+        let is_alike = examine_once(cases, study, rig);
+        let needs_one_arena = !study.options.has_one_arena
+            && rig.has_workers
+            && allocator::state() == "warm"
+            && study.dossiers.iter().any(|it| it.seen().has_cold_blocks);
+        if is_alike && !needs_one_arena {
+            return;
+        }
+        study.options.has_one_arena |= needs_one_arena;
+    }
+}
+
+/// Returns whether all cases were timed on the same data. One that runs apart may need more than the others got.
+fn examine_once(cases: &[Entry], study: &mut Study, rig: &mut Rig) -> bool {
     let mut examination = Examination { study, rig, apart: Vec::new(), unexplained: Vec::new() };
     examination.together(cases.to_vec(), Purpose::Everything);
+    let draws = examination.study.feed.draws.clone();
     let apart = std::mem::take(&mut examination.apart);
     // Rivals that were timed without their baseline must match its answer all the same.
     if apart.contains(&0) && cases[0].info.baseline && !cases[0].has_reference {
@@ -53,6 +70,7 @@ pub(super) fn examine_as(cases: &[Entry], study: &mut Study, rig: &mut Rig) {
         examination.together(cases.iter().enumerate().map(part).collect(), Purpose::Only(at));
     }
     examination.blame_thread_owners();
+    study.feed.draws == draws
 }
 
 /// A baseline that does not run still lends its reference.
@@ -78,16 +96,18 @@ impl Examination<'_> {
             if cases.iter().all(|case| case.part != Involvement::Selected) {
                 return;
             }
-            let intruder = match self.rig.launcher.examine(&options, &cases, &crashes) {
-                Ok(Outcome { observations, intruder: None, .. }) => {
-                    return self.take(observations, purpose);
-                }
-                Ok(Outcome { observations, intruder, .. }) => {
-                    self.take_faults(&observations);
-                    intruder
-                }
-                Err(setback) => self.survive(setback, &cases, &mut crashes),
-            };
+            let intruder =
+                match self.rig.launcher.examine(&options, &cases, &crashes, &self.study.feed) {
+                    Ok(Outcome { observations, feed, intruder: None, .. }) => {
+                        self.study.include(&feed);
+                        return self.take(observations, purpose);
+                    }
+                    Ok(Outcome { observations, intruder, .. }) => {
+                        self.take_faults(&observations);
+                        intruder
+                    }
+                    Err(setback) => self.survive(setback, &cases, &mut crashes),
+                };
             if let Some(at) = intruder {
                 self.apart.push(at);
                 cases[at].part = part_aside(&cases[at]);

@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use opbench_runtime::measure::{Budget, Series, Subject, measure};
-use opbench_runtime::plan::{CaseKey, Entry, Involvement, Options, Selection};
+use opbench_runtime::plan::{CaseKey, Entry, Feed, Involvement, Options, Selection, Step};
 use opbench_runtime::protocol::{
     Activity, AnswerChange, Crash, Observation, Outcome, OutputChange, RaceFinish,
 };
 
-use super::design::{Arm, BuildId, Method, OURS, Setting};
+use super::design::{Arm, BuildId, Method, OURS, Renewal, Setting};
 use super::launcher::{Launcher, Mishap, Setback};
 use crate::base::{Attempt, Cause, Seed, ensure};
 
@@ -26,6 +26,7 @@ pub(super) struct Call<'a> {
     pub(super) launch: usize,
     /// Whether its process makes far fewer calls than an examination does.
     pub(super) is_brief: bool,
+    pub(super) feed: &'a Feed,
 }
 
 /// Gives the nanoseconds of a call.
@@ -38,6 +39,8 @@ pub(super) struct Fake {
     /// The first examinations end so.
     pub(super) setbacks: VecDeque<Setback>,
     pub(super) answer: AnswerChange,
+    /// What the other build needs. `None` if it takes only the plain feed.
+    pub(super) old_feed: Option<Feed>,
     /// The arms of each launch.
     pub(super) log: Rc<RefCell<Vec<Vec<Arm>>>>,
     pub(super) seed: Seed,
@@ -63,6 +66,7 @@ impl Fake {
         Self {
             kernel: Box::new(kernel),
             old_ids: Vec::new(),
+            old_feed: Some(Feed::default()),
             setbacks: VecDeque::new(),
             answer: AnswerChange::Compared(OutputChange {
                 worst: Some(0.0),
@@ -78,6 +82,7 @@ impl Fake {
     fn time_of(
         &self,
         id: &CaseKey,
+        feed: &Feed,
         Setting { build, placement, threads, .. }: Setting,
         is_brief: bool,
     ) -> Attempt<f64> {
@@ -88,6 +93,7 @@ impl Fake {
             threads,
             launch: self.log.borrow().len(),
             is_brief,
+            feed,
         })
     }
 
@@ -119,9 +125,10 @@ impl Launcher for Fake {
         options: &Options,
         cases: &[Entry],
         _: &[Crash],
+        feed: &Feed,
     ) -> Result<Outcome, Setback> {
         let times = Vec::from_iter(
-            cases.iter().map(|case| self.time_of(&case.info.id, Setting::of(options), false)),
+            cases.iter().map(|case| self.time_of(&case.info.id, feed, Setting::of(options), false)),
         );
         self.log.borrow_mut().push(Vec::new());
         if let Some(setback) = self.setbacks.pop_front() {
@@ -172,13 +179,14 @@ impl Launcher for Fake {
                 .zip(all)
                 .map(|((seen, _), series)| Observation { series: Some(series), ..seen }),
         );
-        Ok(Outcome { observations: stopped, ..Outcome::default() })
+        Ok(Outcome { observations: stopped, feed: feed.clone(), ..Outcome::default() })
     }
 
     fn sample(&mut self, arms: &[Arm], method: Method) -> Result<Vec<Series>, Mishap> {
         let times = arms.iter().enumerate().map(|(at, arm)| {
             self.time_of(
                 &arm.case.id,
+                &arm.case.feed,
                 arm.setting,
                 method.sample_ns < Options::default().budget().ns,
             )
@@ -189,8 +197,33 @@ impl Launcher for Fake {
         Ok(self.series(&times?, Options::default().brief_budget(method.sample_ns)))
     }
 
+    fn replay(
+        &mut self,
+        arms: &[Arm],
+        _: &[Vec<Step>],
+        ns: f64,
+    ) -> Result<Vec<Option<Series>>, Mishap> {
+        let method = Method {
+            sample_ns: ns,
+            renewal: Renewal::Restarting,
+            is_isolated: false,
+            has_spikes: false,
+        };
+        Ok(self.sample(arms, method)?.into_iter().map(Some).collect())
+    }
+
+    fn takes_feeds(&self, _: BuildId) -> bool {
+        self.old_feed.is_some()
+    }
+
+    fn needed_feed(&mut self, arm: &Arm) -> Attempt<Feed> {
+        let mut feed = arm.case.feed.clone();
+        self.old_feed.iter().for_each(|it| feed.include(it));
+        Ok(feed)
+    }
+
     fn compare_answers(&mut self, [_, theirs]: [&Arm; 2]) -> Result<AnswerChange, Mishap> {
-        self.time_of(&theirs.case.id, theirs.setting, true)
+        self.time_of(&theirs.case.id, &theirs.case.feed, theirs.setting, true)
             .map(|_| self.answer.clone())
             .map_err(|it| Mishap::of(1, it))
     }
@@ -206,8 +239,13 @@ impl Launcher for Fake {
 
     fn best_variant(&mut self, variants: &[Arm], _: &Options) -> Attempt<CaseKey> {
         let time = |arm: &Arm| {
-            self.time_of(&arm.case.id, Setting { placement: None, ..arm.setting }, false)
-                .unwrap_or(f64::MAX)
+            self.time_of(
+                &arm.case.id,
+                &arm.case.feed,
+                Setting { placement: None, ..arm.setting },
+                false,
+            )
+            .unwrap_or(f64::MAX)
         };
         Ok(variants
             .iter()

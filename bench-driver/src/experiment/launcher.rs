@@ -1,7 +1,7 @@
 //! All that needs a process.
 
 use opbench_runtime::measure::Series;
-use opbench_runtime::plan::{CaseKey, Entry, Options, Selection};
+use opbench_runtime::plan::{CaseKey, Entry, Feed, Options, Selection, Step};
 use opbench_runtime::protocol::{Activity, AnswerChange, Crash, Observation, Outcome};
 
 use super::design::{Arm, BuildId, Method};
@@ -17,10 +17,25 @@ pub(crate) trait Launcher {
         options: &Options,
         cases: &[Entry],
         crashes: &[Crash],
+        feed: &Feed,
     ) -> Result<Outcome, Setback>;
 
     /// Samples the arms in turn, briefly, and checks no answer.
     fn sample(&mut self, arms: &[Arm], method: Method) -> Result<Vec<Series>, Mishap>;
+
+    /// Makes a model's calls in one process, for about `ns`. An arm whose calls were not made has no series.
+    fn replay(
+        &mut self,
+        arms: &[Arm],
+        lineups: &[Vec<Step>],
+        ns: f64,
+    ) -> Result<Vec<Option<Series>>, Mishap>;
+
+    /// Whether a build has any method but the plain one.
+    fn takes_feeds(&self, build: BuildId) -> bool;
+
+    /// The arm's feed, with the fresh values that its build finds it to need.
+    fn needed_feed(&mut self, arm: &Arm) -> Attempt<Feed>;
 
     /// The first arm is of this build.
     fn compare_answers(&mut self, arms: [&Arm; 2]) -> Result<AnswerChange, Mishap>;

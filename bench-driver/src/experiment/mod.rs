@@ -3,7 +3,8 @@
 //! A `study` gathers all that is seen of one group, in a `dossier` for each case. It starts with an
 //! `examination` in one worker. Whatever is measured again is an experiment, which the `engine` runs: `claims`,
 //! `change`, `scaling` and a hunt's cliffs differ only in their arms and their stopping rule. Every process comes
-//! from a `launcher`, so all this is tested against a fake one. `recording` turns a study into records.
+//! from a `launcher`, so all this is tested against a fake one. `replay` times all groups as a model calls them.
+//! `recording` turns a study into records.
 
 mod baseline;
 mod bounds;
@@ -22,6 +23,7 @@ mod launcher;
 mod other;
 mod processes;
 mod recording;
+mod replay;
 mod rig;
 mod scaling;
 mod stopping;
@@ -39,6 +41,7 @@ pub(crate) use finals::hold_finals;
 pub(crate) use other::Other;
 pub(crate) use processes::Processes;
 pub(crate) use recording::{Replay, records};
+pub(crate) use replay::replay;
 pub(crate) use rig::Rig;
 pub(crate) use scaling::scale;
 pub(crate) use study::Study;

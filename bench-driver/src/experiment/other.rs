@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use opbench_runtime::plan::{CaseKey, Options, Selection};
+use opbench_runtime::plan::{CaseKey, Feed, Options, Selection};
 use opbench_runtime::protocol::{Named, WhyStored};
 
 use super::baseline::Baseline;
@@ -186,7 +186,7 @@ impl Other {
             (&Side::Build(build), Some(rig)) => {
                 let absent = self.absent_from(ours, model_ops, build, &mut *rig.launcher);
                 let arm = |id: &CaseKey| Arm {
-                    case: Named { id: id.clone(), peer: None },
+                    case: Named { id: id.clone(), peer: None, feed: Feed::default() },
                     setting: Setting { build, ..Setting::of(options) },
                     is_on_gpu: false,
                 };

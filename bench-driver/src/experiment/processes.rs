@@ -1,11 +1,14 @@
 //! The real launcher.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use opbench_runtime::measure::{Series, Subject, measure, wall_clock};
-use opbench_runtime::plan::{CaseKey, Entry, Options, Selection};
-use opbench_runtime::protocol::{AnswerChange, Crash, Outcome, OutputChange, Reply, Request};
+use opbench_runtime::plan::{CaseKey, Entry, Feed, Options, Selection, Step};
+use opbench_runtime::protocol::{
+    AnswerChange, Crash, Named, Outcome, OutputChange, Reply, Request,
+};
 use opbench_runtime::worker::Runner;
 
 use super::command_line::{CommandLine, Dump, listing_flags, why_it_gave_nothing};
@@ -14,6 +17,7 @@ use super::launcher::{Launcher, Mishap, Setback};
 use super::worker::Worker;
 use super::worker_subject::WorkerSubject;
 use crate::base::{Attempt, capture_panics, gpu, invalid};
+use crate::process::Peers;
 use crate::program::{Executable, Program, Surroundings};
 use crate::results::{Rank, Status};
 
@@ -22,7 +26,12 @@ pub(crate) struct Processes {
     kept: HashMap<Setting, Worker>,
     /// Ours is the first.
     programs: Vec<Program>,
+    /// The builds that take only the plain feed.
+    plain_builds: HashSet<BuildId>,
+    /// Another build chooses its variants under it too.
+    pub(crate) workload: Option<PathBuf>,
     options: Options,
+    peers: Rc<Peers>,
     /// With `--in-process`, this examines the groups.
     local: Option<Runner>,
     flag_variables: Vec<String>,
@@ -42,10 +51,14 @@ impl Processes {
         if in_process && std::env::var_os("RUST_BACKTRACE").is_none() {
             capture_panics();
         }
-        let local = in_process.then(Runner::default);
+        let peers = Peers::new(options.timeout);
+        let local = in_process.then(|| peers.clone().runner());
         Self {
+            peers,
             kept: HashMap::new(),
             programs: vec![ours],
+            plain_builds: HashSet::new(),
+            workload: None,
             options,
             local,
             flag_variables,
@@ -66,8 +79,13 @@ impl Processes {
             self.programs[0].scratch.clone(),
         ));
         let build = BuildId(self.programs.len() - 1);
-        self.worker(Setting { build, ..Setting::of(&self.options) }, false, &self.options.clone())
-            .map(|_| build)
+        let worker = self.worker(
+            Setting { build, ..Setting::of(&self.options) },
+            false,
+            &self.options.clone(),
+        )?;
+        self.plain_builds.extend((!worker.child.takes_feeds).then_some(build));
+        Ok(build)
     }
 
     fn worker(
@@ -90,7 +108,7 @@ impl Processes {
                 .map_err(|it| invalid!("this program cannot be moved: {it}"))?;
             self.writing_ns += wall_clock() - start;
         }
-        let mut worker = Worker::start(program, setting.placement, options.timeout)?;
+        let mut worker = Worker::start(program, setting, self.peers.clone(), options.timeout)?;
         worker.configure(options).map(|()| worker)
     }
 
@@ -106,15 +124,17 @@ impl Processes {
     }
 
     /// The fast path: all arms in one process, with no round trip for a sample.
-    fn sample_together(&mut self, arms: &[Arm], ns: f64) -> Result<Vec<Series>, Mishap> {
-        let request =
-            Request::Alternate { cases: arms.iter().map(|arm| arm.case.clone()).collect(), ns };
-        let (observations, crash) =
-            match self.worker_for(&arms[0], false)?.ask_about_cases(&request) {
-                Ok(outcome) => (outcome.observations, None),
-                Err(Setback { crash, faults, .. }) => (faults, Some(*crash)),
-            };
-        let position = |id: &CaseKey| arms.iter().position(|arm| arm.case.id == *id);
+    fn sample_together(
+        &mut self,
+        arms: &[Arm],
+        request: &Request,
+    ) -> Result<Vec<Option<Series>>, Mishap> {
+        let (observations, crash) = match self.worker_for(&arms[0], false)?.ask_about_cases(request)
+        {
+            Ok(outcome) => (outcome.observations, None),
+            Err(Setback { crash, faults, .. }) => (faults, Some(*crash)),
+        };
+        let position = |id: &CaseKey| arms.iter().position(|arm| arm.id() == *id);
         let mut stops = Vec::from_iter(
             observations.iter().filter_map(|it| position(&it.case.id).zip(it.failure.clone())),
         );
@@ -127,7 +147,7 @@ impl Processes {
             );
         }
         if stops.is_empty() {
-            Ok(observations.into_iter().filter_map(|it| it.series).collect())
+            Ok(observations.into_iter().map(|it| it.series).collect())
         } else {
             Err(Mishap::Stopped(stops))
         }
@@ -192,6 +212,10 @@ impl Processes {
     }
 }
 
+fn cases_of(arms: &[Arm]) -> Vec<Named> {
+    arms.iter().map(|arm| arm.case.clone()).collect()
+}
+
 impl Launcher for Processes {
     fn now(&self) -> f64 {
         wall_clock() - self.writing_ns
@@ -202,21 +226,21 @@ impl Launcher for Processes {
         options: &Options,
         cases: &[Entry],
         crashes: &[Crash],
+        feed: &Feed,
     ) -> Result<Outcome, Setback> {
         if let Some(runner) = &mut self.local {
             runner.configure(options.clone());
-            return Ok(runner.examine(cases, crashes));
+            return Ok(runner.examine(cases, crashes, feed.clone()));
         }
-        // In a fresh process, nothing that earlier groups did can bear on the times. But peers and a CUDA context
-        // take seconds to start.
+        // In a fresh process, nothing that earlier groups did can bear on the times. But a CUDA context
+        // takes seconds to start.
         let is_on_gpu = cases.iter().any(|case| case.info.is_on_gpu());
-        let shares = !(options.times && options.measures_resources)
-            || is_on_gpu
-            || !options.peers.is_empty();
+        let shares = !(options.times && options.measures_resources) || is_on_gpu;
         let mut worker = self.worker(Setting::of(options), shares, options)?;
         let outcome = worker.ask_about_cases(&Request::Examine {
             cases: cases.to_vec(),
             crashes: crashes.to_vec(),
+            feed: feed.clone(),
         })?;
         if shares && !outcome.has_new_threads {
             self.keep(Setting::of(options), worker, is_on_gpu);
@@ -229,7 +253,8 @@ impl Launcher for Processes {
             arm.setting == arms[0].setting && arm.setting.build == OURS && arm.case.peer.is_none()
         };
         if !method.is_isolated && arms.iter().all(can_share) {
-            return self.sample_together(arms, method.sample_ns);
+            let request = Request::Alternate { cases: cases_of(arms), ns: method.sample_ns };
+            return Ok(self.sample_together(arms, &request)?.into_iter().flatten().collect());
         }
         // Some cards admit only one process at a time.
         let at_once = if arms.iter().any(|arm| arm.is_on_gpu) && gpu::is_exclusive() {
@@ -250,11 +275,35 @@ impl Launcher for Processes {
         Ok(all.into_iter().map(|(_, series)| series).collect())
     }
 
+    fn replay(
+        &mut self,
+        arms: &[Arm],
+        lineups: &[Vec<Step>],
+        ns: f64,
+    ) -> Result<Vec<Option<Series>>, Mishap> {
+        self.sample_together(
+            arms,
+            &Request::Replay { cases: cases_of(arms), lineups: lineups.to_vec(), ns },
+        )
+    }
+
+    fn takes_feeds(&self, build: BuildId) -> bool {
+        !self.plain_builds.contains(&build)
+    }
+
+    fn needed_feed(&mut self, Arm { case, setting, .. }: &Arm) -> Attempt<Feed> {
+        let request = Request::Try { id: case.id.clone(), feed: case.feed.clone() };
+        match self.worker(*setting, false, &self.options.clone())?.ask(&request)? {
+            Reply::Fed { feed } => Ok(feed),
+            refusal => Err(refusal.into_failure()),
+        }
+    }
+
     fn compare_answers(&mut self, [ours, theirs]: [&Arm; 2]) -> Result<AnswerChange, Mishap> {
         let dump = self.dump(theirs, 1)?;
         let mut worker = self.worker_for(ours, false)?;
         let request = Request::Compare { id: ours.case.id.clone(), folder: dump.folder.clone() };
-        let change = match worker.child.ask(&request) {
+        let change = match worker.ask(&request) {
             Ok(Reply::Compared { change }) => change,
             Ok(refusal) => return Err(Mishap::of(0, refusal.into_failure())),
             Err(failure) => return Err(Mishap::of(0, failure)),
@@ -289,7 +338,7 @@ impl Launcher for Processes {
             return Ok(records.into_iter().map(|it| it.id).collect());
         }
         let mut worker = self.worker(setting, true, &self.options.clone())?;
-        let reply = worker.child.ask(&Request::List { selection: selection.clone() })?;
+        let reply = worker.ask(&Request::List { selection: selection.clone() })?;
         self.keep(setting, worker, false);
         if let Reply::Ids { ids } = reply { Ok(ids) } else { Err(reply.into_failure()) }
     }
@@ -297,9 +346,21 @@ impl Launcher for Processes {
     fn best_variant(&mut self, variants: &[Arm], options: &Options) -> Attempt<CaseKey> {
         let command_line =
             CommandLine { options: options.clone(), ..self.command_line(variants[0].setting) };
-        let flags =
-            Vec::from_iter(variants.iter().map(|arm| format!("--exact={}", arm.case.id).into()));
-        let records = command_line.run(command_line.folder()?.path(), &flags, true)?;
+        let ids = variants.iter().map(|arm| arm.case.id.to_string());
+        let flags = match &self.workload {
+            Some(path) => [
+                "--workload".into(),
+                std::path::absolute(path).unwrap_or_default().into(),
+                "--".into(),
+            ]
+            .into_iter()
+            .chain(ids.map(Into::into))
+            .collect(),
+            None => Vec::from_iter(ids.map(|id| format!("--exact={id}").into())),
+        };
+        let mut records = command_line.run(command_line.folder()?.path(), &flags, true)?;
+        // A filter also matches the ids that go on where ours ends.
+        records.retain(|it| it.id.group() == variants[0].case.id.group());
         let best = records.iter().find(|it| it.rank() == Some(Rank::Best));
         let stopped = records.iter().find(|it| it.status == Status::Failed).or(records.first());
         best.map(|it| it.id.clone()).ok_or_else(|| why_it_gave_nothing(stopped))

@@ -7,7 +7,7 @@ use opbench_runtime::protocol::Note;
 use super::dossier::{Change, Dossier};
 use super::study::Study;
 use crate::base::{Cause, unique};
-use crate::results::{Check, Gap, Rank, Record, Tuned, Versus, labelled};
+use crate::results::{Check, Gap, Rank, Record, TimingMethod, Tuned, Versus, labelled};
 
 /// A series whose ends differ by more than this gets a note.
 const NOTABLE_DRIFT: f64 = 1.25;
@@ -67,10 +67,18 @@ impl Standings<'_> {
             .change
             .is_none()
             .then(|| Gap::Failed.because("the run ended before it was compared"));
-        let series = dossier.series();
+        let series = dossier.reported_series();
+        let of_method = study
+            .feed
+            .gain
+            .clone()
+            .map(Note::FreshValues)
+            .into_iter()
+            .chain(study.options.has_one_arena.then_some(Note::OneArena));
         let notes = (series
             .into_iter()
             .flat_map(notes_on)
+            .chain(of_method.filter(|_| series.is_some()))
             .chain(seen.notes)
             .chain(bounds.note(dossier.arm.is_on_gpu)))
         .chain(self.failed_baseline())
@@ -83,6 +91,8 @@ impl Standings<'_> {
             unprobed: seen.unprobed,
             samples: series.map_or(0, |it| it.samples.len()),
             time_ns: series.map(Series::time),
+            method: series.map(|_| TimingMethod::of(&study.feed, study.options.has_one_arena)),
+            bytes: plain.bytes.filter(|_| !bounds.skips_bytes),
             mean_call_ns: series.and_then(Series::mean_call_ns),
             cores: seen.cores,
             allocations: seen.allocations,

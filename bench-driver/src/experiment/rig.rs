@@ -35,7 +35,7 @@ impl Rig {
         let evidence = run(experiment, &mut *self.launcher);
         for (at, failure) in &evidence.stops {
             let dossiers = studies.iter_mut().flat_map(|study| &mut study.dossiers);
-            let at_fault = dossiers.filter(|it| it.arm == experiment.arms[*at]);
+            let at_fault = dossiers.filter(|it| it.arm.is(&experiment.arms[*at]));
             at_fault.for_each(|it| {
                 it.fail(failure.clone().context("when it was timed again in another process"))
             });
@@ -63,8 +63,7 @@ pub(super) fn method_for(cases: &[&Dossier], share: f64, options: &Options) -> M
     let spiky_call_ns = cases.iter().filter_map(|it| it.series()?.mean_call_ns()).reduce(f64::max);
     let for_spikes = (CALLS_FOR_SPIKES * spiky_call_ns.unwrap_or(0.0)).min(options.budget().ns);
     let renewal = match () {
-        _ if cases.iter().any(|it| it.seen().case.peer) => Renewal::Reopening,
-        _ if cases.iter().any(|it| it.arm.is_on_gpu) => Renewal::Restarting,
+        _ if cases.iter().any(|it| it.seen().case.peer || it.arm.is_on_gpu) => Renewal::Restarting,
         _ => Renewal::Moving,
     };
     Method {

@@ -43,8 +43,11 @@ fn scale_one(studies: &mut [Study], places: &[(usize, usize)], rig: &mut Rig) {
     // All counts run the same code, so it need not move. The threads of a pool spin for a while after their work.
     let renewal =
         if method.renewal == Renewal::Moving { Renewal::Restarting } else { method.renewal };
+    // All counts get the same data.
+    let mut feed = studies[0].feed.clone();
+    studies.iter().for_each(|study| feed.include(&study.feed));
     let experiment = Experiment {
-        arms: cases.iter().map(|it| it.arm.clone()).collect(),
+        arms: cases.iter().map(|it| it.arm.fed(&feed)).collect(),
         pairs: (1..cases.len()).map(|at| Pair { arms: [0, at], as_linked: None }).collect(),
         method: Method { renewal, is_isolated: true, ..method },
         until: StopRule {

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use opbench_runtime::measure::{Comparison, Roofs, Verdict};
-use opbench_runtime::plan::{CaseInfo, CaseKey, Entry, Involvement, Options};
+use opbench_runtime::plan::{CaseInfo, CaseKey, Entry, Feed, InModel, Involvement, Options};
 use opbench_runtime::protocol::{Named, Note, Observation};
 
 use super::bounds::Bounds;
@@ -16,6 +16,8 @@ use crate::base::sort_by;
 pub(crate) struct Study {
     pub(super) cases: Vec<Entry>,
     pub(super) options: Options,
+    /// What its cases are timed on. It only grows.
+    pub(super) feed: Feed,
     /// The thread count, if it is part of the ids.
     pub(super) label: Option<usize>,
     /// One for each case, in their order, and then those of peers.
@@ -35,7 +37,7 @@ impl Study {
     /// `is_labelled` says that the run has other thread counts.
     pub(crate) fn new(cases: Vec<Entry>, options: Options, is_labelled: bool) -> Self {
         let dossier = |entry: &Entry| {
-            let case = Named { id: entry.info.id.clone(), peer: None };
+            let case = Named { id: entry.info.id.clone(), peer: None, feed: Feed::default() };
             let arm =
                 Arm { case, setting: Setting::of(&options), is_on_gpu: entry.info.is_on_gpu() };
             let info = CaseInfo { cache: options.cache, ..entry.info.clone() };
@@ -43,14 +45,45 @@ impl Study {
         };
         let dossiers = cases.iter().map(dossier).collect();
         let label = is_labelled.then_some(options.threads);
-        Self { cases, options, label, dossiers, tested: HashMap::new(), examinations: 0 }
+        Self {
+            cases,
+            options,
+            feed: Feed::default(),
+            label,
+            dossiers,
+            tested: HashMap::new(),
+            examinations: 0,
+        }
+    }
+
+    /// Has its cases timed as they are called in a model.
+    pub(crate) fn put_in_model(&mut self, model: Option<InModel>) {
+        self.feed.model = model;
+    }
+
+    /// Takes over what the group has needed in another examination.
+    pub(crate) fn include(&mut self, feed: &Feed) {
+        self.feed.include(feed);
+        for dossier in &mut self.dossiers {
+            dossier.arm =
+                Arm { setting: Setting::of(&self.options), ..dossier.arm.fed(&self.feed) };
+        }
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.options.threads
+    }
+
+    pub(crate) fn feed(&self) -> &Feed {
+        &self.feed
     }
 
     /// Takes what the latest examination has seen of a case.
     pub(super) fn add(&mut self, seen: Observation, roofs: &mut Roofs) {
         let examination = self.examinations;
         let dossier = self.dossier_for(&seen.case);
-        (dossier.examination, dossier.bounds) = (examination, Bounds::of(&seen, roofs));
+        (dossier.examination, dossier.bounds) =
+            (examination, Bounds::of(&seen, seen.series.as_ref(), roofs));
         dossier.add(seen);
     }
 
@@ -127,7 +160,7 @@ impl Study {
             .map_or_else(|| self.expected_ns(pair[0]) / self.expected_ns(pair[1]), |it| it.ratio)
     }
 
-    fn expected_ns(&self, at: usize) -> f64 {
+    pub(super) fn expected_ns(&self, at: usize) -> f64 {
         self.dossiers[at].series().map_or(f64::INFINITY, |it| it.expected_ns())
     }
 

@@ -2,7 +2,9 @@
 
 use opbench_runtime::__private::Weakness;
 use opbench_runtime::measure::{CodePlacement, Verdict};
-use opbench_runtime::plan::{CaseInfo, CaseKey, Entry, Involvement, Options, Selection};
+use opbench_runtime::plan::{
+    CaseInfo, CaseKey, Entry, Feed, Gain, Involvement, Options, Selection,
+};
 use opbench_runtime::protocol::{Activity, AnswerChange, Crash, Fragility, Note, Observation};
 
 use super::change::{Rigor, compare};
@@ -386,4 +388,47 @@ fn scaling_has_an_interval_and_forgets_no_fault() {
     assert!((1.95..=2.0).contains(&low) && (2.0..2.05).contains(&high), "{low} to {high}");
     assert_eq!(one[0].scaling.unwrap().interval, None);
     assert_eq!((two[1].scaling.is_some(), four[1].status), (true, Status::Failed));
+}
+
+fn fresh(contender: &str) -> Feed {
+    let gain = Gain { contender: contender.into(), inputs: vec!["x".into()], factor: 5.0 };
+    Feed { draws: [("x".into(), 64)].into(), gain: Some(gain), ..Feed::default() }
+}
+
+/// The old kernel is five times as quick on one input as on fresh ones. The new one gains nothing.
+fn learns_if_old(call: &Call) -> Attempt<f64> {
+    Ok(MICRO
+        * if !call.is_old {
+            20.0
+        } else if call.feed.is_plain() {
+            6.0
+        } else {
+            30.0
+        })
+}
+
+#[test]
+fn two_builds_get_fresh_values_if_either_needs_them() {
+    let mut fake = against(&["base"], learns_if_old);
+    fake.old_feed = Some(fresh("base"));
+    let all = sweep(&["base"], fake);
+    assert_eq!(all[0].change.unwrap().verdict, Verdict::Faster);
+    assert!(matches!(all[0].notes[..], [Note::ComparedOnFreshValues(_)]), "{:?}", all[0].notes);
+}
+
+#[test]
+fn a_build_with_only_the_plain_method_is_compared_by_that() {
+    let mut fake =
+        against(&["base"], |call| Ok(MICRO * if call.feed.is_plain() { 6.0 } else { 30.0 }));
+    fake.old_feed = None;
+    let (mut study, mut rig) = (study(&["base"], Options::default(), false), Rig::new(fake, true));
+    study.include(&fresh("base"));
+    examine(&mut study, &mut rig);
+    compare(&mut study, &mut other(), Rigor::Verdict, &mut rig);
+    let record = records_of(&study, true).remove(0);
+    assert!(
+        record.time_ns.unwrap().median > 30.0 * MICRO
+            && record.notes.contains(&Note::ComparedOnOneInput)
+    );
+    assert_eq!(record.change.unwrap().verdict, Verdict::Same);
 }

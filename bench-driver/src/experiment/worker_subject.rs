@@ -26,8 +26,12 @@ pub(super) struct WorkerSubject {
 }
 
 impl WorkerSubject {
-    pub(super) fn open(mut worker: Worker, Named { id, peer }: &Named) -> Attempt<Self> {
-        match worker.child.ask(&Request::Open { id: id.clone(), peer: peer.clone() })? {
+    pub(super) fn open(mut worker: Worker, Named { id, peer, feed }: &Named) -> Attempt<Self> {
+        match worker.ask(&Request::Open {
+            id: id.clone(),
+            peer: peer.clone(),
+            feed: feed.clone(),
+        })? {
             Reply::Opened { inputs, code } => Ok(Self {
                 inputs_identity: inputs,
                 entry_points: code,
@@ -45,7 +49,7 @@ impl WorkerSubject {
     /// Has the worker look for stray writes and free the case, and gives it back.
     pub(super) fn close(mut self) -> Attempt<Worker> {
         self.signal_if_it_pauses(Signal::CONT);
-        self.worker.child.tell(&Request::Close {}).map(|()| self.worker)
+        self.worker.ask(&Request::Close {})?.into_done().map(|()| self.worker)
     }
 
     fn signal_if_it_pauses(&self, signal: Signal) {
@@ -58,13 +62,15 @@ impl WorkerSubject {
 impl Subject for WorkerSubject {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         self.signal_if_it_pauses(Signal::CONT);
-        let SampleTime { ns, core, gpu, .. } = self.worker.child.sample(
-            self.id.clone(),
+        let request = Request::Sample {
+            id: self.id.clone(),
             lead_in,
             calls,
-            self.core.get(),
-            self.is_singly,
-        )?;
+            core: self.core.get(),
+            singly: self.is_singly,
+            feed: None,
+        };
+        let SampleTime { ns, core, gpu, .. } = self.worker.ask(&request)?.into_time()?;
         self.waits_for_device = gpu.is_some_and(|it| it.waits);
         self.core.set(core);
         self.signal_if_it_pauses(Signal::STOP);

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
 use opbench_runtime::measure::{Series, Subject};
-use opbench_runtime::plan::{Case, Options, Plan};
+use opbench_runtime::plan::{Case, Feed, Options, Plan};
 use opbench_runtime::protocol::Observation;
-use opbench_runtime::worker::{Runner, call_alone};
+use opbench_runtime::worker::call_alone;
 
 use super::header::{header, unlisted};
 use super::setup::Setup;
@@ -14,6 +14,7 @@ use super::sweep::describe_dumps;
 use crate::base::{Attempt, Result, Seed, guarded, say, tell};
 use crate::cli::{Args, Exit, Outputs, parse_args, replay_of_fault};
 use crate::experiment::{Study, examine, records};
+use crate::process::Peers;
 use crate::program::Target;
 use crate::report;
 use crate::results::{Record, Status};
@@ -36,14 +37,14 @@ pub fn add_to_criterion(criterion: &mut Criterion, filters: &[&str]) {
     args.selection = args.selection.normalized().or_default_tag();
     let plan = Plan::new(&args.selection).unwrap_or_else(|error| panic!("{error}"));
     let options = Options { times: false, ..args.options() };
-    let mut runner = Runner::default();
+    let mut runner = Peers::new(options.timeout).runner();
     runner.configure(options.clone());
     let mut all = unlisted(&plan);
     for group in &plan.groups {
         let cases = Vec::from_iter(group.iter().map(Case::entry));
         let mut study = Study::new(cases.clone(), options.clone(), false);
         runner
-            .examine(&cases, &[])
+            .examine(&cases, &[], Feed::default())
             .observations
             .into_iter()
             .for_each(|seen| study.add_unpaired(seen));
@@ -103,23 +104,30 @@ pub(super) fn sweep_with_criterion(plan: &Plan, args: &Args, target: &Target) ->
 /// Times the cases that passed their check.
 fn time_group(criterion: &mut Criterion, group: &[Case], study: &mut Study, args: &Args) {
     let options = Options { times: true, ..args.options() };
-    for case in group.iter().filter(|case| case.is_selected()) {
-        let Some(checked) = study.seen_of(&case.key()).filter(|it| it.failure.is_none()).cloned()
-        else {
-            continue;
+    let checked = |case: &Case| {
+        study.seen_of(&case.key()).filter(|it| case.is_selected() && it.failure.is_none()).cloned()
+    };
+    let all = Vec::from_iter(group.iter().filter_map(|case| Some((case, checked(case)?))));
+    // Rivals get fresh values if any of them needs those. A failure will happen again below.
+    let mut feed = Feed::default();
+    for (case, _) in all.iter().skip(1) {
+        let _ = call_alone(case, &mut feed, &options, &mut |_| Ok(None));
+    }
+    for (case, checked) in all {
+        let seen = match call_alone(case, &mut feed, &options, &mut |subject| {
+            time(criterion, subject, &checked)
+        }) {
+            Ok(Observation { series, notes, footprint, .. }) => Observation {
+                series,
+                footprint,
+                notes: [&checked.notes[..], &notes].concat(),
+                ..checked
+            },
+            Err(failure) => Observation { failure: Some(failure), ..checked },
         };
-        let seen =
-            match call_alone(case, &options, &mut |subject| time(criterion, subject, &checked)) {
-                Ok(Observation { series, notes, footprint, .. }) => Observation {
-                    series,
-                    footprint,
-                    notes: [&checked.notes[..], &notes].concat(),
-                    ..checked
-                },
-                Err(failure) => Observation { failure: Some(failure), ..checked },
-            };
         study.add_unpaired(seen);
     }
+    study.include(&feed);
 }
 
 fn time(

@@ -13,15 +13,17 @@ use super::profile::profile;
 use super::sweep::sweep;
 use crate::base::{Context, Result, say, tell};
 use crate::cli::{Exit, help, parse_args};
+use crate::process::Keeper;
 use crate::program::{Target, serve_as_janitor};
 
 /// All that a benchmark binary does.
 pub fn main(target: Target) -> ExitCode {
     let outcome = match std::env::args_os().nth(1).is_some_and(|first| first == WORKER_FLAG) {
         true if serve_as_janitor() => Ok(Exit::Fine),
-        true => {
-            serve().map(|()| Exit::Fine).context(format_args!("{WORKER_FLAG} is for a run to pass"))
-        }
+        true => Keeper::from_arguments()
+            .map_or_else(serve, Keeper::run)
+            .map(|()| Exit::Fine)
+            .context(format_args!("{WORKER_FLAG} is for a run to pass")),
         false => run(&target),
     };
     let exit = outcome.unwrap_or_else(|error| {

@@ -1,5 +1,7 @@
 //! `--merge`: reports on cases that ran elsewhere, as a sweep does on its own.
 
+use std::collections::HashSet;
+
 use opbench_runtime::plan::{Options, Plan, Selection};
 
 use super::conclusion::conclude;
@@ -50,7 +52,7 @@ fn keep_selected(results: &mut Results, selection: &Selection) {
         (of_cases.tag, of_cases.skip_tag) = Default::default();
     }
     let rows = results.workload.as_ref().map(|work| {
-        Vec::from_iter(
+        HashSet::<_>::from_iter(
             work.rows.iter().filter_map(|row| Some(row_key(&row.op, row.params.as_ref()?, false))),
         )
     });

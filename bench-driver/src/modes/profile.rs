@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use opbench_runtime::Device;
-use opbench_runtime::plan::{Case, Options, Plan};
+use opbench_runtime::plan::{Case, Feed, Options, Plan};
 use opbench_runtime::worker::call_alone;
 
-use super::setup::mark_what_this_process_starts;
+use super::setup::{mark_what_this_process_starts, model_of};
 use crate::base::{Attempt, Cause, Failure, Result, bail, say, tell};
 use crate::cli::{Args, Exit};
 use crate::program::{Executable, Scratch, Target};
@@ -25,7 +25,13 @@ pub(super) fn profile(plan: &Plan, seconds: f64, args: &Args, target: &Target) -
     }
     let scratch = Scratch::new(&target.folder(), &Executable::this()?)?;
     mark_what_this_process_starts(&scratch);
-    match call_for(seconds, case, &Options { times: false, ..args.options() }) {
+    let model = model_of(plan, args).and_then(|it| it.alone(&case.key().group()));
+    match call_for(
+        seconds,
+        case,
+        Feed { model, ..Feed::default() },
+        &Options { times: false, ..args.options() },
+    ) {
         Ok(calls) => say(format!("{id}: {calls} calls, neither checked nor timed\n")),
         Err(Failure { cause: Cause::Skip, reason }) => bail!("{id} cannot run: {reason}"),
         Err(Failure { reason, .. }) => {
@@ -37,11 +43,11 @@ pub(super) fn profile(plan: &Plan, seconds: f64, args: &Args, target: &Target) -
 }
 
 /// Returns the number of calls.
-fn call_for(seconds: f64, case: &Case, options: &Options) -> Attempt<u64> {
+fn call_for(seconds: f64, case: &Case, mut feed: Feed, options: &Options) -> Attempt<u64> {
     options.apply();
     let most = if case.device == Device::Cuda { MOST_GPU_CALLS } else { u64::MAX };
     let mut calls = 0;
-    call_alone(case, options, &mut |subject| {
+    call_alone(case, &mut feed, options, &mut |subject| {
         let start = Instant::now();
         while calls < most && (calls == 0 || start.elapsed().as_secs_f64() < seconds) {
             // The batches grow, so that the harness stays out of the profile of a short call.

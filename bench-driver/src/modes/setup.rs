@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::rc::Rc;
 
-use opbench_runtime::plan::{Case, Options, Plan};
+use opbench_runtime::plan::{Cache, Case, Model, Options, Plan};
 use opbench_runtime::protocol::RUN_MARK;
 
 use crate::base::{Context, Error, Result, bail};
@@ -36,6 +36,7 @@ impl Setup {
         let program = Program::new(ours, Surroundings::default(), scratch.clone());
         let mut processes =
             Processes::new(program, options, args.in_process, flag_variables().collect());
+        processes.workload.clone_from(&args.selection.workload);
         let (selection, threshold) = (args.selection.clone(), args.change_threshold());
         let (mut other, mut lock) = (None, None);
         if let Some(name) = args.against.as_ref().filter(|_| compares) {
@@ -87,6 +88,11 @@ fn files_of(plan: &Plan, args: &Args) -> RunFiles {
 pub(super) fn mark_what_this_process_starts(scratch: &Scratch) {
     // SAFETY: no kernel has run yet, and opbench has started no thread that reads the environment.
     unsafe { std::env::set_var(RUN_MARK, &scratch.folder) };
+}
+
+/// The model whose calls are to be timed. With cold caches, each call is timed by itself.
+pub(super) fn model_of<'a>(plan: &'a Plan, args: &Args) -> Option<&'a Model> {
+    plan.model.as_ref().filter(|_| args.options().cache == Cache::Hot)
 }
 
 /// One for each thread count, the fewest first. The host's threads do not bear on a GPU's kernels, so such

@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
-use opbench_runtime::plan::{Case, Group, Plan};
+use opbench_runtime::plan::{Case, Feed, Group, Model, Plan};
 use opbench_runtime::worker::dump_folder;
 
 use super::conclusion::conclude;
 use super::gate::gate;
 use super::header::{header, unlisted};
-use super::setup::{Setup, check_thread_counts, counts_for, studies_of};
+use super::setup::{Setup, check_thread_counts, counts_for, model_of, studies_of};
 use crate::base::{Result, disk, say, warn};
 use crate::cli::{Args, Console, Exit, Outputs, replay_of_fault};
-use crate::experiment::{Rigor, Study, compare, examine, hold_finals, records, scale, test_claims};
+use crate::experiment::{
+    Rigor, Study, compare, examine, hold_finals, records, replay, scale, test_claims,
+};
 use crate::program::{Executable, Target};
 use crate::results::{Record, Results, Store, add_totals};
 
@@ -22,6 +24,9 @@ struct Sweeper<'a> {
     results: Results,
     outputs: Outputs,
     console: Console,
+    /// If the cases are timed as it calls them. All studies are then kept for its replay.
+    model: Option<&'a Model>,
+    studies: Vec<Study>,
     /// How many cases have run.
     done: usize,
 }
@@ -66,11 +71,22 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
             Some(&mut setup.rig),
         );
     }
-    let mut sweeper = Sweeper { args, target, setup, results, outputs, console, done: 0 };
+    let mut sweeper = Sweeper {
+        args,
+        target,
+        setup,
+        results,
+        outputs,
+        console,
+        model: model_of(plan, args).filter(|_| args.times()),
+        studies: Vec::new(),
+        done: 0,
+    };
     groups
         .chunk_by(|a, b| a[0].function.op == b[0].function.op)
         .for_each(|of_op| sweeper.run_op(of_op));
 
+    sweeper.replay();
     let Sweeper { setup, mut results, mut outputs, console, .. } = sweeper;
     drop(setup);
     results.cases.extend(unlisted(plan));
@@ -94,39 +110,68 @@ impl Sweeper<'_> {
     /// A group that has dropped variants waits for the op's finals, which may give it another best one.
     fn run_op(&mut self, groups: &[&Group]) {
         let first = self.results.cases.len();
-        let mut waiting = Vec::new();
+        let mut all = Vec::new();
         for group in groups {
             let mut studies = self.examine(group);
             let waits = groups.len() > 1 && studies.iter().any(Study::has_dropped_variants);
             let records = if waits { self.records(&studies) } else { self.finish(&mut studies) };
             let start = self.results.cases.len();
             self.results.cases.extend(records);
-            waiting.extend(waits.then_some((start..self.results.cases.len(), group, studies)));
+            if waits || self.model.is_some() {
+                all.push((waits.then_some(start..self.results.cases.len()), group, studies));
+            }
             self.outputs.append(&self.results);
             self.console.show(&self.results.cases, false);
         }
+        if all.iter().any(|(place, ..)| place.is_some()) {
+            // In a model, the best single variant depends on how often each config is called.
+            add_totals(&mut self.results, self.args.change_threshold());
+            self.results.totals.clear();
+        }
         hold_finals(
-            waiting.iter_mut().flat_map(|(.., studies)| studies),
+            all.iter_mut().filter(|(place, ..)| place.is_some()).flat_map(|(.., studies)| studies),
             &self.results.cases[first..],
             &mut self.setup.rig,
         );
         // The later ones go first, since a group may come back with more records.
-        for (place, group, studies) in waiting.iter_mut().rev() {
+        for (place, group, studies) in all.iter_mut().rev() {
+            let Some(place) = place else { continue };
             self.console.working_on(&group[0].id, self.done);
             let records = self.finish(studies);
             self.results.cases.splice(place.clone(), records);
         }
-        if !waiting.is_empty() {
+        if all.iter().any(|(place, ..)| place.is_some()) {
             self.outputs.rewrite(&self.results);
         }
-        self.console.show(&self.results.cases, true);
+        if self.model.is_some() {
+            self.studies.extend(all.into_iter().flat_map(|(.., studies)| studies));
+        } else {
+            self.console.show(&self.results.cases, true);
+        }
+    }
+
+    fn replay(&mut self) {
+        let Some(model) = self.model else { return };
+        self.console.working_on("the whole model", self.done);
+        for threads in self.args.thread_counts() {
+            let mut studies =
+                Vec::from_iter(self.studies.iter_mut().filter(|it| it.threads() == threads));
+            replay(&mut studies, model, &mut self.setup.rig);
+        }
+        self.results.cases = self.records(&self.studies);
+        describe_dumps(&self.results.cases, self.args);
+        self.outputs.rewrite(&self.results);
     }
 
     fn examine(&mut self, group: &[Case]) -> Vec<Study> {
         let mut studies = studies_of(group, &self.args.thread_counts(), &self.args.options());
+        let mut feed = Feed::default();
         for study in &mut studies {
             self.console.working_on(&group[0].id, self.done);
+            study.put_in_model(self.model.and_then(|it| it.alone(&group[0].key().group())));
+            study.include(&feed);
             examine(study, &mut self.setup.rig);
+            feed.include(study.feed());
             test_claims(study, &mut self.setup.rig);
             self.done += selected_in(group);
         }

@@ -70,9 +70,11 @@ pub(super) fn best_variants(sweep: &Sweep<'_>, config: &dyn Fn(&Record) -> Strin
             let percent = |ratio: f64| 100.0 * (ratio - 1.0).max(0.0);
             let [mean, most] = [mean_ratio, worst.over_best().unwrap_or(1.0)].map(percent);
             let roughly = if is_measured { "" } else { "roughly " };
+            let over =
+                if worst.weight.is_some() { "of its total in the model" } else { "on average" };
             let loss = match most {
                 ..0.05 => "nothing".to_owned(),
-                _ => format!("{roughly}{mean:.1}% on average, and {most:.1}%{}", at(worst)),
+                _ => format!("{roughly}{mean:.1}% {over}, and {most:.1}%{}", at(worst)),
             };
             format!("best for all {configs}: {}, which loses {loss}", worst.contender)
         }

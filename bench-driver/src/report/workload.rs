@@ -1,13 +1,13 @@
 //! A workload's totals, its largest shapes, and what has no kernel.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use opbench_runtime::plan::{ModelWork, WorkRow};
 
 use super::grid::{Align, Cell, Grid, GridColumn, Strip};
 use super::text::{Style, Tone, counted};
 use super::verdicts::change;
 use crate::base::{duration, join, sort_by};
-use crate::results::{Results, Total};
+use crate::results::{Results, Total, parts};
 
 const MOST_NAMED: usize = 8;
 
@@ -17,8 +17,14 @@ pub(super) fn workload(results: &Results, style: &Style) -> String {
     let calls: f64 = work.rows.iter().map(|row| row.calls).sum();
     let title =
         format!("Workload {}: {}, {calls} calls", work.file, counted(work.rows.len(), "row"));
-    let lines =
-        [no_total(results), largest_shapes(results), coverage(work), work.notes.clone()].concat();
+    let lines = [
+        method(results),
+        no_total(results),
+        largest_shapes(results),
+        coverage(work),
+        work.notes.clone(),
+    ]
+    .concat();
     let lines =
         String::from_iter(lines.iter().map(|it| style.wrap(&format!("  {it}"), 6, Tone::Plain)));
     style.wrap(&title, 2, Tone::Strong) + &totals_table(results, work, style) + &lines + "\n"
@@ -44,16 +50,17 @@ fn totals_table(results: &Results, work: &ModelWork, style: &Style) -> String {
             [Strip::new(align, (0..rows.len()).map(|at| text(at).map(Cell::plain)))],
         )
     };
+    let wholes = Vec::from_iter(rows.iter().filter(|(it, _)| it.is_whole()));
+    let parts = parts(&work.rows, |row| row);
     let share = |at: usize| {
         let (total, [ns, ..]) = rows[at];
-        let (_, [all, ..]) = rows.iter().find(|(it, _)| {
-            it.is_whole() && it.contender == total.contender && it.threads == total.threads
-        })?;
+        let (_, [all, ..]) = wholes
+            .iter()
+            .find(|(it, _)| it.contender == total.contender && it.threads == total.threads)?;
         (!total.is_whole()).then(|| percent(ns / all))
     };
     let in_model = |at: usize| {
-        let Total { phase, op, .. } = rows[at].0;
-        let inside = work.rows.iter().filter(|row| row.counts_in(phase.as_deref(), op.as_deref()));
+        let inside = parts.get(&rows[at].0.part())?.iter().copied();
         starts_scope(at).then(|| measured(inside))?.map(duration)
     };
     let changes = [0, 1, 2].map(|part| {
@@ -81,6 +88,28 @@ fn totals_table(results: &Results, work: &ModelWork, style: &Style) -> String {
 /// The time that the model spent on these rows, if all of them say so.
 fn measured<'a>(rows: impl Iterator<Item = &'a WorkRow>) -> Option<f64> {
     rows.map(|row| Some(row.calls * row.measured_ns?)).sum()
+}
+
+/// Which inputs were taken as weights. A typed-in table leaves that to a guess.
+fn method(results: &Results) -> Vec<String> {
+    let in_model = results
+        .cases
+        .iter()
+        .filter_map(|case| Some((&case.op, case.method.as_ref()?.weights.as_ref()?)));
+    let mut ops = IndexMap::<_, IndexSet<_>>::new();
+    in_model.for_each(|(op, weights)| ops.entry(op).or_default().extend(weights));
+    let of_op = |(op, names): (&&String, &IndexSet<&String>)| {
+        format!(
+            "{op}: {}",
+            if names.is_empty() {
+                "none".to_owned()
+            } else {
+                join(names.iter().map(|it| format!("`{it}`")), ", ")
+            }
+        )
+    };
+    let weights = join(ops.iter().map(of_op), "; ");
+    Vec::from_iter((!ops.is_empty()).then(|| format!("Timed in the model's order, with warm activations. Each layer has weights of its own ({weights})")))
 }
 
 fn no_total(results: &Results) -> Vec<String> {

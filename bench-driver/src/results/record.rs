@@ -6,6 +6,7 @@ use opbench_runtime::protocol::{Allocations, Distance, Fragility, Leftover, Note
 use opbench_runtime::tensor::TensorInfo;
 use serde::{Deserialize, Serialize};
 
+use super::method::TimingMethod;
 use super::notes;
 use super::resources::{Limit, Roof};
 use super::saved::Saved;
@@ -63,6 +64,8 @@ pub(crate) struct Record {
     #[serde(default)]
     pub(crate) samples: usize,
     pub(crate) time_ns: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) method: Option<TimingMethod>,
     /// The least time of several short runs. Only stored files have it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) best_ns: Option<f64>,

@@ -11,7 +11,7 @@ use super::json::Results;
 use super::record::Record;
 use super::scaling::THREADS;
 use super::standings::{Entrant, entrants};
-use super::totals::{Total, Weight};
+use super::totals::{Part, Total, Weight, parts};
 use super::uncompared::Gap;
 use crate::base::{sorted, unique};
 
@@ -74,26 +74,22 @@ pub(crate) fn add_totals(results: &mut Results, threshold: f64) {
 
 /// Over all rows, and then for each phase and each op.
 fn totals_of(rows: &[Matched], results: &Results, threshold: f64) -> Vec<Total> {
-    let several = |names: Vec<String>| if names.len() > 1 { names } else { vec![] };
-    let phases = several(unique(rows.iter().filter_map(|it| it.row.phase.clone())));
-    let ops = several(unique(rows.iter().map(|it| it.row.op.clone())));
-    let scopes = (!rows.is_empty()).then_some((None, None)).into_iter();
-    let scopes = scopes.chain(phases.into_iter().map(|it| (Some(it), None)));
     let mut totals = vec![];
-    for (phase, op) in scopes.chain(ops.into_iter().map(|it| (None, Some(it)))) {
-        let rows = Vec::from_iter(
-            rows.iter().filter(|it| it.row.counts_in(phase.as_deref(), op.as_deref())),
-        );
+    for (Part { phase, op }, rows) in parts(rows, |it| it.row) {
         let names = unique(rows.iter().flat_map(|it| &it.group).map(|case| case.function()));
         for contender in names.into_iter().map(Some).chain([None]) {
             let times = Vec::from_iter(
-                rows.iter().filter_map(|it| Some((it.row.calls, it.entrant(contender)?.ns))),
+                rows.iter().filter_map(|it| Some((it.row.calls, it.entrant(contender)?))),
             );
+            let tuned = times.iter().map(|(_, it)| it.record).filter(|it| it.variant.is_some());
             // The errors of one run may all lean one way, so the ends of the intervals are added too.
-            let sum = |end: usize| times.iter().map(|(calls, ns)| calls * ns[end]).sum();
+            let sum = |end: usize| times.iter().map(|(calls, it)| calls * it.ns[end]).sum();
             totals.push(Total {
-                phase: phase.clone(),
-                op: op.clone(),
+                phase: phase.map(str::to_owned),
+                op: op.map(str::to_owned),
+                variants: unique(
+                    tuned.filter(|_| contender.is_some()).map(|it| it.contender.clone()),
+                ),
                 threads: None,
                 contender: contender.map(str::to_owned),
                 time_ns: (times.len() == rows.len()).then(|| [0, 1, 2].map(sum)),
@@ -107,12 +103,13 @@ fn totals_of(rows: &[Matched], results: &Results, threshold: f64) -> Vec<Total> 
 
 fn weights_of(rows: &[Matched], totals: &[Total]) -> HashMap<*const Record, Weight> {
     let mut weights = HashMap::new();
+    let wholes = Vec::from_iter(totals.iter().filter(|total| total.is_whole()));
     for matched @ Matched { row, group, .. } in rows {
         for &case in group {
             let new = Weight { calls: 0.0, share: None, share_of_best: None };
             weights.entry(std::ptr::from_ref(case)).or_insert(new).calls += row.calls;
         }
-        for total in totals.iter().filter(|total| total.is_whole()) {
+        for total in &wholes {
             let Some(([all, ..], entrant)) =
                 total.time_ns.zip(matched.entrant(total.contender.as_deref()))
             else {

@@ -1,5 +1,7 @@
 //! What the variants of a tuned function show across configs.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 use super::record::Record;
@@ -17,7 +19,7 @@ pub(crate) struct Sweep<'a> {
 pub(crate) struct Choice<'a> {
     /// The variant's case at the config where it loses most.
     pub(crate) worst: &'a Record,
-    /// The geometric mean of its time over the best variant's.
+    /// Its time over the best variant's: in all of a model's calls, or else as the geometric mean over the configs.
     pub(crate) mean_ratio: f64,
     /// Whether it was measured in full at every config.
     pub(crate) is_measured: bool,
@@ -49,12 +51,23 @@ impl<'a> Sweep<'a> {
         for record in self.configs.iter().flatten().filter(|it| it.over_best().is_some()) {
             cases.entry(&record.contender).or_default().push(record);
         }
+        let time_in_model =
+            |best: &Record| Some((best.id.group(), best.weight?.calls * best.sound_time()?.median));
+        let times = HashMap::<_, _>::from_iter(
+            self.configs.iter().filter_map(|variants| time_in_model(variants[0])),
+        );
         let choice = |cases: Vec<&'a Record>| {
             let loss = |record: &Record| record.over_best().map_or(0.0, f64::ln);
+            let weighted =
+                cases.iter().map(|it| Some((*times.get(&it.id.group())?, loss(it).exp())));
+            let in_model = weighted.collect::<Option<Vec<_>>>().map(|all| {
+                all.iter().map(|(ns, ratio)| ns * ratio).sum::<f64>()
+                    / all.iter().map(|(ns, _)| ns).sum::<f64>()
+            });
+            let mean = (cases.iter().map(|it| loss(it)).sum::<f64>() / cases.len() as f64).exp();
             Some(Choice {
                 worst: cases.iter().max_by(|a, b| loss(a).total_cmp(&loss(b)))?,
-                mean_ratio: (cases.iter().map(|it| loss(it)).sum::<f64>() / cases.len() as f64)
-                    .exp(),
+                mean_ratio: in_model.unwrap_or(mean),
                 is_measured: cases.iter().all(|it| it.rank() != Some(Rank::Dropped)),
             })
         };

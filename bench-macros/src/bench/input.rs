@@ -28,6 +28,8 @@ const ATTRIBUTES: [(&str, &str, &[&str]); 5] = [
             "broadcast",
             "offset",
             "nonzeros",
+            "rotate",
+            "repeats",
             "min_elements",
             "max_elements",
             "max_bytes",
@@ -47,6 +49,8 @@ const ATTRIBUTES: [(&str, &str, &[&str]); 5] = [
             "coalesced",
             "raw",
             "pattern",
+            "rotate",
+            "repeats",
             "values",
             "rank",
             "count",
@@ -70,7 +74,7 @@ const ATTRIBUTES: [(&str, &str, &[&str]); 5] = [
         ],
     ),
     ("file", "File", &[]),
-    ("input", "Custom", &["rank", "count"]),
+    ("input", "Custom", &["rank", "count", "rotate", "repeats"]),
 ];
 
 pub(super) fn is_input(attribute: &Attribute) -> bool {
@@ -141,6 +145,7 @@ pub(super) fn lower(attribute: &Attribute, names: &mut Names) -> Result<TokenStr
         ["sparse_dim", "n_batch"],
         ["sparse_dim", "n_dense"],
         ["raw", "coalesced"],
+        ["rotate", "repeats"],
     ] {
         keys.at_most_one(&rivals)?;
     }
@@ -161,7 +166,7 @@ fn accepted_by(key: &str) -> Kinds {
     match key {
         "density" => kind::NATURAL | kind::FLOAT,
         "permute" => kind::NATURAL | kind::FLOAT | kind::BOOL,
-        "raw" | "coalesced" => kind::BOOL,
+        "raw" | "coalesced" | "repeats" => kind::BOOL,
         "steps" => kind::SIZES,
         "order" | "broadcast" => kind::LIST,
         "layout" => kind::LAYOUT,

@@ -1,6 +1,8 @@
 //! Lists of names and other short texts.
 
+use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
+use std::sync::{Mutex, PoisonError};
 
 pub fn join(items: impl IntoIterator<Item: Display>, separator: &str) -> String {
     let mut text = String::new();
@@ -21,4 +23,13 @@ pub fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     super::sort::sort_by(&mut items, Ord::cmp);
     items.dedup();
     items
+}
+
+/// Each text is kept once, however often it is asked for.
+pub(crate) fn interned(text: &str) -> &'static str {
+    static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut texts = TEXTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = texts.get(text).copied().unwrap_or_else(|| text.to_owned().leak());
+    texts.insert(kept);
+    kept
 }

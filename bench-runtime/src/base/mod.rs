@@ -14,6 +14,7 @@ mod units;
 pub use error::{Context, Error, Result, bail, ensure, invalid, skip};
 pub use failure::{Attempt, Cause, Failure};
 pub use guard::{capture_panics, guarded};
+pub(crate) use lists::interned;
 pub use lists::{join, sorted, unique};
 pub use seed::{Random, Seed};
 pub use sort::{sort_by, sort_by_key};

@@ -59,6 +59,12 @@ impl Blame {
         outcome
     }
 
+    pub(super) fn before_a_call(&self) {
+        if self.minds_threads() {
+            self.leftovers.before_a_call();
+        }
+    }
+
     /// Follows the case's first call.
     pub(super) fn look_for_leftovers(&self) {
         if self.minds_threads() {

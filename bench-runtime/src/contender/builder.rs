@@ -11,9 +11,11 @@ use super::custody::Suspect;
 use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size, sort_by_key};
 use crate::input::{
     BuildLog, Conversion, Description, Form, Passing, Placement, Sharing, Source, Span, Variation,
+    checked_rotation,
 };
+use crate::measure::{Cores, wall_clock};
 use crate::params::{Config, Expr, KnownInput, Scope};
-use crate::plan::{Case, CaseInfo, Options};
+use crate::plan::{Case, CaseInfo, Draw, Feed, Options};
 use crate::protocol::{Note, Observation};
 use crate::registry::Role;
 use crate::tensor::{Part, TensorInfo};
@@ -22,6 +24,7 @@ pub(crate) struct ArgumentBuilder {
     pub(crate) case: Case,
     /// The config with the values of any tuned axes, for a type of the user's to read.
     params: Config,
+    config_hash: u64,
     pub(crate) args: Vec<DescribedArgument>,
     /// The positions of the arguments, in the order in which the op describes them.
     order: Vec<usize>,
@@ -34,6 +37,10 @@ pub(crate) struct ArgumentBuilder {
     /// The element type of each tensor of the answer. Known after the first call.
     pub(super) answer_types: OnceCell<Vec<DType>>,
     pub(crate) memory: Cell<MemoryUse>,
+    /// What one more set of arguments costs beyond building them, as for its set-up.
+    pub(crate) set_ns: Cell<f64>,
+    /// Those that its calls use, once that has been needed.
+    pub(super) cores: OnceCell<Cores>,
     /// With the declared `flops` and `bytes`.
     pub(crate) declared: CaseInfo,
     /// On the files that it reads.
@@ -62,9 +69,25 @@ pub(crate) struct DescribedArgument {
     pub(crate) role: &'static Role,
     pub(crate) form: &'static Form,
     pub(crate) description: Description,
+    /// Through how many draws its attribute has the calls cycle.
+    pub(crate) draws: Option<usize>,
+    /// How long its quickest build has taken.
+    pub(crate) build_ns: Cell<f64>,
 }
 
 impl DescribedArgument {
+    /// What it is in the call with this number. A file has no other values, but each layer gets a copy.
+    pub(super) fn draw(&self, feed: &Feed, call: usize) -> Draw {
+        let draw = feed.draw(self.name, call);
+        match self.description {
+            Description::File(_) if feed.is_weight(self.name) => {
+                Draw { values: 0, copy: draw.values }
+            }
+            Description::File(_) => Draw::default(),
+            _ => draw,
+        }
+    }
+
     pub(super) fn is_in_place(&self) -> bool {
         self.role.is_input() && self.form.writable.is_some()
     }
@@ -75,11 +98,11 @@ impl ArgumentBuilder {
     pub(crate) fn new(case: &Case, options: &Options, cache: Rc<ArgumentCache>) -> Attempt<Self> {
         let function = case.function;
         let rotate = function.rotate.map_or(Ok(1), |expr| Scope::of(&case.config).get(&expr));
-        let rotate = rotate.context("`rotate`")?;
-        ensure!((1..=1 << 20).contains(&rotate), "`rotate` must be 1 to 2^20, not {rotate}");
+        let rotate = checked_rotation(rotate.context("`rotate`")?)?;
         let mut builder = Self {
             case: case.clone(),
             params: case.params(),
+            config_hash: Seed(0).with_text(&case.config.key(&[])).0,
             args: Vec::new(),
             order: Vec::new(),
             rotate,
@@ -87,6 +110,8 @@ impl ArgumentBuilder {
             returned_bytes: OnceCell::new(),
             answer_types: OnceCell::new(),
             memory: Cell::default(),
+            set_ns: Cell::default(),
+            cores: OnceCell::new(),
             declared: CaseInfo { cache: options.cache, ..case.info() },
             notes: Vec::new(),
             suspect: Suspect::new(case.contender),
@@ -106,9 +131,11 @@ impl ArgumentBuilder {
                 role: &arg.role,
                 form: &case.variant.forms[at],
                 description: description?,
+                draws: arg.declared_draws(&Scope { config: &case.config, inputs: &known })?,
+                build_ns: Cell::new(f64::INFINITY),
             };
             if let Description::File(_) = arg.description {
-                let built = builder.argument(&arg, 0, None, Variation::TIMED)?;
+                let built = builder.argument(&arg, Draw::default(), false, Variation::TIMED)?;
                 builder.notes.extend(built.notes.into_iter().map(Note::File));
                 let info = built.info.unwrap_or_default();
                 let nnz = info.sparse.map(|sparse| sparse.nnz);
@@ -129,11 +156,11 @@ impl ArgumentBuilder {
 
     fn check_memory(&self) -> Attempt<()> {
         let mut sizes = Vec::new();
-        for DescribedArgument { name, form, description, .. } in &self.args {
-            sizes.push((description.bytes(form.dtype).context(format_args!("`{name}`"))?, name));
+        for DescribedArgument { name, form, description, draws, .. } in &self.args {
+            let bytes = description.bytes(form.dtype).context(format_args!("`{name}`"))?;
+            sizes.push((bytes.saturating_mul(draws.unwrap_or(self.rotate) as u128), name));
         }
-        let one_set = sizes.iter().fold(0_u128, |total, (bytes, _)| total.saturating_add(*bytes));
-        let total = one_set.saturating_mul(self.rotate as u128);
+        let total = sizes.iter().fold(0_u128, |total, (bytes, _)| total.saturating_add(*bytes));
         let limit = self.options.max_memory.into();
         let Some((largest, name)) = sizes.into_iter().max().filter(|_| total > limit) else {
             return Ok(());
@@ -153,7 +180,7 @@ impl ArgumentBuilder {
         self.args.iter().any(|arg| arg.role.is_out())
     }
 
-    pub(super) fn works_in_place(&self) -> bool {
+    pub(crate) fn works_in_place(&self) -> bool {
         self.args.iter().any(DescribedArgument::is_in_place)
     }
 
@@ -165,11 +192,15 @@ impl ArgumentBuilder {
     /// Fails if the two take an input of one name, but would not get the same values for it.
     pub(crate) fn check_agrees_with(&self, other: &Self) -> Result<()> {
         let rival = other.case.contender;
-        for DescribedArgument { name, form, description, .. } in self.inputs() {
+        for DescribedArgument { name, form, description, draws, .. } in self.inputs() {
             let Some(theirs) = other.inputs().find(|arg| arg.name == *name) else { continue };
             ensure!(
                 *description == theirs.description,
                 "input `{name}` is described differently than in `{rival}`; rivals must get the same input, so give both the same attribute"
+            );
+            ensure!(
+                draws.zip(theirs.draws).is_none_or(|(ours, theirs)| ours == theirs),
+                "input `{name}` has another `rotate` or `repeats` than in `{rival}`"
             );
             if let Some((ours, theirs)) = form.dtype.zip(theirs.form.dtype) {
                 ensure!(
@@ -182,7 +213,7 @@ impl ArgumentBuilder {
         Ok(())
     }
 
-    fn tensors(&self) -> impl Iterator<Item = (&DescribedArgument, &TensorInfo)> {
+    pub(crate) fn tensors(&self) -> impl Iterator<Item = (&DescribedArgument, &TensorInfo)> {
         let infos = self.infos.get().map_or(&[][..], Vec::as_slice);
         self.args.iter().zip(infos).filter_map(|(arg, info)| Some((arg, info.as_ref()?)))
     }
@@ -219,7 +250,7 @@ impl ArgumentBuilder {
     pub(super) fn source<'a>(
         &'a self,
         arg: &'a DescribedArgument,
-        rotation: usize,
+        values: usize,
         variation: Variation<'a>,
         log: &'a RefCell<BuildLog>,
     ) -> Source<'a> {
@@ -230,10 +261,7 @@ impl ArgumentBuilder {
             name: arg.name,
             description: &arg.description,
             config: &self.params,
-            seed: seed
-                .with_text(&config.key(&["device"]))
-                .with_text(arg.name)
-                .with(rotation as u64),
+            seed: seed.with_text(&config.key(&["device"])).with_text(arg.name).with(values as u64),
             is_out: arg.role.is_out(),
             variation: Variation {
                 conversions: asked.or(Some(&self.case.conversions)),
@@ -249,18 +277,16 @@ impl ArgumentBuilder {
         }
     }
 
-    /// An argument from the cache, or a new one. `copy` numbers the copies that calls may change; with
-    /// none, it is the input as it was drawn.
+    /// An argument from the cache, or a new one. If it `is_mutable`, calls may change it.
     pub(super) fn argument(
         &self,
         arg: &DescribedArgument,
-        rotation: usize,
-        copy: Option<usize>,
+        draw: Draw,
+        is_mutable: bool,
         variation: Variation<'_>,
     ) -> Result<BuiltArgument> {
         let is_file = matches!(arg.description, Description::File(_));
-        let rotation = if is_file { 0 } else { rotation };
-        let build = || self.build(arg, rotation, copy.is_some(), variation);
+        let build = || self.build(arg, draw.values, is_mutable, variation);
         // The cache keeps a file from one variation to the next, so it must hold the file as it is.
         let changes_files = variation.rewrite.is_some() || variation.placement != Placement::Plain;
         let name = self.case.contender;
@@ -270,22 +296,33 @@ impl ArgumentBuilder {
             Sharing::Itself => Some(name),
             Sharing::Rivals => None,
         };
-        let (storage, number) = ((arg.form.storage)(), copy.unwrap_or(rotation));
-        let key = CacheKey { owner, name: arg.name, storage, number, is_mutable: copy.is_some() };
-        self.cache.get(key, name, &arg.description, &build).inspect(|built| self.notice(built))
+        // In a replay, the configs of an op share a layer's weights. A type of the user's may depend on the config.
+        let is_weight = arg.form.is_built_in && draw.values > 0 && !is_mutable;
+        let config = (!is_weight).then_some(self.config_hash);
+        let key = CacheKey {
+            owner,
+            config,
+            name: arg.name,
+            storage: (arg.form.storage)(),
+            draw,
+            is_mutable,
+        };
+        self.cache.get(key, name, &arg.description, &build).inspect(|built| self.notice(arg, built))
     }
 
     fn build(
         &self,
         arg: &DescribedArgument,
-        rotation: usize,
+        values: usize,
         is_mutable: bool,
         variation: Variation<'_>,
     ) -> Result<BuiltArgument> {
         let log = RefCell::default();
-        let mut source = self.source(arg, rotation, variation, &log);
+        let mut source = self.source(arg, values, variation, &log);
         source.passing.iter_mut().for_each(|passing| passing.is_mutable = is_mutable);
+        let start = wall_clock();
         let value = (arg.form.build)(&source).context(format_args!("`{}`", arg.name))?;
+        let build_ns = wall_clock() - start;
         let value: Rc<dyn Any> =
             if is_mutable { Rc::new(RefCell::new(value)) } else { Rc::from(value) };
         let BuildLog { infos, spans, view_rank, notes, .. } = log.into_inner();
@@ -297,10 +334,12 @@ impl ArgumentBuilder {
             spans: spans.into_iter().filter_map(watched).collect(),
             is_built_in: arg.form.is_built_in,
             custody: Rc::default(),
+            changes: Rc::default(),
+            build_ns,
             view_rank,
             notes,
         };
-        self.notice(&built);
+        self.notice(arg, &built);
         Ok(built)
     }
 
@@ -311,7 +350,8 @@ impl ArgumentBuilder {
         }
     }
 
-    fn notice(&self, built: &BuiltArgument) {
+    fn notice(&self, arg: &DescribedArgument, built: &BuiltArgument) {
+        arg.build_ns.set(arg.build_ns.get().min(built.build_ns));
         let mut memory = self.memory.get();
         memory.is_watched_on_host |= built.spans.iter().any(|span| !span.on_gpu);
         memory.is_watched_on_gpu |= built.spans.iter().any(|span| span.on_gpu);
@@ -337,16 +377,17 @@ impl ArgumentBuilder {
 
     /// Copies of the tensors of one argument.
     pub(crate) fn parts(&self, arg: &DescribedArgument, variation: Variation) -> Result<Vec<Part>> {
-        Ok(self.parts_and_info(arg, variation)?.0)
+        Ok(self.parts_and_info(arg, 0, variation)?.0)
     }
 
     pub(super) fn parts_and_info(
         &self,
         arg: &DescribedArgument,
+        values: usize,
         variation: Variation<'_>,
     ) -> Result<(Vec<Part>, Option<TensorInfo>)> {
         let log = RefCell::new(BuildLog { parts: Some(Vec::new()), ..BuildLog::default() });
-        let source = self.source(arg, 0, variation, &log);
+        let source = self.source(arg, values, variation, &log);
         (arg.form.build)(&source).context(format_args!("`{}`", arg.name))?;
         let BuildLog { parts, infos, .. } = log.into_inner();
         Ok((parts.unwrap_or_default(), summed_up(arg, &infos)))

@@ -1,26 +1,34 @@
 use std::any::{Any, TypeId};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::custody::Custody;
 use crate::base::Result;
 use crate::input::{Description, Span};
+use crate::plan::Draw;
 use crate::tensor::TensorInfo;
 
 /// The built arguments of one group. Rivals that take an argument as the same type get the very same
 /// memory, so neither gains from where its pages happen to lie.
 #[derive(Default)]
-pub(crate) struct ArgumentCache(RefCell<HashMap<CacheKey, (Description, BuiltArgument)>>);
+pub(crate) struct ArgumentCache {
+    built: RefCell<HashMap<CacheKey, (Description, BuiltArgument)>>,
+    /// How many calls the rivals have made together. Each goes on in the cycle of draws where the last has
+    /// stopped, or else it would find the draws warm that its rival has just had.
+    pub(super) turn: Cell<usize>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct CacheKey {
     /// The contender that has it to itself, if one does.
     pub(super) owner: Option<&'static str>,
+    /// A hash of the config, unless any config of the op may have it.
+    pub(super) config: Option<u64>,
     pub(super) name: &'static str,
     pub(super) storage: TypeId,
-    /// Tells apart the rotating inputs, or the copies of a mutable argument.
-    pub(super) number: usize,
+    pub(super) draw: Draw,
     pub(super) is_mutable: bool,
 }
 
@@ -34,9 +42,18 @@ pub(super) struct BuiltArgument {
     /// Otherwise only the margins of its spans may be used.
     pub(super) is_built_in: bool,
     pub(super) custody: Rc<Custody>,
+    /// For a copy of an in-place input, if it is known how it differs from an original.
+    pub(super) changes: Rc<Cell<Option<Changes>>>,
+    pub(super) build_ns: f64,
     pub(super) view_rank: usize,
     /// What the user should know of the file that it was read from.
     pub(super) notes: Vec<String>,
+}
+
+pub(super) struct Changes {
+    pub(super) original: Rc<dyn Any>,
+    /// Of bytes.
+    pub(super) ranges: Rc<[Range<usize>]>,
 }
 
 impl BuiltArgument {
@@ -50,16 +67,16 @@ impl ArgumentCache {
     /// Frees the arguments, so that they can be built in another variation. Files are not read again.
     pub(crate) fn clear(&self) {
         let is_file = |described: &Description| matches!(described, Description::File(_));
-        self.0.borrow_mut().retain(|key, (described, _)| !key.is_mutable && is_file(described));
+        self.built.borrow_mut().retain(|key, (described, _)| !key.is_mutable && is_file(described));
     }
 
     /// Frees the files too, since a contender may have written into them.
     pub(crate) fn purge(&self) {
-        self.0.borrow_mut().clear();
+        self.built.borrow_mut().clear();
     }
 
     pub(super) fn free(&self, contender: &str) {
-        self.0.borrow_mut().retain(|key, _| key.owner != Some(contender));
+        self.built.borrow_mut().retain(|key, _| key.owner != Some(contender));
     }
 
     /// The argument, which is built if it is not there yet. An input whose memory cannot be watched is
@@ -73,7 +90,8 @@ impl ArgumentCache {
     ) -> Result<BuiltArgument> {
         let own_key = CacheKey { owner: Some(contender), ..key };
         for key in [key, own_key] {
-            if let Some((_, built)) = self.0.borrow().get(&key).filter(|(it, _)| it == description)
+            if let Some((_, built)) =
+                self.built.borrow().get(&key).filter(|(it, _)| it == description)
             {
                 return Ok(built.clone());
             }
@@ -81,7 +99,7 @@ impl ArgumentCache {
         let built = build()?;
         let is_watched = built.is_built_in && !built.spans.is_empty();
         let key = if is_watched || key.is_mutable { key } else { own_key };
-        self.0.borrow_mut().insert(key, (description.clone(), built.clone()));
+        self.built.borrow_mut().insert(key, (description.clone(), built.clone()));
         Ok(built)
     }
 }

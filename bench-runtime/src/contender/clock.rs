@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use crate::base::Result;
-use crate::measure::{clock_overhead, evict_caches};
+use crate::measure::{Cores, clock_overhead, evict_caches, stream};
+use crate::plan::Traffic;
 use crate::protocol::{GpuReadings, Note};
 use crate::registry::{Batch, loop_floor};
 
@@ -12,6 +13,9 @@ pub(super) trait Clock {
     fn lap(&self, call_ns: f64) -> LapLimits;
 
     fn flush_caches(&mut self) -> Result<()>;
+
+    /// Does to the caches what the rest of a model would.
+    fn pass(&mut self, traffic: Traffic, cores: Cores) -> Result<()>;
 
     /// Runs the calls that are prepared, and returns their nanoseconds.
     fn time(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64>;
@@ -44,7 +48,12 @@ pub(super) struct LapLimits {
     pub(super) calls: u64,
 }
 
-pub(super) struct HostClock;
+#[derive(Default)]
+pub(super) struct HostClock {
+    /// Whether laps may be so short that the least cost of reading the clock is too rough a figure. An empty span
+    /// is then read before each.
+    pub(super) has_short_laps: bool,
+}
 
 impl Clock for HostClock {
     fn lap(&self, _: f64) -> LapLimits {
@@ -56,11 +65,21 @@ impl Clock for HostClock {
         Ok(())
     }
 
+    fn pass(&mut self, Traffic { bytes, pool }: Traffic, cores: Cores) -> Result<()> {
+        stream(bytes, pool, cores);
+        Ok(())
+    }
+
     fn time(&mut self, batch: &mut dyn Batch, _: u64) -> Result<f64> {
-        let overhead = clock_overhead();
+        let least = clock_overhead();
+        let before = self.has_short_laps.then(Instant::now);
         let start = Instant::now();
         batch.run()?;
-        Ok((start.elapsed().as_nanos() as f64 - overhead).max(0.0))
+        let ns = start.elapsed().as_nanos() as f64;
+        // A single lap may come out below zero. Raising it would raise the mean.
+        Ok(before.map_or((ns - least).max(0.0), |it| {
+            ns - ((start - it).as_nanos() as f64).min(2.0 * least + 20.0)
+        }))
     }
 
     fn notes(&self, median_ns: f64) -> Vec<Note> {

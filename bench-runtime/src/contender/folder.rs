@@ -18,7 +18,7 @@ pub(crate) fn write_arguments(
 ) -> Result<()> {
     let mut case = case.clone();
     for arg in builder.args.iter().filter(|arg| is_wanted(arg)) {
-        let (parts, info) = builder.parts_and_info(arg, variation)?;
+        let (parts, info) = builder.parts_and_info(arg, 0, variation)?;
         write_parts(folder, arg.name, &parts, matches!(arg.description, Description::List(_)))?;
         // A probe's strides and offsets differ from the timed ones.
         let list = if arg.role.is_out() { &mut case.outputs } else { &mut case.inputs };
@@ -26,6 +26,22 @@ pub(crate) fn write_arguments(
     }
     let json = serde_json::to_string_pretty(&case).expect("it is plain data");
     std::fs::write(folder.join("case.json"), json + "\n").context(folder.display())
+}
+
+/// Writes other values of an input, under the name `input@values`.
+pub(super) fn write_draw(
+    folder: &Path,
+    builder: &ArgumentBuilder,
+    arg: &DescribedArgument,
+    values: usize,
+) -> Result<()> {
+    let (parts, _) = builder.parts_and_info(arg, values, Variation::TIMED)?;
+    write_parts(
+        folder,
+        &format!("{}@{values}", arg.name),
+        &parts,
+        matches!(arg.description, Description::List(_)),
+    )
 }
 
 /// The files are numbered if they are a list, or if there are several.

@@ -7,7 +7,7 @@ use super::interface::{Answer, Contender, Loaded};
 use super::sets::ArgumentSets;
 use crate::base::{Attempt, guarded};
 use crate::input::{Sharing, Variation};
-use crate::plan::{Case, Options};
+use crate::plan::{Case, Feed, Options};
 
 /// A function of this build.
 pub(crate) struct FunctionContender {
@@ -36,6 +36,7 @@ impl Contender for FunctionContender {
     fn answer(&self, variation: Variation<'_>) -> Attempt<Answer> {
         // Timing calls a closure from set-up many times in a row, so the second check calls it twice.
         let calls = if self.builder.keeps_closures() && variation.poison_round > 0 { 2 } else { 1 };
+        self.blame.before_a_call();
         let answer = self.blame.step(|| {
             let sets = ArgumentSets::single(&self.builder, variation)?;
             sets.take_over()?;
@@ -49,8 +50,10 @@ impl Contender for FunctionContender {
         answer
     }
 
-    fn load(&self, sharing: Sharing) -> Attempt<Box<dyn Loaded + '_>> {
-        Ok(Box::new(self.blame.step(|| FunctionSubject::new(&self.builder, sharing, &self.blame))?))
+    fn load(&self, feed: &Feed, sharing: Sharing) -> Attempt<Box<dyn Loaded + '_>> {
+        Ok(Box::new(
+            self.blame.step(|| FunctionSubject::new(&self.builder, feed, sharing, &self.blame))?,
+        ))
     }
 
     fn blame(&self) -> &Blame {

@@ -10,20 +10,21 @@ use super::inspection::{Call, Undo};
 use super::interface::{Answer, Loaded, Spoil};
 use super::laps::Laps;
 use super::laziness::audit_closure;
-use super::sets::ArgumentSets;
+use super::supply::Supply;
 use super::usage::{LEAKING_CALLS, Usage};
-use crate::base::{Attempt, Result, gpu};
+use crate::base::{Attempt, Result, gpu, guarded};
 use crate::input::{Edit, Sharing, Variation};
-use crate::measure::Subject;
-use crate::measure::process::with_lost_ns;
+use crate::measure::{Lost, Subject};
 use crate::params::Device;
+use crate::plan::{Cache, Feed};
 use crate::protocol::{GpuReadings, Note};
 
 pub(crate) struct FunctionSubject<'a> {
-    sets: ArgumentSets,
+    supply: Supply,
     laps: Laps,
     blame: &'a Blame,
-    lost_ns: f64,
+    /// For each layer of a model, how often it has been called.
+    visits: Vec<usize>,
     keeps_next: bool,
     kept: Option<Call>,
     undo: Option<Undo>,
@@ -33,19 +34,29 @@ impl<'a> FunctionSubject<'a> {
     /// Unless `options.times`, the calls are for a profiler: no events and no hold surround them.
     pub(super) fn new(
         builder: &Rc<ArgumentBuilder>,
+        feed: &Feed,
         sharing: Sharing,
         blame: &'a Blame,
     ) -> Attempt<Self> {
         let options = &builder.options;
-        let sets = ArgumentSets::timed(builder, sharing)?;
+        let supply = Supply::new(builder, feed, sharing)?;
         let clock: Box<dyn Clock> = match builder.case.device {
             Device::Cuda if options.times => Box::new(GpuClock::new()?),
             Device::Cuda => Box::new(UnheldClock::default()),
-            Device::Cpu => Box::new(HostClock),
+            Device::Cpu => {
+                Box::new(HostClock { has_short_laps: !feed.is_plain() && !supply.needs_nothing() })
+            }
         };
-        let laps = Laps::new(clock, options.cache);
-        let mut subject =
-            Self { sets, laps, blame, lost_ns: 0.0, keeps_next: false, kept: None, undo: None };
+        let laps = Laps::new(clock, if feed.trial.is_some() { Cache::Hot } else { options.cache });
+        let mut subject = Self {
+            supply,
+            laps,
+            blame,
+            visits: vec![0; feed.layers()],
+            keeps_next: false,
+            kept: None,
+            undo: None,
+        };
         for _ in 0..subject.laps.clock.warm_up_calls() {
             subject.sample(0, 1)?;
         }
@@ -56,9 +67,9 @@ impl<'a> FunctionSubject<'a> {
     fn leak_on_gpu(&self) -> Result<Option<u64>> {
         let (gpu, mut least) = (gpu::get()?, usize::MAX);
         for _ in 0..LEAKING_CALLS {
-            self.sets.restore(0..1)?;
+            self.supply.sets.restore_first()?;
             let before = gpu.used_memory()?;
-            self.sets.with_batch(0..1, &mut |batch| {
+            self.supply.sets.with_batch(0..1, &mut |batch| {
                 batch.prepare(0, 1);
                 batch.run()?;
                 // This drops the result.
@@ -78,27 +89,26 @@ impl Subject for FunctionSubject<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         let keeps = std::mem::take(&mut self.keeps_next);
         let (ns, last) = self.blame.step(|| {
-            self.sets.take_over()?;
-            self.sets.set_up()?;
-            let (timed, lost_ns) =
-                with_lost_ns(|| self.laps.run(&self.sets, lead_in, calls, keeps));
-            // A GPU's time does not include what the host loses.
-            if self.sets.builder.case.device == Device::Cpu {
-                self.lost_ns += lost_ns;
-            }
-            let mut timed = timed?;
+            self.supply.sets.take_over()?;
+            self.supply.sets.set_up()?;
+            let mut timed = self.laps.run(&self.supply, lead_in, calls, keeps)?;
             while self.laps.clock.take_void() {
-                timed = self.laps.run(&self.sets, 0, calls, keeps)?;
+                timed = self.laps.run(&self.supply, 0, calls, keeps)?;
             }
             Attempt::Ok(timed)
         })?;
         // Only the answer for the first of the rotating inputs is known.
-        self.kept = last.filter(|call| call.set % self.sets.builder.rotate == 0);
+        self.kept = last.filter(|call| self.supply.sets.has_checked_values(call.set));
         Ok(ns)
     }
 
-    fn lost_ns(&self) -> f64 {
-        self.lost_ns
+    fn lost(&self) -> Lost {
+        // A GPU's time does not include what the host loses.
+        if self.supply.sets.builder.case.device == Device::Cpu {
+            self.laps.losses.total
+        } else {
+            Lost::default()
+        }
     }
 
     fn waits_for_device(&self) -> bool {
@@ -120,7 +130,16 @@ impl Loaded for FunctionSubject<'_> {
     }
 
     fn inputs_identity(&self) -> u64 {
-        self.sets.inputs_identity()
+        self.supply.sets.inputs_identity()
+    }
+
+    fn call_in_layer(&mut self, layer: usize) -> Attempt<f64> {
+        let (layers, cycle) = (self.visits.len(), self.supply.sets.cycle);
+        let set = (layer + layers * self.visits[layer]) % cycle;
+        self.visits[layer] += 1;
+        // A whole step would part the calls by more than a model does, and let a pool's threads fall asleep.
+        self.blame.start_step();
+        guarded(|| self.laps.supplied_lap(&self.supply, set..set + 1, false).map(|(ns, _)| ns))
     }
 
     fn keep_next_result(&mut self) {
@@ -128,23 +147,26 @@ impl Loaded for FunctionSubject<'_> {
     }
 
     fn can_keep_every_result(&self) -> bool {
-        self.sets.len() == 1
+        self.supply.sets.len() == 1 && self.supply.sets.feed.model.is_none()
     }
 
     fn call(&mut self) -> Attempt<()> {
         self.kept = None;
-        self.blame.step(|| self.sets.take_over())?;
+        self.blame.step(|| self.supply.sets.take_over())?;
         self.kept =
-            Some(self.blame.step(|| self.sets.restore(0..1).and_then(|()| self.sets.call(1)))?);
+            Some(self.blame.step(|| {
+                self.supply.sets.restore_first().and_then(|()| self.supply.sets.call(1))
+            })?);
         Ok(())
     }
 
     fn fingerprint(&mut self) -> Attempt<Option<u32>> {
-        self.blame.step(|| self.kept.as_ref().map(|call| self.sets.fingerprint(call)).transpose())
+        self.blame
+            .step(|| self.kept.as_ref().map(|call| self.supply.sets.fingerprint(call)).transpose())
     }
 
     fn take_answer(&mut self) -> Attempt<Option<Answer>> {
-        self.blame.step(|| self.kept.take().map(|call| self.sets.answer(call)).transpose())
+        self.blame.step(|| self.kept.take().map(|call| self.supply.sets.answer(call)).transpose())
     }
 
     fn forget(&mut self) {
@@ -152,11 +174,11 @@ impl Loaded for FunctionSubject<'_> {
     }
 
     fn spoil(&mut self, spoil: Spoil) -> Attempt<()> {
-        self.blame.step(|| self.sets.spoil(spoil))
+        self.blame.step(|| self.supply.sets.spoil(spoil))
     }
 
     fn edit(&mut self, edit: Edit) -> Attempt<bool> {
-        self.undo = self.blame.step(|| self.sets.edit(edit))?;
+        self.undo = self.blame.step(|| self.supply.sets.edit(edit))?;
         Ok(self.undo.is_some())
     }
 
@@ -165,17 +187,17 @@ impl Loaded for FunctionSubject<'_> {
     }
 
     fn keeps_closures(&self) -> bool {
-        self.sets.builder.keeps_closures()
+        self.supply.sets.builder.keeps_closures()
     }
 
     fn release(&mut self) {
         // Dropping a closure runs the user's code.
         self.blame.start_step();
-        self.sets.release();
+        self.supply.sets.release();
     }
 
     fn audit_closure(&mut self) -> Attempt<Vec<&'static str>> {
-        let builder = &self.sets.builder;
+        let builder = &self.supply.sets.builder;
         if builder.case.device == Device::Cuda {
             return Ok(Vec::new());
         }
@@ -185,27 +207,27 @@ impl Loaded for FunctionSubject<'_> {
     fn set_up_again(&mut self) -> Attempt<bool> {
         self.release();
         // A closure holds only the handles of what lies on a GPU. An input on the host, it borrows.
-        let builder = &self.sets.builder;
+        let builder = &self.supply.sets.builder;
         if builder.case.device == Device::Cuda && builder.inputs().all(|arg| arg.form.on_gpu) {
-            self.blame.step(|| self.sets.set_up())?;
+            self.blame.step(|| self.supply.sets.set_up())?;
         }
-        Ok(self.sets.is_set_up())
+        Ok(self.supply.sets.is_set_up())
     }
 
     fn usage(&mut self) -> Attempt<Usage> {
-        self.blame.step(|| self.sets.take_over())?;
-        if self.sets.builder.case.device == Device::Cuda {
+        self.blame.step(|| self.supply.sets.take_over())?;
+        if self.supply.sets.builder.case.device == Device::Cuda {
             let leaked_bytes =
-                self.blame.step(|| self.sets.set_up().and_then(|()| self.leak_on_gpu()))?;
+                self.blame.step(|| self.supply.sets.set_up().and_then(|()| self.leak_on_gpu()))?;
             return Ok(Usage { leaked_bytes, ..Usage::default() });
         }
-        let of_heap = self
-            .blame
-            .step(|| self.sets.set_up().and_then(|()| self.sets.heap_usage(self.laps.call_ns)))?;
+        let of_heap = self.blame.step(|| {
+            self.supply.sets.set_up().and_then(|()| self.supply.sets.heap_usage(self.laps.call_ns))
+        })?;
         Ok(Usage { cores: self.laps.meter.cores(), ..of_heap })
     }
 
     fn check_memory(&mut self) -> Attempt<()> {
-        self.blame.step(|| self.sets.check_memory(Variation::TIMED))
+        self.blame.step(|| self.supply.sets.check_memory(Variation::TIMED))
     }
 }

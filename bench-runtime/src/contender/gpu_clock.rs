@@ -6,6 +6,8 @@ use opbench_kernels::cuda::{Gpu, OtherStreams, Stopwatch};
 
 use super::clock::{Clock, HostClock, LapLimits};
 use crate::base::{Result, bail, gpu};
+use crate::measure::Cores;
+use crate::plan::Traffic;
 use crate::protocol::{GpuReadings, Note};
 use crate::registry::Batch;
 
@@ -76,6 +78,10 @@ impl Clock for GpuClock {
         self.stopwatch.flush_l2()
     }
 
+    fn pass(&mut self, traffic: Traffic, _: Cores) -> Result<()> {
+        if traffic.pool >= self.gpu.l2_bytes() as u64 { self.flush_caches() } else { Ok(()) }
+    }
+
     fn time(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64> {
         let patience = self.patience(calls);
         let timed = self.stopwatch.time_with(patience, &mut || {
@@ -135,7 +141,7 @@ pub(super) struct UnheldClock(Option<Stopwatch>);
 
 impl Clock for UnheldClock {
     fn lap(&self, call_ns: f64) -> LapLimits {
-        HostClock.lap(call_ns)
+        HostClock::default().lap(call_ns)
     }
 
     fn flush_caches(&mut self) -> Result<()> {
@@ -143,8 +149,12 @@ impl Clock for UnheldClock {
         self.0.insert(stopwatch).flush_l2()
     }
 
+    fn pass(&mut self, traffic: Traffic, _: Cores) -> Result<()> {
+        if traffic.pool >= gpu::get()?.l2_bytes() as u64 { self.flush_caches() } else { Ok(()) }
+    }
+
     fn time(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64> {
-        HostClock.time(batch, calls)
+        HostClock::default().time(batch, calls)
     }
 
     fn notes(&self, _: f64) -> Vec<Note> {

@@ -7,6 +7,7 @@ use super::sets::ArgumentSets;
 use crate::base::{Result, gpu};
 use crate::input::{Edit, Sharing, Span, Variation};
 use crate::params::Device;
+use crate::plan::Draw;
 use crate::tensor::{Array, Data, Part};
 
 /// What a call produced, apart from what is in its mutable arguments.
@@ -147,7 +148,7 @@ impl ArgumentSets {
                     let fresh = Variation { sharing: Sharing::Nobody, ..Variation::TIMED };
                     cell.swap(
                         self.builder
-                            .argument(arg, 0, Some(0), fresh)?
+                            .argument(arg, Draw::default(), true, fresh)?
                             .cell()
                             .expect("it is mutable"),
                     );

@@ -1,10 +1,12 @@
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
+use super::peer_link::PeerLink;
 use super::usage::Usage;
 use crate::base::Attempt;
 use crate::input::{Edit, Sharing, Variation};
 use crate::measure::Subject;
-use crate::protocol::{GpuReadings, Note};
+use crate::plan::Feed;
+use crate::protocol::{Cue, GpuReadings, Note};
 use crate::tensor::Data;
 
 /// Something that competes in a group: a function of this build, or one of a peer.
@@ -16,7 +18,7 @@ pub(crate) trait Contender {
     fn answer(&self, variation: Variation<'_>) -> Attempt<Answer>;
 
     /// Loads the timed inputs.
-    fn load(&self, sharing: Sharing) -> Attempt<Box<dyn Loaded + '_>>;
+    fn load(&self, feed: &Feed, sharing: Sharing) -> Attempt<Box<dyn Loaded + '_>>;
 
     fn blame(&self) -> &Blame;
 }
@@ -31,6 +33,19 @@ pub(crate) trait Loaded: Subject {
     /// A hash of what its inputs are. A peer has none, as no other build has its inputs.
     fn inputs_identity(&self) -> u64 {
         0
+    }
+
+    /// Times one call on the weights of one layer of a model. A peer makes many such calls in one request instead.
+    fn call_in_layer(&mut self, layer: usize) -> Attempt<f64>;
+
+    /// For a peer that has taken its feed: its program, and what that calls the case and the feed.
+    fn in_peer(&self) -> Option<(&PeerLink, Cue)> {
+        None
+    }
+
+    /// Whether it gets the data that its feed asks for.
+    fn is_fed(&self) -> bool {
+        true
     }
 
     /// Has the next sample keep what its last call produces, if it can.

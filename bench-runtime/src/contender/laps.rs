@@ -1,10 +1,13 @@
 //! Cutting a sample's calls into laps, and timing those.
 
+use std::ops::Range;
+
 use super::clock::{Clock, LapLimits};
 use super::inspection::Call;
-use super::sets::ArgumentSets;
+use super::supply::Supply;
 use super::usage::{CoreMeter, Start};
 use crate::base::Result;
+use crate::measure::{Cores, LossMeter};
 use crate::plan::Cache;
 use crate::registry::Batch;
 
@@ -13,47 +16,64 @@ pub(super) struct Laps {
     cache: Cache,
     /// The latest estimate. It starts high, so that the first lap is one call.
     pub(super) call_ns: f64,
-    calls_made: usize,
     pub(super) meter: CoreMeter,
+    pub(super) losses: LossMeter,
 }
+
+/// The nanoseconds of some calls, and the last of them if it was to be kept.
+type Timed = (f64, Option<Call>);
 
 impl Laps {
     pub(super) fn new(clock: Box<dyn Clock>, cache: Cache) -> Self {
-        Self { clock, cache, call_ns: f64::INFINITY, calls_made: 0, meter: CoreMeter::default() }
+        let (meter, losses) = Default::default();
+        Self { clock, cache, call_ns: f64::INFINITY, meter, losses }
     }
 
-    /// The nanoseconds of `calls` calls after a lead-in, and the last call if it `keeps` that.
+    /// Times `calls` calls after a lead-in.
     pub(super) fn run(
         &mut self,
-        sets: &ArgumentSets,
+        supply: &Supply,
         lead_in: u64,
         calls: u64,
         keeps: bool,
-    ) -> Result<(f64, Option<Call>)> {
-        if sets.builder.works_in_place() {
-            self.run_restored(sets, lead_in, false)?;
-            let start = self.start_unless_cold();
-            let (ns, last) = self.run_restored(sets, calls, keeps)?;
-            self.meter_since(start, ns);
-            return Ok((ns, last));
+    ) -> Result<Timed> {
+        let Supply { sets, .. } = supply;
+        if supply.needs_nothing() {
+            return sets.with_batch(0..sets.len(), &mut |batch| {
+                let ns = self.metered(supply.cores, lead_in, calls, &mut |this, calls| {
+                    this.run_bound(batch, supply, calls)
+                })?;
+                let last = (sets.builder.cache.turn.get() + sets.len() - 1) % sets.len();
+                Ok((ns, keeps.then(|| last_call(batch, last)).transpose()?))
+            });
         }
-        sets.with_batch(0..sets.len(), &mut |batch| {
-            self.run_bound(batch, lead_in)?;
-            let start = self.start_unless_cold();
-            let ns = self.run_bound(batch, calls)?;
-            self.meter_since(start, ns);
-            let last = keeps.then(|| last_call(batch, (self.calls_made - 1) % sets.len()));
-            Ok((ns, last.transpose()?))
-        })
+        let mut last = None;
+        let ns = self.metered(supply.cores, lead_in, calls, &mut |this, count| {
+            let ns;
+            (ns, last) = this.run_supplied(supply, count, keeps)?;
+            Ok(ns)
+        })?;
+
+        Ok((ns, last))
     }
 
-    /// Flushing the caches uses all cores, so a cold call is metered by itself.
-    fn start_unless_cold(&self) -> Option<Start> {
-        (self.cache == Cache::Hot).then(Start::now)
-    }
-
-    fn meter_since(&mut self, start: Option<Start>, ns: f64) {
-        start.into_iter().for_each(|start| self.meter.add(start.cpu_ns_of(ns), ns));
+    /// Has `run` make the lead-in, and then the calls whose time counts.
+    fn metered(
+        &mut self,
+        cores: Cores,
+        lead_in: u64,
+        calls: u64,
+        run: &mut dyn FnMut(&mut Self, u64) -> Result<f64>,
+    ) -> Result<f64> {
+        self.losses.start_sample();
+        run(self, lead_in)?;
+        self.losses.end_lead_in();
+        // Flushing the caches uses all cores, so a cold call is metered by itself.
+        let start = (self.cache == Cache::Hot).then(Start::now);
+        let ns = run(self, calls)?;
+        start.into_iter().for_each(|start| self.meter.add_since(start, ns, cores));
+        self.losses.end_sample();
+        Ok(ns.max(0.0))
     }
 
     fn length(&self, uses_memory: bool) -> u64 {
@@ -65,49 +85,70 @@ impl Laps {
         }
     }
 
-    fn run_bound(&mut self, batch: &mut dyn Batch, mut calls: u64) -> Result<f64> {
-        let mut total = 0.0;
+    fn run_bound(&mut self, batch: &mut dyn Batch, supply: &Supply, mut calls: u64) -> Result<f64> {
+        let (turn, mut total) = (&supply.sets.builder.cache.turn, 0.0);
         while calls > 0 {
             let length = self.length(batch.keeps_results()).min(calls);
-            total += self.lap(batch, self.calls_made, length)?;
+            batch.prepare(turn.replace(turn.get() + length as usize), length);
+            total += self.lap(batch, length)?;
             calls -= length;
         }
         Ok(total)
     }
 
-    /// Binds the function anew for each lap, after its in-place inputs are restored.
-    fn run_restored(
-        &mut self,
-        sets: &ArgumentSets,
-        mut calls: u64,
-        keeps: bool,
-    ) -> Result<(f64, Option<Call>)> {
-        let (mut total, mut last) = (0.0, None);
+    fn run_supplied(&mut self, supply: &Supply, mut calls: u64, keeps: bool) -> Result<Timed> {
+        let Supply { sets, longest_lap, .. } = supply;
+        let (turn, mut timed) = (&sets.builder.cache.turn, (0.0, None));
         while calls > 0 {
-            let first = self.calls_made % sets.builder.rotate;
-            let length = self.length(true).min(calls).min((sets.len() - first) as u64);
-            let used = first..first + length as usize;
+            let first = turn.get() % sets.cycle;
+            let length =
+                self.length(true).min(calls).min(*longest_lap).min((sets.len() - first) as u64);
+            turn.set(turn.get() + length as usize);
             calls -= length;
-            sets.restore(used.clone())?;
-            last = sets.with_batch(used.clone(), &mut |batch| {
-                total += self.lap(batch, 0, length)?;
-                (keeps && calls == 0).then(|| last_call(batch, used.end - 1)).transpose()
-            })?;
+            let (ns, last) =
+                self.supplied_lap(supply, first..first + length as usize, keeps && calls == 0)?;
+            timed = (timed.0 + ns, last);
         }
-        Ok((total, last))
+        Ok(timed)
     }
 
-    fn lap(&mut self, batch: &mut dyn Batch, first_set: usize, calls: u64) -> Result<f64> {
-        batch.prepare(first_set, calls);
+    /// Gets these sets ready, and times one call on each.
+    pub(super) fn supplied_lap(
+        &mut self,
+        supply: &Supply,
+        used: Range<usize>,
+        keeps: bool,
+    ) -> Result<Timed> {
+        let Supply { sets, restorer, cores, .. } = supply;
+        let (calls, model) = (used.len() as u64, sets.feed.model.as_ref());
+        let restored = restorer.restore(sets, used.clone(), *cores)?;
+        model.map_or(Ok(()), |model| self.clock.pass(model.traffic, *cores))?;
+        let first = if sets.is_set_up() { used.start } else { 0 };
+        let timed = sets.with_batch(used.clone(), &mut |batch| {
+            batch.prepare(first, calls);
+            supply.warm(used.clone(), restored);
+            let ns = self.lap(batch, calls)?;
+            let last = (keeps && model.is_none()).then(|| last_call(batch, used.end - 1));
+            Ok((ns, last.transpose()?))
+        })?;
+        restorer.note_calls(sets, used.clone());
+        if model.is_some() {
+            restorer.restore_ahead(sets, used);
+        }
+        Ok(timed)
+    }
+
+    fn lap(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64> {
         let mut start = None;
         if self.cache == Cache::Cold {
             self.clock.flush_caches()?;
             start = Some(Start::now());
         }
+        self.losses.mark(0.0);
         let ns = self.clock.time(batch, calls)?;
-        self.meter_since(start, ns);
-        self.call_ns = ns / calls as f64;
-        self.calls_made += calls as usize;
+        self.losses.mark(ns);
+        start.into_iter().for_each(|start| self.meter.add_since(start, ns, Cores::This));
+        self.call_ns = ns.max(0.0) / calls as f64;
         Ok(ns)
     }
 }

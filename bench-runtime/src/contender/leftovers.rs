@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use crate::measure::process::{FloatMode, has_busy_thread, thread_mark};
+use crate::measure::process::{FloatMode, has_busy_thread, thread_mark, wait_for_idle_threads};
 use crate::protocol::Leftover;
 
 const POOL_PATIENCE: Duration = Duration::from_millis(200);
@@ -12,6 +12,14 @@ const POOL_PATIENCE: Duration = Duration::from_millis(200);
 thread_local! {
     /// Once a thread is known to run on, it says nothing of later cases.
     static HAS_CULPRIT: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Lets the threads that something else has set running come to rest. They must neither be put down to the next
+/// function, nor slow it.
+pub(crate) fn let_threads_rest() {
+    if !HAS_CULPRIT.get() && !wait_for_idle_threads() {
+        HAS_CULPRIT.set(true);
+    }
 }
 
 #[derive(Default)]
@@ -40,6 +48,12 @@ impl Leftovers {
             self.restore_pool();
         }
         result
+    }
+
+    pub(super) fn before_a_call(&self) {
+        if !self.has_looked_closely.get() {
+            let_threads_rest();
+        }
     }
 
     /// Looks at the threads that were there already. That wakes them, so it is done only after the first call.

@@ -1,4 +1,5 @@
 use std::cell::Cell;
+use std::path::Path;
 use std::rc::Rc;
 
 use opbench_kernels::DType;
@@ -10,14 +11,15 @@ use super::builder::{ArgumentBuilder, DescribedArgument};
 use super::folder::write_arguments;
 use super::gpu_clock::gpu_notes;
 use super::interface::{Answer, Contender, Loaded, Spoil};
-use super::peer_program::PeerProgram;
+use super::peer_feed::write_feed;
+use super::peer_link::PeerLink;
 use super::usage::{CoreMeter, Usage};
-use crate::base::{Attempt, Context, Result, gpu};
+use crate::base::{Attempt, Context, Result, bail, gpu};
 use crate::input::{Edit, Rewrite, Sharing, Variation};
 use crate::measure::Subject;
 use crate::params::Device;
-use crate::plan::CaseInfo;
-use crate::protocol::{GpuReadings, Note, Reply, Request, SampleTime};
+use crate::plan::{CaseInfo, Feed};
+use crate::protocol::{Cue, GpuReadings, Note, Reply, Request, SampleTime};
 use crate::tensor::{Data, Part, read_tensor};
 
 /// The file in a CUDA case's folder that has the kernels of our stopwatch.
@@ -25,23 +27,34 @@ const STOPWATCH_FILE: &str = "stopwatch.cubin";
 
 /// One function of a peer, on the inputs of one of our cases.
 pub(crate) struct PeerContender<'a> {
-    program: &'a PeerProgram,
+    link: &'a PeerLink,
     case: CaseInfo,
     builder: Rc<ArgumentBuilder>,
     blame: Blame,
     /// False once a check has had it load other data.
     holds_timed_data: Cell<bool>,
+    /// How many feeds it has been sent, and how many of them it has lost by loading its case again.
+    feeds: Cell<usize>,
+    lost_feeds: Cell<usize>,
 }
 
 impl<'a> PeerContender<'a> {
     pub(crate) fn new(
-        program: &'a PeerProgram,
+        link: &'a PeerLink,
         name: &str,
         builder: Rc<ArgumentBuilder>,
         blame: Blame,
     ) -> Self {
         let case = builder.declared.clone().of_peer(name);
-        Self { program, case, builder, blame, holds_timed_data: Cell::new(false) }
+        Self {
+            link,
+            case,
+            builder,
+            blame,
+            holds_timed_data: Cell::new(false),
+            feeds: Cell::new(0),
+            lost_feeds: Cell::new(0),
+        }
     }
 
     fn id(&self) -> String {
@@ -52,38 +65,36 @@ impl<'a> PeerContender<'a> {
         self.builder.case.device == Device::Cuda
     }
 
-    /// Writes some arguments into a folder, which lasts until it is dropped.
     fn write(
         &self,
+        folder: &Path,
         variation: Variation<'_>,
         is_wanted: &dyn Fn(&DescribedArgument) -> bool,
-    ) -> Attempt<TempDir> {
-        let folder = self.program.exchange()?.new_folder()?;
+    ) -> Attempt<()> {
         let mut case = self.builder.info().of_peer(&self.case.contender);
         // A peer opens the card itself.
         if self.is_on_gpu() && gpu::ordinal() > 0 {
             case.device = format!("cuda:{}", gpu::ordinal());
         }
-        self.blame
-            .step(|| write_arguments(folder.path(), &case, &self.builder, variation, is_wanted))?;
-        Ok(folder)
+        self.blame.step(|| write_arguments(folder, &case, &self.builder, variation, is_wanted))
     }
 
     /// Hands the peer the inputs and the poisoned outputs.
     fn send(&self, variation: Variation<'_>) -> Attempt<TempDir> {
         self.holds_timed_data.set(false);
+        self.lost_feeds.set(self.feeds.get());
         let fill = variation.placement.input_fill();
-        self.program.load(&self.id(), fill, &|| self.write_case(variation))
+        self.link.load(&self.id(), fill, &|folder| self.write_case(folder, variation))
     }
 
-    fn write_case(&self, variation: Variation<'_>) -> Attempt<TempDir> {
-        let folder = self.write(variation, &|arg| arg.role.is_input() || arg.role.is_out())?;
+    fn write_case(&self, folder: &Path, variation: Variation<'_>) -> Attempt<()> {
+        self.write(folder, variation, &|arg| arg.role.is_input() || arg.role.is_out())?;
         if self.is_on_gpu() {
             let kernels = Stopwatch::kernels(gpu::get()?)?;
-            std::fs::write(folder.path().join(STOPWATCH_FILE), kernels).context(STOPWATCH_FILE)?;
+            std::fs::write(folder.join(STOPWATCH_FILE), kernels).context(STOPWATCH_FILE)?;
             gpu::release_memory();
         }
-        Ok(folder)
+        Ok(())
     }
 
     fn hold_timed_data(&self) -> Attempt<()> {
@@ -96,14 +107,26 @@ impl<'a> PeerContender<'a> {
     }
 
     /// Returns false if the peer refuses, as the protocol allows.
-    fn try_to(&self, request: &Request) -> Attempt<bool> {
+    fn try_to(&self, request: Request) -> Attempt<bool> {
         self.hold_timed_data()?;
-        Ok(matches!(self.program.wake(|child| child.ask(request))?, Reply::Done {}))
+        Ok(matches!(self.link.ask(request)?, Reply::Done {}))
+    }
+
+    fn send_feed(&self, feed: &Feed) -> Attempt<Feeding> {
+        let (number, folder) = (self.feeds.replace(self.feeds.get() + 1), self.link.new_folder()?);
+        let request = self
+            .blame
+            .step(|| write_feed(self.id(), number, feed, &self.builder, folder.path()))?;
+        let Some(request) = request else { return Ok(Feeding::Plain) };
+        Ok(match self.link.ask(Request::Feed(request))? {
+            Reply::Done {} => Feeding::Sent(number),
+            refusal => Feeding::Refused(refusal.into_failure().reason),
+        })
     }
 
     fn call(&self, folder: &TempDir) -> Attempt<Answer> {
         let request = Request::Answer { id: self.id(), folder: folder.path().into() };
-        let files = match self.program.wake(|child| child.ask(&request))? {
+        let files = match self.link.ask(request)? {
             Reply::Answer { files } => files,
             other => return Err(other.into_failure()),
         };
@@ -145,11 +168,13 @@ impl Contender for PeerContender<'_> {
         self.call(&self.send(variation)?)
     }
 
-    fn load(&self, _: Sharing) -> Attempt<Box<dyn Loaded + '_>> {
+    fn load(&self, feed: &Feed, _: Sharing) -> Attempt<Box<dyn Loaded + '_>> {
         self.hold_timed_data()?;
-        let folder = self.program.exchange()?.new_folder()?;
+        let folder = self.link.new_folder()?;
         let mut loaded = LoadedPeer {
             peer: self,
+            feeding: self.send_feed(feed)?,
+            feed: feed.clone(),
             folder,
             kept: None,
             edited: None,
@@ -169,7 +194,17 @@ impl Contender for PeerContender<'_> {
     }
 }
 
+enum Feeding {
+    /// The loaded case is all that it needs.
+    Plain,
+    /// Under this number.
+    Sent(usize),
+    Refused(String),
+}
+
 struct LoadedPeer<'a> {
+    feed: Feed,
+    feeding: Feeding,
     peer: &'a PeerContender<'a>,
     folder: TempDir,
     kept: Option<Answer>,
@@ -180,20 +215,33 @@ struct LoadedPeer<'a> {
 }
 
 impl LoadedPeer<'_> {
+    fn feed_number(&self) -> Option<usize> {
+        if let Feeding::Sent(number) = self.feeding { Some(number) } else { None }
+    }
+
     fn refill(&self, input: &str, variation: Variation<'_>) -> Attempt<bool> {
-        let files = self.peer.write(variation, &|arg| arg.name == input)?;
+        let files = self.peer.link.new_folder()?;
+        self.peer.write(files.path(), variation, &|arg| arg.name == input)?;
         let folder = files.path().into();
-        self.peer.try_to(&Request::Refill { id: self.peer.id(), folder, input: input.to_owned() })
+        self.peer.try_to(Request::Refill { id: self.peer.id(), folder, input: input.to_owned() })
     }
 }
 
 impl Subject for LoadedPeer<'_> {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64> {
         self.peer.hold_timed_data()?;
-        let SampleTime { ns, cpu_ns, gpu, .. } = self
-            .peer
-            .program
-            .wake(|child| child.sample(self.peer.id(), lead_in, calls, None, self.is_singly))?;
+        if self.feed_number().is_some_and(|it| it < self.peer.lost_feeds.get()) {
+            self.feeding = self.peer.send_feed(&self.feed)?;
+        }
+        let request = Request::Sample {
+            id: self.peer.id(),
+            lead_in,
+            calls,
+            core: None,
+            singly: self.is_singly,
+            feed: self.feed_number(),
+        };
+        let SampleTime { ns, cpu_ns, gpu, .. } = self.peer.link.ask(request)?.into_time()?;
         self.readings = gpu;
         cpu_ns.into_iter().for_each(|cpu_ns| self.meter.add(cpu_ns, ns));
         Ok(ns)
@@ -210,10 +258,34 @@ impl Subject for LoadedPeer<'_> {
 
 impl Loaded for LoadedPeer<'_> {
     fn notes(&self, median_ns: f64) -> Vec<Note> {
-        match self.readings {
+        let mut notes = match self.readings {
             Some(readings) => gpu_notes(readings, self.is_singly, median_ns),
             None => Vec::from_iter(self.peer.is_on_gpu().then_some(Note::PeerHasOwnClock)),
+        };
+        if let Feeding::Refused(why) = &self.feeding {
+            notes.push(Note::PeerRepeats(why.clone()));
         }
+        notes
+    }
+
+    fn call_in_layer(&mut self, _: usize) -> Attempt<f64> {
+        bail!("this peer cannot be timed in a model")
+    }
+
+    fn in_peer(&self) -> Option<(&PeerLink, Cue)> {
+        Some((
+            self.peer.link,
+            Cue {
+                id: self.peer.id(),
+                feed: self.feed_number()?,
+                layer: 0,
+                traffic: Default::default(),
+            },
+        ))
+    }
+
+    fn is_fed(&self) -> bool {
+        !matches!(self.feeding, Feeding::Refused(_))
     }
 
     fn gpu_readings(&self) -> Option<GpuReadings> {
@@ -241,7 +313,7 @@ impl Loaded for LoadedPeer<'_> {
 
     fn spoil(&mut self, spoil: Spoil) -> Attempt<()> {
         let at = if let Spoil::One(share) = spoil { Some(share) } else { None };
-        self.peer.try_to(&Request::Spoil { id: self.peer.id(), at }).map(drop)
+        self.peer.try_to(Request::Spoil { id: self.peer.id(), at }).map(drop)
     }
 
     fn edit(&mut self, edit: Edit) -> Attempt<bool> {
@@ -262,6 +334,6 @@ impl Loaded for LoadedPeer<'_> {
     }
 
     fn set_up_again(&mut self) -> Attempt<bool> {
-        self.peer.try_to(&Request::SetUp { id: self.peer.id() })
+        self.peer.try_to(Request::SetUp { id: self.peer.id() })
     }
 }

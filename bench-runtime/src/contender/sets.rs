@@ -1,6 +1,7 @@
 //! A function's arguments in memory, and binding it to them.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -8,19 +9,24 @@ use super::builder::{ArgumentBuilder, DescribedArgument};
 use super::cache::BuiltArgument;
 use crate::base::Result;
 use crate::input::{Loan, Sharing, Slot, Variation};
+use crate::measure::wall_clock;
+use crate::plan::{Draw, Feed};
 use crate::registry::{Batch, SlotSets};
 use crate::tensor::inputs_identity;
 
-/// Copies of an in-place input take at most about this much, so that they stay in a near cache.
-const COPIES_BYTES: u64 = 64 << 10;
-const MOST_COPIES: u64 = 256;
-
-/// Sets of arguments, which calls take in turn.
+/// Sets of arguments, which calls take in turn. The first has the data that the checks were made on.
 pub(super) struct ArgumentSets {
     /// The closures from a set-up that is kept. They borrow `sets`, so they are declared and dropped first.
     closures: RefCell<Option<Closures>>,
     sets: Vec<Vec<Held>>,
+    /// So many sets in a row have mutable arguments of their own, and can be bound together.
+    pub(super) window: usize,
+    /// After so many sets, the draws start again.
+    pub(super) cycle: usize,
+    pub(super) feed: Feed,
     pub(super) builder: Rc<ArgumentBuilder>,
+    /// The values of the arguments so far, by their addresses.
+    known: HashSet<usize>,
 }
 
 struct Closures {
@@ -32,13 +38,42 @@ pub(super) struct Held {
     pub(super) built: BuiltArgument,
     /// What an in-place input is restored from.
     pub(super) original: Option<BuiltArgument>,
+    /// Which values the call gets.
+    pub(super) values: usize,
+    /// False if an earlier set has the very same argument.
+    pub(super) is_first_use: bool,
+}
+
+impl Held {
+    /// Makes all of an in-place input fresh.
+    pub(super) fn restore(&self, arg: &DescribedArgument) -> Result<()> {
+        let Some(((writable, value), original)) =
+            arg.form.writable.zip(self.built.cell()).zip(self.original.as_ref())
+        else {
+            return Ok(());
+        };
+        self.built.changes.take();
+        (writable.restore)(&mut **value.borrow_mut(), &*original.value)
+    }
 }
 
 impl ArgumentSets {
+    fn empty(builder: &Rc<ArgumentBuilder>, feed: Feed) -> Self {
+        let (closures, sets, known) = Default::default();
+        Self {
+            closures,
+            sets,
+            known,
+            window: usize::MAX,
+            cycle: feed.cycle(),
+            feed,
+            builder: builder.clone(),
+        }
+    }
+
     /// One set, with fresh mutable arguments.
     pub(super) fn single(builder: &Rc<ArgumentBuilder>, variation: Variation<'_>) -> Result<Self> {
-        let mut sets =
-            Self { closures: RefCell::default(), sets: Vec::new(), builder: builder.clone() };
+        let mut sets = Self::empty(builder, Feed::default());
         sets.add_set(variation, Sharing::Nobody)?;
         builder
             .infos
@@ -46,41 +81,78 @@ impl ArgumentSets {
         Ok(sets)
     }
 
-    /// A set for each rotation. In-place work gets more copies, so that several short calls fit in a lap.
-    pub(super) fn timed(builder: &Rc<ArgumentBuilder>, sharing: Sharing) -> Result<Self> {
-        let mut sets =
-            Self { closures: RefCell::default(), sets: Vec::new(), builder: builder.clone() };
-        let variation = Variation { sharing, ..Variation::TIMED };
-        // A closure from set-up holds on to its mutable arguments, so they cannot be shared.
-        let mutable_sharing =
-            if builder.case.variant.sets_up() { Sharing::Nobody } else { sharing };
-        sets.add_set(variation, mutable_sharing)?;
-        let mutable = sets.set(0).map(|(_, held)| &held.built).filter(|it| it.cell().is_some());
-        let bytes: u64 =
-            mutable.map(|it| it.info.as_ref().map_or(COPIES_BYTES, |it| it.bytes)).sum();
-        let most_copies = if builder.works_in_place() { MOST_COPIES } else { 1 };
-        let copies = (COPIES_BYTES / bytes.max(1)).clamp(1, most_copies) as usize;
-        while sets.len() < copies.next_multiple_of(builder.rotate) {
-            sets.add_set(variation, mutable_sharing)?;
+    /// The first set of those that are timed.
+    pub(super) fn first_timed(
+        builder: &Rc<ArgumentBuilder>,
+        feed: &Feed,
+        sharing: Sharing,
+    ) -> Result<Self> {
+        let mut sets = Self::empty(
+            builder,
+            Feed { rotate: feed.rotate.or(Some(builder.rotate)), ..feed.clone() },
+        );
+        // Each set-up would pack a layer's weights once more, and so make the model larger.
+        if builder.keeps_closures() && feed.layers() > 1 {
+            sets.cycle = feed.layers();
         }
-        sets.set_up()?;
-        Ok(sets)
+        sets.add_timed_set(sharing).map(|()| sets)
+    }
+
+    /// Adds the other sets, so that `calls` in a row can be bound together.
+    pub(super) fn complete(&mut self, calls: usize, sharing: Sharing) -> Result<()> {
+        let count = calls.next_multiple_of(self.cycle);
+        self.window = if self.is_tied() { count } else { calls };
+        while self.len() < count {
+            self.add_timed_set(sharing)?;
+        }
+        self.set_up()
+    }
+
+    /// Whether each set needs mutable arguments of its own. Otherwise they share a few, which stay warm.
+    fn is_tied(&self) -> bool {
+        let is_its_own =
+            |arg: &DescribedArgument| !arg.form.is_built_in || self.feed.is_weight(arg.name);
+        self.builder.keeps_closures()
+            || self.feed.rotate != Some(1)
+            || self.builder.args.iter().filter(|arg| arg.is_in_place()).any(is_its_own)
+    }
+
+    fn add_timed_set(&mut self, sharing: Sharing) -> Result<()> {
+        // A closure from set-up holds on to its mutable arguments, so they cannot be shared.
+        let sets_up = self.builder.case.variant.sets_up();
+        self.add_set(
+            Variation { sharing, ..Variation::TIMED },
+            if sets_up { Sharing::Nobody } else { sharing },
+        )
     }
 
     fn add_set(&mut self, variation: Variation<'_>, mutable_sharing: Sharing) -> Result<()> {
-        let rotation = self.len() % self.builder.rotate;
+        let (at, builder) = (self.len(), &self.builder);
         let mut set = Vec::new();
-        for arg in &self.builder.args {
-            let drawn = || self.builder.argument(arg, rotation, None, variation);
+        for (position, arg) in builder.args.iter().enumerate() {
+            let draw = arg.draw(&self.feed, at % self.cycle);
+            let drawn = || builder.argument(arg, draw, false, variation);
             let mutable = Variation { sharing: mutable_sharing, ..variation };
             let built = match arg.form.writable {
                 None => drawn()?,
-                Some(_) => self.builder.argument(arg, rotation, Some(self.len()), mutable)?,
+                Some(_) if at >= self.window => self.sets[at - self.window][position].built.clone(),
+                Some(_) => builder.argument(arg, Draw { copy: at, ..draw }, true, mutable)?,
             };
-            set.push(Held { built, original: arg.is_in_place().then(drawn).transpose()? });
+            let is_first_use = self.known.insert(Rc::as_ptr(&built.value).addr());
+            set.push(Held {
+                built,
+                original: arg.is_in_place().then(drawn).transpose()?,
+                values: draw.values,
+                is_first_use,
+            });
         }
         self.sets.push(set);
         Ok(())
+    }
+
+    /// Whether the set has the values whose answer is known.
+    pub(super) fn has_checked_values(&self, at: usize) -> bool {
+        self.set(at).all(|(arg, held)| held.values == 0 || !arg.role.is_input())
     }
 
     pub(super) fn len(&self) -> usize {
@@ -93,22 +165,17 @@ impl ArgumentSets {
 
     /// A hash of what the inputs are. Other builds compare it with theirs, so it must never change.
     pub(super) fn inputs_identity(&self) -> u64 {
-        let inputs = self.set(self.len() - 1).filter(|(arg, _)| arg.role.is_input());
+        let inputs = self
+            .set(self.feed.rotate.unwrap_or(1).min(self.len()) - 1)
+            .filter(|(arg, _)| arg.role.is_input());
         inputs_identity(
             inputs.filter_map(|(arg, held)| Some((arg.name, held.built.info.as_ref()?))),
         )
     }
 
-    /// Makes the in-place inputs of some sets fresh.
-    pub(super) fn restore(&self, sets: Range<usize>) -> Result<()> {
-        for (arg, Held { built, original }) in sets.flat_map(|at| self.set(at)) {
-            if let Some(((writable, value), original)) =
-                arg.form.writable.zip(built.cell()).zip(original.as_ref())
-            {
-                (writable.restore)(&mut **value.borrow_mut(), &*original.value)?;
-            }
-        }
-        Ok(())
+    /// Makes the in-place inputs of the first set fresh.
+    pub(super) fn restore_first(&self) -> Result<()> {
+        self.set(0).try_for_each(|(arg, held)| held.restore(arg))
     }
 
     /// Whether the function's set-up has run, and its closures hold the arguments.
@@ -134,7 +201,9 @@ impl ArgumentSets {
         };
         let slots = self.sets.iter().map(|set| set.iter().map(slot).collect()).collect();
         let spans = self.sets.iter().flatten().flat_map(|held| held.built.spans.iter());
+        let start = wall_clock();
         let batch = (self.builder.case.variant.bind)(SlotSets(slots))?;
+        self.builder.set_ns.set((wall_clock() - start) / self.len() as f64);
         self.closures
             .replace(Some(Closures { batch, _loans: spans.map(|it| it.lend()).collect() }));
         Ok(())

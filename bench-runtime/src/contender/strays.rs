@@ -5,12 +5,13 @@ use super::cache::BuiltArgument;
 use super::sets::ArgumentSets;
 use crate::base::{Attempt, Cause, Result};
 use crate::input::{Sharing, Span, Variation};
+use crate::plan::Draw;
 
 /// When a function takes its turn, it looks at this much of what a rival has had. That takes some
 /// microseconds, and the lead-in follows.
 const QUICK_LOOK_BYTES: usize = 256 << 10;
 
-/// An argument, and the number of the first set that holds it.
+/// An argument, and which values it has.
 type Watched<'s> = (&'s DescribedArgument, &'s BuiltArgument, usize);
 
 impl ArgumentSets {
@@ -38,13 +39,10 @@ impl ArgumentSets {
         outcomes.into_iter().collect()
     }
 
-    /// Further copies for in-place work share their other inputs.
     fn watched(&self) -> impl Iterator<Item = Watched<'_>> {
-        let all = (0..self.len())
-            .flat_map(|at| self.set(at).map(move |(arg, held)| (arg, &held.built, at)));
-        all.filter(|(_, built, at)| {
-            !built.spans.is_empty() && (*at < self.builder.rotate || built.cell().is_some())
-        })
+        let all = (0..self.len()).flat_map(|at| self.set(at));
+        all.filter(|(_, held)| held.is_first_use && !held.built.spans.is_empty())
+            .map(|(arg, held)| (arg, &held.built, held.values))
     }
 
     fn check(&self, watched @ (_, built, _): Watched<'_>, variation: Variation<'_>) -> Attempt<()> {
@@ -60,7 +58,7 @@ impl ArgumentSets {
 
     fn stray_write(
         &self,
-        (arg, built, at): Watched<'_>,
+        (arg, built, values): Watched<'_>,
         variation: Variation<'_>,
     ) -> Result<Option<String>> {
         for (number, span) in self.spans(arg, built).iter().enumerate() {
@@ -72,7 +70,8 @@ impl ArgumentSets {
                 )));
             } else if span.has_changed()? {
                 let variation = Variation { sharing: Sharing::Nobody, ..variation };
-                let clean = self.builder.argument(arg, at, None, variation)?;
+                let clean =
+                    self.builder.argument(arg, Draw { values, copy: 0 }, false, variation)?;
                 let offset = span
                     .to_array()?
                     .first_difference(&clean.spans[number].to_array()?)

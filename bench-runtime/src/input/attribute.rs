@@ -35,6 +35,7 @@ spelled_enum! {
         Broadcast "broadcast", Nonzeros "nonzeros", Density "density", Nnz "nnz", Nse "nse", Raw "raw",
         SparseDim "sparse_dim", Layout "layout", NBatch "n_batch", NDense "n_dense", Coalesced "coalesced",
         MinElements "min_elements", MaxElements "max_elements", MaxBytes "max_bytes",
+        Rotate "rotate", Repeats "repeats",
     }
 }
 
@@ -59,6 +60,11 @@ pub enum PatternExpr {
 
 const LIMITS: [Key; 3] = [Key::MinElements, Key::MaxElements, Key::MaxBytes];
 const LONGEST_LIST: usize = 10_000_000;
+
+pub(crate) fn checked_rotation(count: usize) -> Result<usize> {
+    ensure!((1..=1 << 20).contains(&count), "`rotate` must be 1 to 2^20, not {count}");
+    Ok(count)
+}
 
 impl Attribute {
     fn option<T: FromValue>(&self, scope: &Scope<'_>, key: Key) -> Result<Option<T>> {
@@ -190,6 +196,12 @@ impl Attribute {
             Some(Zipf(count, exponent)) => Values::zipf(scope.get(count)?, scope.get(exponent)?),
             Some(Rust(make)) => make(scope)?,
         })
+    }
+
+    /// How many draws the input says that the calls cycle through. One that repeats has 1.
+    pub(crate) fn draws(&self, scope: &Scope<'_>) -> Result<Option<usize>> {
+        let repeats = self.option(scope, Key::Repeats)? == Some(true);
+        self.option(scope, Key::Rotate)?.or(repeats.then_some(1)).map(checked_rotation).transpose()
     }
 
     pub(crate) fn has_limits(&self) -> bool {

@@ -19,6 +19,7 @@ mod variation;
 
 pub use arg::Arg;
 pub(crate) use arg::{ArgList, Form, Slot};
+pub(crate) use attribute::checked_rotation;
 pub use attribute::{Attribute, AttributeKind, Key, PatternExpr, ValuesExpr};
 pub(crate) use description::Description;
 pub(crate) use layout::Layouts;

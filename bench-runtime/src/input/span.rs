@@ -14,6 +14,7 @@ use opbench_kernels::cuda::Gpu;
 use rustix::mm::{MprotectFlags, mprotect};
 
 use crate::base::{Result, gpu};
+use crate::measure::{Cores, touch};
 use crate::tensor::{Array, Dense, poisoned};
 
 /// One buffer of an argument. It may be used only while no function runs. Its elements may be used only while
@@ -138,6 +139,62 @@ impl Span {
 
     pub(crate) fn len(&self) -> usize {
         self.bytes / self.dtype.size()
+    }
+
+    pub(crate) fn addresses(&self) -> Range<usize> {
+        self.address..self.address + self.bytes
+    }
+
+    /// Brings the elements of some spans into the caches, unless they take more than `most_bytes`. Only those
+    /// are touched that cannot have been freed.
+    pub(crate) fn warm<'a>(spans: impl Iterator<Item = &'a Self>, most_bytes: usize, cores: Cores) {
+        let is_there =
+            |span: &&Self| !span.on_gpu && (span.outlives_its_buffer() || span.checksum.is_some());
+        let ranges = Vec::from_iter(spans.filter(is_there).map(Self::addresses));
+        if (1..=most_bytes).contains(&ranges.iter().map(Range::len).sum()) {
+            // SAFETY: a span keeps its allocation alive, or else belongs to an argument that nobody may change.
+            cores.share(&ranges, &|part| unsafe { touch(part) });
+        }
+    }
+
+    /// Whether [`Self::differences`] and [`Self::copy_from`] take the two.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        !self.on_gpu
+            && !other.on_gpu
+            && self.dtype == other.dtype
+            && self.bytes == other.bytes
+            && self.address != other.address
+    }
+
+    /// The ranges of bytes in which the two differ, in whole cache lines.
+    pub(crate) fn differences(&self, other: &Self) -> Result<Vec<Range<usize>>> {
+        const LINE: usize = 64;
+        let [ours, theirs] =
+            [self.read_at(self.address, self.bytes)?, other.read_at(other.address, other.bytes)?];
+        let mut ranges = Vec::<Range<usize>>::new();
+        for (at, (ours, theirs)) in ours.chunks(LINE).zip(theirs.chunks(LINE)).enumerate() {
+            let line = at * LINE..at * LINE + ours.len();
+            match ranges.last_mut() {
+                _ if ours == theirs => {}
+                Some(last) if last.end == line.start => last.end = line.end,
+                _ => ranges.push(line),
+            }
+        }
+        Ok(ranges)
+    }
+
+    /// Overwrites some ranges of bytes, which hold whole elements.
+    pub(crate) fn copy_from(&self, other: &Self, ranges: &[Range<usize>], cores: Cores) {
+        assert!(
+            self.is_like(other) && !self.is_lent() && ranges.iter().all(|it| it.end <= self.bytes)
+        );
+        let [to, from] = [self.address, other.address];
+        cores.share(ranges, &|part| {
+            let [to, from] =
+                [to, from].map(|it| with_exposed_provenance_mut::<u8>(it + part.start));
+            // SAFETY: the part lies in both buffers, and no other thread has it. Nothing borrows the one that is written.
+            unsafe { to.copy_from_nonoverlapping(from, part.len()) };
+        });
     }
 
     pub(crate) fn to_array(&self) -> Result<Array> {

@@ -3,9 +3,17 @@
 //! Left alone, glibc gives freed memory back to the system by limits that grow with the largest block that
 //! it has seen. A kernel then pays for page faults on every call or on none, depending on its predecessors.
 
-/// With these, all blocks come from the heap, and the heap never shrinks.
-const WARM: [(&str, &str); 2] =
-    [("MALLOC_MMAP_MAX_", "0"), ("MALLOC_TRIM_THRESHOLD_", "1099511627776")];
+/// With the first two, all blocks come from the heap, and the heap never shrinks. Other threads have heaps of
+/// up to 64 MiB each, and the third keeps those that have become empty.
+const WARM: [(&str, &str); 3] = [
+    ("MALLOC_MMAP_MAX_", "0"),
+    ("MALLOC_TRIM_THRESHOLD_", "1099511627776"),
+    ("MALLOC_TOP_PAD_", "67108864"),
+];
+
+/// A larger block than that is warm on another thread only with this. But all threads then share one lock, which
+/// slows a kernel that allocates often. So it is set only for a group that needs it.
+pub const ONE_ARENA: (&str, &str) = ("MALLOC_ARENA_MAX", "1");
 
 const IS_GLIBC: bool = cfg!(all(target_os = "linux", target_env = "gnu"));
 
@@ -38,6 +46,7 @@ pub(crate) fn keep_warm() {
         unsafe {
             libc::mallopt(libc::M_MMAP_MAX, 0);
             libc::mallopt(libc::M_TRIM_THRESHOLD, -1);
+            libc::mallopt(libc::M_TOP_PAD, 64 << 20);
         }
     }
 }

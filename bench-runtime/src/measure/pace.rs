@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Instant;
 
+use super::lost::Lost;
 use super::series::{SampleSpan, Series};
 use crate::base::{Attempt, Seed};
 
@@ -27,8 +28,8 @@ pub trait Subject {
     fn sample(&mut self, lead_in: u64, calls: u64) -> Attempt<f64>;
 
     /// For how long the system has taken the core away from its samples so far, if that is known.
-    fn lost_ns(&self) -> f64 {
-        0.0
+    fn lost(&self) -> Lost {
+        Lost::default()
     }
 
     /// Whether its calls have been seen to wait for the GPU. Such calls cannot share a hold.
@@ -128,17 +129,14 @@ impl Pace {
         calls: u64,
         now: Now,
     ) -> Attempt<f64> {
-        let (start, lost_before) = (now(), subject.lost_ns());
+        let (start, lost_before) = (now(), subject.lost());
         let call_ns = (subject.sample(lead_in, calls)? / calls as f64).max(LEAST_NS);
-        let (wall_ns, lost_ns) = (now() - start, subject.lost_ns() - lost_before);
+        let (wall_ns, lost) = (now() - start, subject.lost() - lost_before);
         self.spent_ns += wall_ns;
-        let ns = (wall_ns - lost_ns).max(LEAST_NS);
-        // It is not known whether the time was lost in the lead-in or in the sample.
-        let least_ns = call_ns.min(ns / (lead_in + calls) as f64);
         self.latest = SampleSpan {
-            ns,
+            ns: (wall_ns - lost.in_all).max(LEAST_NS),
             calls: lead_in + calls,
-            call_ns: (call_ns - lost_ns / calls as f64).max(least_ns),
+            call_ns: (call_ns - lost.in_timed_calls / calls as f64).max(LEAST_NS),
         };
         Ok(call_ns)
     }

@@ -6,13 +6,14 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
 /// A thread is busy once it has had this many of the system's ticks of CPU time, which last 10 ms each.
 const BUSY_TICKS: u64 = 2;
 const LOOKS_AT_REST: usize = 3;
+const LONGEST_SPIN: Duration = Duration::from_secs(1);
 const MOST_LOOKS: usize = 1000;
 const BETWEEN_LOOKS: Duration = Duration::from_micros(500);
 
@@ -21,33 +22,38 @@ pub(crate) fn cpu_ns() -> f64 {
     read_ns(ClockId::ProcessCPUTime)
 }
 
-fn read_ns(clock: ClockId) -> f64 {
+pub(crate) fn other_threads_cpu_ns() -> f64 {
+    // This thread's clock is read on both sides, so that the time of reading cancels.
+    let (before, all, after) =
+        (read_ns(ClockId::ThreadCPUTime), cpu_ns(), read_ns(ClockId::ThreadCPUTime));
+    all - (before + after) / 2.0
+}
+
+pub(super) fn read_ns(clock: ClockId) -> f64 {
     let time = clock_gettime(clock);
     time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
 }
 
-/// Runs `work`, and also returns for how long the system took the core away from this thread. That is
-/// known only if the thread never gave it up itself, and is otherwise taken as none.
-pub(crate) fn with_lost_ns<T>(work: impl FnOnce() -> T) -> (T, f64) {
-    let off_core_ns = || read_ns(ClockId::Monotonic) - read_ns(ClockId::ThreadCPUTime);
-    let (sleeps, start) = (times_slept(), off_core_ns());
-    let result = work();
-    let lost_ns = (off_core_ns() - start).max(0.0);
-    (result, if sleeps.is_some() && times_slept() == sleeps { lost_ns } else { 0.0 })
+/// How often this thread has given up its core.
+pub(super) fn times_slept() -> Option<u64> {
+    #[cfg(target_os = "linux")]
+    return Some(resource_usage(libc::RUSAGE_THREAD).ru_nvcsw as u64);
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
-#[cfg(target_os = "linux")]
-fn times_slept() -> Option<libc::c_long> {
+/// Of all threads.
+pub(crate) fn page_faults() -> u64 {
+    resource_usage(libc::RUSAGE_SELF).ru_minflt as u64
+}
+
+fn resource_usage(whose: libc::c_int) -> libc::rusage {
     // SAFETY: zeros are a valid `rusage`, and the call writes only into it.
     unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage) == 0).then_some(usage.ru_nvcsw)
+        libc::getrusage(whose, &raw mut usage);
+        usage
     }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn times_slept() -> Option<libc::c_long> {
-    None
 }
 
 pub(crate) fn current_core() -> Option<usize> {
@@ -115,6 +121,19 @@ pub(crate) fn has_busy_thread() -> bool {
         std::thread::sleep(BETWEEN_LOOKS);
     }
     false
+}
+
+/// Waits until no other thread runs, and returns whether that came to pass. A library's pool may spin for a
+/// good part of a second after it is loaded or used, as OpenBLAS's does.
+pub(crate) fn wait_for_idle_threads() -> bool {
+    let start = Instant::now();
+    while !other_running_threads().is_empty() {
+        if start.elapsed() > LONGEST_SPIN {
+            return false;
+        }
+        std::thread::sleep(BETWEEN_LOOKS);
+    }
+    true
 }
 
 /// Each with its id and its CPU time.

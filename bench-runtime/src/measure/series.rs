@@ -147,8 +147,10 @@ impl Series {
         if self.has_spikes { self.long_mean() } else { median(&self.samples) }
     }
 
+    /// Slow calls only add time, so a mean below the fastest sample would come from a change in the machine's speed.
     pub(super) fn long_mean(&self) -> f64 {
-        mean_and_std(&self.long_rounds).0
+        let fastest = self.samples.iter().copied().fold(f64::INFINITY, f64::min);
+        mean_and_std(&self.long_rounds).0.max(fastest)
     }
 
     /// The mean over all spans.

@@ -98,7 +98,7 @@ fn long_round(
 }
 
 fn long_sample(subject: &mut dyn Subject, calls: u64) -> Attempt<f64> {
-    let (lost_before, ns) = (subject.lost_ns(), subject.sample(0, calls)?);
-    let lost_ns = (subject.lost_ns() - lost_before).min(0.9 * ns);
+    let (lost_before, ns) = (subject.lost(), subject.sample(0, calls)?);
+    let lost_ns = (subject.lost() - lost_before).in_timed_calls;
     Ok(((ns - lost_ns) / calls as f64).max(LEAST_NS))
 }

@@ -7,7 +7,7 @@ use super::dtypes::group_dtype;
 use super::info::CaseInfo;
 use super::key::CaseKey;
 use super::variants::{self, contender_name, variants_at};
-use crate::base::{Context, Result, gpu, invalid, skip};
+use crate::base::{Context, Result, gpu, interned, invalid, skip};
 use crate::input::{Conversion, Description};
 use crate::params::{Config, Device, KnownInput, Override, Scope, Value};
 use crate::registry::{Argument, Function, Role, Variant, functions};
@@ -226,8 +226,7 @@ impl Case {
         let case = config.map(|config| Self::named(sent.function, contender, config));
         let case = case.transpose()?.flatten();
         let case = case.ok_or_else(|| invalid!("this build has no case {id}"))?;
-        let known = || functions().iter().flat_map(|function| function.tags).copied();
-        let tags = tags.iter().filter_map(|tag| known().find(|known| known == tag)).collect();
+        let tags = tags.iter().map(|tag| interned(tag)).collect();
         let conversion = |(input, from): &(String, String)| {
             let at = case.function.args.iter().position(|arg| arg.name == input)?;
             let from = *DType::ALL.iter().find(|dtype| dtype.name() == from)?;

@@ -34,6 +34,8 @@ pub struct Options {
     /// A fraction.
     pub threshold: f64,
     pub cache: Cache,
+    /// Whether all threads allocate from the main one's arena. That is set when the process starts.
+    pub has_one_arena: bool,
     /// Seconds that one step of a case may take.
     pub timeout: f64,
     pub max_memory: u64,
@@ -60,6 +62,7 @@ impl Default for Options {
             max_time: 0.18,
             threshold: 0.01,
             cache: Cache::Hot,
+            has_one_arena: false,
             timeout: 300.0,
             // Checking keeps copies of the outputs beside the arguments.
             max_memory: usable_memory() / 2,

@@ -7,8 +7,9 @@ use super::case::Case;
 use super::group::{Group, narrowed};
 use super::info::CaseInfo;
 use super::listing::Listing;
+use super::model::Model;
 use super::selection::Selection;
-use super::workload::{ModelWork, plan_workload};
+use super::workload::{ModelWork, PlannedWork, plan_workload};
 use super::{exact, overrides};
 use crate::base::{Context, Failure, Result, bail, ensure, unique};
 use crate::params::{Override, Rejections};
@@ -25,6 +26,7 @@ pub struct Plan {
     /// A line for each op whose fuzzer had to draw again.
     pub notes: String,
     pub workload: Option<ModelWork>,
+    pub model: Option<Model>,
     /// Cases were selected, and all belong to other shards.
     pub is_empty_shard: bool,
 }
@@ -45,8 +47,9 @@ impl Plan {
         }
         let mut plan = Self::default();
         if let Some(path) = &selection.workload {
-            let (groups, work) = plan_workload(path, selection).context(path.display())?;
-            (plan.groups, plan.workload) = (groups, Some(work));
+            let PlannedWork { groups, work, model } =
+                plan_workload(path, selection).context(path.display())?;
+            (plan.groups, plan.workload, plan.model) = (groups, Some(work), Some(model));
         } else {
             let wanted = functions().iter().filter(|function| selection.may_select(function));
             for op in unique(wanted.map(|function| function.op)) {

@@ -86,11 +86,13 @@ impl Selection {
     }
 
     pub fn wants(&self, op: &str, tags: &[&str]) -> bool {
+        (self.op.is_empty() || self.op.iter().any(|asked| asked == op)) && self.wants_tags(tags)
+    }
+
+    pub(super) fn wants_tags(&self, tags: &[&str]) -> bool {
         let has_any =
             |asked: &[String]| asked.iter().any(|it| it == "all" || tags.contains(&&it[..]));
-        (self.op.is_empty() || self.op.iter().any(|asked| asked == op))
-            && (self.tag.is_empty() || has_any(&self.tag))
-            && !has_any(&self.skip_tag)
+        (self.tag.is_empty() || has_any(&self.tag)) && !has_any(&self.skip_tag)
     }
 
     pub fn wants_id(&self, id: &str) -> bool {

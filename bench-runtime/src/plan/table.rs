@@ -7,41 +7,96 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::base::{Context, Result, bail, ensure, invalid, join, unique};
+use crate::base::{Context, Result, bail, ensure, invalid, unique};
 
 const MOST_ROWS: usize = 1_000_000;
-/// The columns that are no parameters of an op's lists.
-pub(super) const RESERVED: [&str; 5] = ["op", "calls", "phase", "dtype", "measured_ns"];
+const SEPARATORS: [u8; 3] = *b",;\t";
 
-/// People write `Calls` and `Measured ns`. A parameter's name stays, as `M` and `m` may differ.
-fn column_name(title: &str) -> &str {
-    let spelled = title.replace([' ', '-'], "_");
-    RESERVED.into_iter().find(|name| name.eq_ignore_ascii_case(&spelled)).unwrap_or(title)
+/// One row's cells as text, by the titles of their columns. Empty cells are left out.
+pub(super) struct Cells {
+    pub(super) all: Vec<(String, String)>,
+    /// Whether the table comes from a place where a comma may mark the decimals.
+    has_decimal_commas: bool,
 }
 
-#[derive(Debug, PartialEq)]
-pub(super) struct TableRow {
-    pub(super) line: u64,
-    /// By column, as text. Empty cells are left out.
-    pub(super) cells: IndexMap<String, String>,
+/// People write `M` for `m`, and `Measured ns` for `measured_ns`.
+pub(super) fn is_spelling_of(title: &str, name: &str) -> bool {
+    let plain = |byte: u8| if b" -".contains(&byte) { b'_' } else { byte.to_ascii_lowercase() };
+    title.bytes().map(plain).eq(name.bytes().map(plain))
 }
 
-pub(super) fn read_table(path: &Path) -> Result<Vec<TableRow>> {
+impl Cells {
+    /// The title and the text of the cell for `name`. A title that is one of the `others` is taken by that one.
+    pub(super) fn find(&self, name: &str, others: &[&str]) -> Option<(&str, &str)> {
+        let is_free = |title: &str| is_spelling_of(title, name) && !others.contains(&title);
+        let exact = self.all.iter().find(|(title, _)| title == name);
+        exact
+            .or_else(|| self.all.iter().find(|(title, _)| is_free(title)))
+            .map(|(title, text)| (&title[..], &text[..]))
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.find(name, &[]).map(|(_, text)| text)
+    }
+
+    /// A number as Rust spells it. Other text stays as it is.
+    pub(super) fn plain_number(&self, text: &str) -> Result<String> {
+        let plain = if self.has_decimal_commas { text.replace(',', ".") } else { text.to_owned() };
+        if plain.parse::<f64>().is_err() {
+            return Ok(text.to_owned());
+        }
+        // A spreadsheet saves 1048576 as `1.05E+06` if it shows it so.
+        ensure!(
+            !text.contains("E+"),
+            "`{text}` may have been rounded by a spreadsheet; write all its digits"
+        );
+        let is_grouped = plain.split_once('.').is_some_and(|(whole, rest)| {
+            (1..=3).contains(&whole.len()) && !whole.starts_with('0') && rest.len() == 3
+        });
+        ensure!(
+            !(self.has_decimal_commas && is_grouped),
+            "in `{text}`, the mark may part thousands or decimals; leave it out, or add a digit"
+        );
+        Ok(plain)
+    }
+}
+
+/// Hands over each row that is not empty. An error gets the row's line.
+pub(super) fn read_table(path: &Path, take: &mut dyn FnMut(Cells) -> Result<()>) -> Result<()> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_csv = extension == "csv";
-    ensure!(is_csv || extension == "jsonl", "its name must end in .csv or .jsonl");
+    let is_json = extension == "jsonl";
+    ensure!(
+        is_json || extension == "csv" || extension == "tsv",
+        "its name must end in .csv, .tsv or .jsonl"
+    );
     // Counted first, so that a file past the limit is refused before it is loaded.
     let file = BufReader::new(File::open(path).context("cannot read it")?);
     let lines = file.split(b'\n').map_while(io::Result::ok).take(MOST_ROWS + 2).count();
-    ensure!(lines <= MOST_ROWS + usize::from(is_csv), "it has more than {MOST_ROWS} rows");
+    ensure!(lines <= MOST_ROWS + usize::from(!is_json), "it has more than {MOST_ROWS} rows");
     let bytes = fs::read(path).context("cannot read it")?;
-    let mut rows = if is_csv { csv_rows(&bytes) } else { json_rows(&bytes) }?;
-    rows.retain(|row| !row.cells.is_empty());
-    ensure!(!rows.is_empty(), "it has no rows");
-    Ok(rows)
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let mut has_rows = false;
+    let mut take_row = |line: u64, cells: Cells| {
+        if cells.all.is_empty() {
+            return Ok(());
+        }
+        has_rows = true;
+        take(cells).context(format_args!("line {line}"))
+    };
+    if is_json { json_rows(bytes, &mut take_row) } else { csv_rows(bytes, &mut take_row) }?;
+    ensure!(has_rows, "it has no rows");
+    Ok(())
 }
 
-fn csv_rows(file: &[u8]) -> Result<Vec<TableRow>> {
+type TakeRow<'a> = &'a mut dyn FnMut(u64, Cells) -> Result<()>;
+
+fn csv_rows(file: &[u8], take: TakeRow<'_>) -> Result<()> {
+    // A spreadsheet may name its separator in a line of its own.
+    let file = if file.starts_with(b"sep=") { file.get(5..).unwrap_or_default() } else { file };
+    let titles = file.split(|&byte| byte == b'\n').find(|line| !line.trim_ascii().is_empty());
+    let uses =
+        |separator: &u8| titles.unwrap_or_default().iter().filter(|&it| it == separator).count();
+    let separator = SEPARATORS.into_iter().rev().max_by_key(uses).expect("there are separators");
     // A record's position is where the one before it ended, which may be some line breaks earlier.
     let line_of = |at: &csv::Position| {
         let breaks = file[at.byte() as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
@@ -53,55 +108,48 @@ fn csv_rows(file: &[u8]) -> Result<Vec<TableRow>> {
         }
         _ => invalid!("{error}"),
     };
-    let mut reader =
-        csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(file);
-    let titles = reader.headers().map_err(explain)?;
-    let names = csv::StringRecord::from_iter(titles.iter().map(column_name));
-    ensure!(
-        names.iter().any(|name| name == "op"),
-        "line 1: there is no column `op` among {}; columns must be parted by commas",
-        join(names.iter().map(|name| format!("`{name}`")), ", ")
-    );
-    let named = Vec::from_iter(names.iter().filter(|name| !name.is_empty()));
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .trim(csv::Trim::All)
+        .flexible(true)
+        .from_reader(file);
+    let titles = reader.headers().map_err(explain)?.clone();
+    let named = Vec::from_iter(titles.iter().filter(|title| !title.is_empty()));
     ensure!(
         unique(named.iter().copied()).len() == named.len(),
         "line 1: two columns have one name"
     );
-    let row = |record: csv::Result<csv::StringRecord>| {
+    for record in reader.records() {
         let record = record.map_err(explain)?;
-        let line = record.position().map_or(0, line_of);
-        let mut cells = IndexMap::new();
+        let (line, mut all) = (record.position().map_or(0, line_of), Vec::new());
         for (at, cell) in record.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
-            let Some(name) = names.get(at).filter(|name| !name.is_empty()) else {
+            let Some(title) = titles.get(at).filter(|title| !title.is_empty()) else {
                 bail!(
                     "line {line}: `{cell}` is in a column without a name; a value with a comma needs quotes"
                 )
             };
-            cells.insert(name.to_owned(), cell.to_owned());
+            all.push((title.to_owned(), cell.to_owned()));
         }
-        Ok(TableRow { line, cells })
-    };
-    reader.records().map(row).collect()
+        take(line, Cells { all, has_decimal_commas: separator != b',' })?;
+    }
+    Ok(())
 }
 
-fn json_rows(file: &[u8]) -> Result<Vec<TableRow>> {
+fn json_rows(file: &[u8], take: TakeRow<'_>) -> Result<()> {
     let row = |text: io::Result<String>| -> Result<_> {
         let text = text.context("cannot read it")?;
         let text = text.trim_start_matches('\u{feff}').trim();
         let object: IndexMap<String, Value> =
             serde_json::from_str(if text.is_empty() { "{}" } else { text })
                 .context("each line must be one JSON object")?;
-        let cell = |(key, value): (String, _)| match (column_name(&key).to_owned(), value) {
-            (_, Value::Null) => None,
-            (name, Value::String(text)) => Some((name, text)),
-            (name, other) => Some((name, other.to_string())),
+        let cell = |(title, value)| match value {
+            Value::Null => None,
+            Value::String(text) => Some((title, text)),
+            other => Some((title, other.to_string())),
         };
-        Ok(object.into_iter().filter_map(cell).collect())
+        Ok(Cells { all: object.into_iter().filter_map(cell).collect(), has_decimal_commas: false })
     };
-    let numbered = file.lines().zip(1..);
-    numbered
-        .map(|(text, line)| {
-            Ok(TableRow { line, cells: row(text).context(format_args!("line {line}"))? })
-        })
-        .collect()
+    file.lines()
+        .zip(1..)
+        .try_for_each(|(text, line)| take(line, row(text).context(format_args!("line {line}"))?))
 }

@@ -1,9 +1,6 @@
 //! The variants of a tuned function: which there are at a config, and their names.
 
-use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
-
-use crate::base::{Result, Seed, bail, ensure, unique};
+use crate::base::{Result, Seed, bail, ensure, interned, unique};
 use crate::params::{Config, Expansion, Override};
 use crate::registry::Function;
 
@@ -39,16 +36,10 @@ pub(super) fn is_compiled(function: &Function, tuned: &Config) -> bool {
 
 /// The function's name, and after it any values in brackets, as in `gemm[MR=4,NR=8]`.
 pub(super) fn contender_name(function: &Function, tuned: &Config) -> &'static str {
-    // Each name is kept once, however many configs have it.
-    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     if function.tuning.is_empty() {
         return function.name;
     }
-    let name = format!("{}[{tuned}]", function.name);
-    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-    let kept = names.get(&name[..]).copied().unwrap_or_else(|| name.leak());
-    names.insert(kept);
-    kept
+    interned(&format!("{}[{tuned}]", function.name))
 }
 
 /// What stands in the brackets, if this names a variant of the function.

@@ -9,22 +9,22 @@ use std::os::unix::net::UnixStream;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub(crate) struct Channel {
+pub struct Channel {
     stream: BufReader<UnixStream>,
     /// What has arrived of the next message. It is kept when a read times out.
     line: Vec<u8>,
 }
 
 impl Channel {
-    pub(crate) fn new(stream: UnixStream) -> Self {
+    pub fn new(stream: UnixStream) -> Self {
         Self { stream: BufReader::new(stream), line: Vec::new() }
     }
 
-    pub(crate) fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+    pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
         self.stream.get_mut().write_all((encode(message)? + "\n").as_bytes())
     }
 
-    pub(crate) fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+    pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         self.stream.read_until(b'\n', &mut self.line)?;
         if self.line.last() != Some(&b'\n') {
             return Err(io::ErrorKind::UnexpectedEof.into());

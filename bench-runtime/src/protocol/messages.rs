@@ -1,14 +1,16 @@
 //! The messages between a run and its workers and peers.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::channel::encode;
 use super::observation::{AnswerChange, Observation};
 use super::progress::Activity;
-use crate::base::{Cause, Failure, invalid};
-use crate::plan::{CaseKey, Entry, Options, Selection};
+use crate::base::{Attempt, Cause, Failure, invalid};
+use crate::plan::{CaseKey, Draw, Entry, Feed, Options, Selection, Step, Traffic};
 
 /// The only argument of a worker.
 pub const WORKER_FLAG: &str = "--opbench-worker";
@@ -21,11 +23,15 @@ pub const PROTOCOL: u32 = 1;
 pub enum Request {
     /// A worker's first request, and any later change of its options.
     Configure { options: Options, progress: Option<PathBuf> },
-    /// Checks and times one group. Only a worker of the same build is asked this, and the next two.
+    /// Checks and times one group. Only a worker of the same build is asked this, and the next three.
     /// `crashes` are those of earlier attempts that happened in a probe.
-    Examine { cases: Vec<Entry>, crashes: Vec<Crash> },
+    Examine { cases: Vec<Entry>, crashes: Vec<Crash>, feed: Feed },
     /// Samples some cases in turn, for `ns` each, and checks no answer.
     Alternate { cases: Vec<Named>, ns: f64 },
+    /// Times the cases as a model calls them, for about `ns`. Each lineup is one pass through the model.
+    Replay { cases: Vec<Named>, lineups: Vec<Vec<Step>>, ns: f64 },
+    /// Asks what a case needs beyond this feed.
+    Try { id: CaseKey, feed: Feed },
     /// Compares a case's inputs and its answer with those in a dump.
     Compare { id: CaseKey, folder: PathBuf },
     /// Asks for the ids that a selection gives.
@@ -35,10 +41,16 @@ pub enum Request {
         id: CaseKey,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         peer: Option<String>,
+        #[serde(default)]
+        feed: Feed,
     },
     /// Has a peer load a case from `folder`, which has `case.json` and a file for each input and poisoned output.
     /// The margins around its inputs are to hold the byte `fill`.
     Load { id: String, folder: PathBuf, fill: u8 },
+    /// Gives a loaded case sets of inputs, which the calls of a sample that names this `feed` take in turn.
+    Feed(PeerFeed),
+    /// Has a peer make these calls in a row, and time each.
+    Perform { calls: Vec<Cue> },
     /// Has a peer overwrite one input with the files in `folder`, where it lies.
     Refill { id: String, folder: PathBuf, input: String },
     /// Has a peer run a loaded case's set-up again.
@@ -57,7 +69,11 @@ pub enum Request {
         core: Option<usize>,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         singly: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        feed: Option<usize>,
     },
+    /// What came of a worker's errand. It then goes on with its request.
+    Relayed { outcome: Box<Attempt<Reply>> },
     /// Frees every case.
     Close {},
 }
@@ -69,6 +85,9 @@ pub enum Reply {
     Hello {
         protocol: u32,
         contenders: Vec<Offer>,
+        /// Whether a worker takes any feed but the plain one.
+        #[serde(default)]
+        takes_feeds: bool,
     },
     /// The request was carried out.
     Done {},
@@ -76,6 +95,14 @@ pub enum Reply {
     Outcome(Outcome),
     Compared {
         change: AnswerChange,
+    },
+    /// The feed that a case needs.
+    Fed {
+        feed: Feed,
+    },
+    /// The nanoseconds of each call.
+    Times {
+        ns: Vec<f64>,
     },
     /// The ids of a selection.
     Ids {
@@ -93,6 +120,15 @@ pub enum Reply {
     },
     /// The outcome of a sample.
     Time(SampleTime),
+    /// A worker has the run talk to a peer for it. The run can pause the worker meanwhile, with all its threads.
+    Errand {
+        peer: PeerAddress,
+        errand: Errand,
+    },
+    /// Where a peer's files are to be written.
+    Folder {
+        path: PathBuf,
+    },
     /// The case is skipped.
     Skipped {
         reason: String,
@@ -108,16 +144,64 @@ pub enum Reply {
     },
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct PeerFeed {
+    pub id: String,
+    pub feed: usize,
+    /// Has the files `input@values` for all values but 0, which the case has already.
+    pub folder: PathBuf,
+    /// Each has the inputs that are not those of the loaded case.
+    pub sets: Vec<BTreeMap<String, Draw>>,
+    /// The inputs that must not be warmed before a call. Set `n` belongs to layer `n % layers`.
+    pub weights: Vec<String>,
+    pub layers: usize,
+    /// Comes before each call of a sample. `None` outside a model.
+    pub traffic: Option<Traffic>,
+    /// The peer may leave out the sets that it cannot make in this time, apart from one for each layer.
+    pub patience_ns: f64,
+}
+
+/// One call of a peer in a model.
+#[derive(Serialize, Deserialize)]
+pub struct Cue {
+    pub id: String,
+    pub feed: usize,
+    pub layer: usize,
+    /// Comes before it.
+    pub traffic: Traffic,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PeerAddress {
+    pub command: String,
+    pub threads: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Errand {
+    /// Starts the peer if it is not running, and gets its greeting.
+    Offers,
+    Folder,
+    /// A load gets a folder for its reply if the peer could not see the files, and they must be written again.
+    Ask(Box<Request>),
+}
+
+/// Takes an errand to a peer.
+pub type Courier = Rc<dyn Fn(PeerAddress, Errand) -> Attempt<Reply>>;
+
 /// A function's case, or with `peer` the peer's function of that name on the same inputs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Named {
     pub id: CaseKey,
     pub peer: Option<String>,
+    pub feed: Feed,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub observations: Vec<Observation>,
+    /// What they were timed on.
+    pub feed: Feed,
     /// Set if a case left the CUDA context unusable. The observations are then worthless, and the process must
     /// be replaced.
     pub broke_gpu: Option<Crash>,
@@ -180,6 +264,21 @@ impl From<Failure> for Reply {
 }
 
 impl Reply {
+    pub fn hello(contenders: Vec<Offer>) -> Self {
+        Self::Hello { protocol: PROTOCOL, contenders, takes_feeds: true }
+    }
+
+    pub fn into_done(self) -> Attempt<()> {
+        if let Self::Done {} = self { Ok(()) } else { Err(self.into_failure()) }
+    }
+
+    pub fn into_time(self) -> Attempt<SampleTime> {
+        match self {
+            Self::Time(time) if time.ns >= 0.0 => Ok(time),
+            other => Err(other.into_failure()),
+        }
+    }
+
     /// The failure for a reply that is not the one asked for.
     pub fn into_failure(self) -> Failure {
         match self {

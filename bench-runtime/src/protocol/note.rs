@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{duration, readable_size};
+use crate::plan::Gain;
 
 /// What a reader of a time or a finding should know.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,6 +56,16 @@ pub enum Note {
         share: f64,
     },
     PeerHasOwnClock,
+    FreshValues(Gain),
+    /// With why it refused its feed.
+    PeerRepeats(String),
+    /// The other build takes only the plain feed.
+    ComparedOnOneInput,
+    /// The other build needs fresh values, and this one does not.
+    ComparedOnFreshValues(Gain),
+    /// With why.
+    NotReplayed(String),
+    OneArena,
 
     /// With why the code was not moved.
     AsLinked(String),
@@ -136,6 +147,12 @@ impl fmt::Display for Note {
             Self::Throttled { share } => write!(f, "the GPU's clock was throttled in {:.0}% of the readings", 100.0 * share),
             Self::PeerHasOwnClock => f.write_str("this peer times the GPU in its own way, so its launch latency may count against it"),
 
+            Self::FreshValues(gain) => write!(f, "timed on {gain}. If your program does repeat an input, give it `repeats = true`"),
+            Self::PeerRepeats(why) => write!(f, "unlike its rivals it is timed on one input in hot caches, as the peer takes no other draws: {why}"),
+            Self::ComparedOnOneInput => f.write_str("the change is that on one input in hot caches, with in-place inputs wholly restored, as the other build has no other method"),
+            Self::ComparedOnFreshValues(gain) => write!(f, "the change is that on {gain} in the other build"),
+            Self::NotReplayed(why) => write!(f, "timed on its own layers, with reads of memory in place of the model's other calls: {why}"),
+            Self::OneArena => f.write_str("all threads allocate from one arena, which keeps a rival's large blocks warm; frequent allocations on several threads may wait for its lock"),
             Self::AsLinked(why) => write!(f, "as linked: the difference may come from where the code lies, which was not varied: {why}"),
             Self::PlacementMatters => f.write_str("where the code lies changes these times; the speed-up is the mean over placements, and the time is as linked"),
             Self::NotCompared(why) => write!(f, "not compared: {why}"),

@@ -27,6 +27,8 @@ pub struct Observation {
     /// CPU time over wall time.
     pub cores: Option<f64>,
     pub allocations: Option<Allocations>,
+    /// Whether each call gets fresh pages from the system.
+    pub has_cold_blocks: bool,
     pub leaves: Vec<Leftover>,
     pub footprint: Option<Footprint>,
     pub notes: Vec<Note>,
@@ -104,7 +106,7 @@ pub enum Leftover {
 pub struct Footprint {
     /// The bytes that the calls cycle through.
     pub working_set: u64,
-    /// Whether it declares no `bytes` and its answer is right. Then it need not touch all its arguments.
+    /// Whether it declares no `bytes` and its answer is right, or follows its inputs. Then it need not touch all its arguments.
     pub may_skip_bytes: bool,
     /// Whether it takes tensors, and yet no longer than the timed loop does to pass them.
     pub is_at_floor: bool,

@@ -47,7 +47,7 @@ pub struct Step {
     /// The position of a case that has started a thread, which may be what ended the process.
     pub thread_owner: Option<usize>,
     /// A shorter limit than `--timeout`, in seconds.
-    pub(super) timeout: Option<usize>,
+    pub timeout: Option<usize>,
     number: usize,
 }
 

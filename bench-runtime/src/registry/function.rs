@@ -187,6 +187,11 @@ impl Role {
 }
 
 impl Argument {
+    pub(crate) fn declared_draws(&self, scope: &Scope<'_>) -> Result<Option<usize>> {
+        let Role::Input(attribute) = &self.role else { return Ok(None) };
+        attribute.draws(scope).context(format_args!("`{}`", self.name))
+    }
+
     pub(crate) fn describe(&self, scope: &Scope<'_>) -> Result<Description> {
         match &self.role {
             Role::Context => Ok(Description::Context),

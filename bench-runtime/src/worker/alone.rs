@@ -1,32 +1,37 @@
 //! Calling one case in this process, for a profiler or for another engine. Nothing is checked.
 
+use super::freshness::add_what_it_needs;
 use super::gpu_roofs::gpu_roofs;
+use super::member::Member;
 use crate::base::{Attempt, gpu};
 use crate::contender::{Contender, FunctionContender};
 use crate::input::Sharing;
 use crate::measure::{Series, Subject};
 use crate::params::Device;
-use crate::plan::{Case, Options};
+use crate::plan::{Case, Feed, Options};
 use crate::protocol::{Footprint, Observation};
 
-/// `work` makes the calls, and returns their samples if it has timed them.
+/// `work` makes the calls, and returns their samples if it has timed them. They get the data that a timed run
+/// would give them, so `feed` gains what the case turns out to need.
 pub fn call_alone(
     case: &Case,
+    feed: &mut Feed,
     options: &Options,
     work: &mut dyn FnMut(&mut dyn Subject) -> Attempt<Option<Series>>,
 ) -> Attempt<Observation> {
     let function = FunctionContender::alone(case, options)?;
-    let mut subject = function.load(Sharing::Rivals)?;
-    let mut seen = Observation {
-        series: work(&mut *subject)?,
-        ..Observation::of(function.arguments().declared.clone())
-    };
+    let seen = Observation::of(function.arguments().declared.clone());
+    let mut members = [Member::new(function, seen)];
+    add_what_it_needs(feed, &mut members, options)?;
+    let [Member { contender: function, mut seen, .. }] = members;
+    let mut subject = function.load(feed, Sharing::Rivals)?;
+    seen.series = work(&mut *subject)?;
     if case.device == Device::Cuda {
         gpu::get()?.synchronize()?;
     }
     if let Some(ns) = seen.series.as_ref().map(|series| series.time().median) {
         seen.notes = subject.notes(ns);
-        let working_set = function.arguments().bytes() * function.arguments().rotate as u64;
+        let working_set = feed.working_set(function.arguments().bytes());
         let gpu =
             (case.device == Device::Cuda).then(|| gpu_roofs(&seen.case, working_set, ns)).flatten();
         seen.footprint = gpu.map(|gpu| Footprint {

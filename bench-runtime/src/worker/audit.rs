@@ -11,7 +11,7 @@ use super::trial::{Rigor, Trial};
 use crate::base::{Attempt, Random, Seed};
 use crate::contender::{Loaded, Spoil};
 use crate::input::Variation;
-use crate::measure::{Subject, wall_clock};
+use crate::measure::{Lost, Subject, wall_clock};
 use crate::plan::{Cache, Options};
 
 /// About one sample in this many is audited, while audits take at most the share below of the samples' time.
@@ -39,6 +39,8 @@ pub(super) struct Audited<'a> {
     /// The fingerprints of the answers that have passed.
     pub(super) passed: Vec<u32>,
     pub(super) random: Random,
+    /// Whether an edit of an input has changed its answer.
+    pub(super) follows_inputs: bool,
     is_cold: bool,
     is_slow: bool,
     /// How many of its latest calls have all been audited.
@@ -64,6 +66,7 @@ impl<'a> Audited<'a> {
             random: Seed::unpredictable().random(),
             is_cold: members[at].seen.case.cache == Cache::Cold,
             is_slow: false,
+            follows_inputs: false,
             calls_in_a_row: 0,
             sampled_ns: 0.0,
             audited_ns: 0.0,
@@ -238,8 +241,8 @@ impl Subject for Audited<'_> {
         Ok(ns)
     }
 
-    fn lost_ns(&self) -> f64 {
-        self.subject.lost_ns()
+    fn lost(&self) -> Lost {
+        self.subject.lost()
     }
 
     fn waits_for_device(&self) -> bool {

@@ -4,15 +4,17 @@ use super::member::Member;
 use super::sharing::{Outcomes, on_clean_memory};
 use crate::input::Sharing;
 use crate::measure::{Budget, Series, Subject, measure, wall_clock};
+use crate::plan::Feed;
 
-/// A series for each entrant that does not fail. One that fails is stopped.
-pub(super) fn heat(
+/// A series for each entrant that does not fail. One that fails is stopped. `feed_of` takes a position.
+pub(super) fn heat<'f>(
     members: &mut [Member<'_>],
     entrants: &[usize],
+    feed_of: &dyn Fn(usize) -> &'f Feed,
     budget: Budget,
 ) -> Vec<Option<Series>> {
     let mut sampled = on_clean_memory(members, &mut |members, sharing| {
-        sample(members, entrants, budget, sharing)
+        sample(members, entrants, feed_of, budget, sharing)
     });
     let series_of = |&at: &usize| {
         members[at].contender.arguments().free_its_own();
@@ -21,14 +23,16 @@ pub(super) fn heat(
     entrants.iter().map(series_of).collect()
 }
 
-fn sample(
+fn sample<'f>(
     members: &[Member<'_>],
     entrants: &[usize],
+    feed_of: &dyn Fn(usize) -> &'f Feed,
     budget: Budget,
     sharing: Sharing,
 ) -> Outcomes<Series> {
     let alive = entrants.iter().copied().filter(|&at| members[at].is_alive());
-    let mut loaded = Vec::from_iter(alive.map(|at| (at, members[at].contender.load(sharing))));
+    let mut loaded =
+        Vec::from_iter(alive.map(|at| (at, members[at].contender.load(feed_of(at), sharing))));
     let subjects = loaded.iter_mut().flat_map(|(_, it)| it).map(|it| &mut **it as &mut dyn Subject);
     let mut all = measure(&mut Vec::from_iter(subjects), budget, &wall_clock).into_iter();
     let checked = loaded.into_iter().map(|(at, subject)| {

@@ -78,6 +78,10 @@ impl<'a> Member<'a> {
         self.seen.race.is_some_and(|it| it.is_dropped)
     }
 
+    pub(super) fn is_timed(&self) -> bool {
+        self.is_alive() && self.is_selected && !self.is_dropped()
+    }
+
     pub(super) fn standing(&self, needs_a_call: bool) -> Standing {
         let case = &self.contender.arguments().case;
         Standing {

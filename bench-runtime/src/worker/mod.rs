@@ -2,7 +2,8 @@
 //!
 //! `serve` answers the driver. `runner` takes a group through three stages. `verify` runs the `checks`. `timing`
 //! samples it under an `audit`, and then looks for `staleness`. `probing` runs the `probes`. In each, `duty` says
-//! which oracle a member has, and a `trial` judges its answer. Before the timing, `tuning` drops the slow variants.
+//! which oracle a member has, and a `trial` judges its answer. Before the timing, `tuning` drops the slow variants,
+//! and `freshness` chooses the data. `replay` times the cases of many groups as a model calls them.
 
 mod admission;
 mod alone;
@@ -11,6 +12,7 @@ mod backward;
 mod checks;
 mod dump;
 mod duty;
+mod freshness;
 mod gpu_roofs;
 mod heat;
 mod last_words;
@@ -18,6 +20,7 @@ mod member;
 mod other_build;
 mod probes;
 mod probing;
+mod replay;
 mod resources;
 mod runner;
 mod serve;

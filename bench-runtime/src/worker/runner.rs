@@ -1,32 +1,37 @@
 //! Running one group in this process: gather its members, check them, time and audit them, and probe them.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::rc::Rc;
 use std::time::Instant;
 
 use super::checks::{Clues, Stage};
 use super::dump::dump;
+use super::freshness::add_what_it_needs;
 use super::heat::heat;
 use super::member::Member;
 use super::probing::Probing;
+use super::replay::replay;
 use super::timing::time_group;
 use super::verify::verify;
 use crate::base::{Attempt, gpu, guarded, invalid, skip};
 use crate::contender::{
-    ArgumentBuilder, ArgumentCache, Blame, FunctionContender, PeerContender, PeerProgram,
+    ArgumentBuilder, ArgumentCache, Blame, FunctionContender, PeerContender, PeerLink,
 };
 use crate::params::Device;
-use crate::plan::{Case, CaseInfo, Entry, Involvement, Options, resolve};
-use crate::protocol::{Crash, Leftover, Named, Note, Observation, Outcome, Progress};
+use crate::plan::{Case, CaseInfo, CaseKey, Entry, Feed, Involvement, Options, Step, resolve};
+use crate::protocol::{
+    Courier, Crash, Leftover, Named, Note, Observation, Outcome, PeerAddress, Progress,
+};
 
 /// A step of a probe counts as a hang after this many seconds, plus this many times what the checks took.
 const PROBE_PATIENCE: f64 = 10.0;
 
-#[derive(Default)]
 pub struct Runner {
+    courier: Courier,
     pub(crate) options: Options,
     pub(super) progress: Rc<Progress>,
-    peers: Vec<PeerProgram>,
+    peers: Vec<PeerLink>,
 }
 
 #[derive(Default)]
@@ -40,18 +45,25 @@ struct Roster<'a> {
 }
 
 impl Runner {
-    /// Peers that are still wanted keep running.
+    pub fn new(courier: Courier) -> Self {
+        Self { courier, options: Options::default(), progress: Rc::default(), peers: Vec::new() }
+    }
+
     pub fn configure(&mut self, options: Options) {
         options.apply();
-        if options.peers != self.options.peers {
-            self.peers = options.peers.iter().map(|it| PeerProgram::new(it, &options)).collect();
-        }
+        let address =
+            |command: &String| PeerAddress { command: command.clone(), threads: options.threads };
+        self.peers = options
+            .peers
+            .iter()
+            .map(|it| PeerLink::new(address(it), self.courier.clone()))
+            .collect();
         self.options = options;
     }
 
     /// Checks and times the cases of one group, the first of which is its baseline.
     /// `crashes` are those of earlier attempts that happened in a probe.
-    pub fn examine(&self, cases: &[Entry], crashes: &[Crash]) -> Outcome {
+    pub fn examine(&self, cases: &[Entry], crashes: &[Crash], mut feed: Feed) -> Outcome {
         self.progress.start_request();
         let mut roster = Roster::default();
         for (position, entry) in
@@ -72,26 +84,54 @@ impl Runner {
         self.add_peers(&mut roster);
         let Roster { mut members, absent, cache, .. } = roster;
         self.name_the_reference(&mut members);
-        self.check_and_time(&mut members, &cache, crashes);
+        self.check_and_time(&mut members, &cache, crashes, &mut feed);
         let intruder = self.intruder(&members);
         let mut outcome = self.conclude(members);
         outcome.observations.extend(absent);
-        Outcome { intruder, ..outcome }
+        Outcome { intruder, feed, ..outcome }
     }
 
-    /// Samples the cases in turn, for `ns` each. Those of one config share their memory.
+    /// Samples the cases in turn, for `ns` each.
     pub(super) fn alternate(&self, cases: &[Named], ns: f64) -> Attempt<Outcome> {
+        let mut members = self.open_all(cases, CaseKey::group)?;
+        let everyone = Vec::from_iter(0..members.len());
+        let all =
+            heat(&mut members, &everyone, &|at| &cases[at].feed, self.options.brief_budget(ns));
+        members.iter_mut().zip(all).for_each(|(member, series)| member.seen.series = series);
+        Ok(self.conclude(members))
+    }
+
+    pub(super) fn replay(
+        &self,
+        cases: &[Named],
+        lineups: &[Vec<Step>],
+        ns: f64,
+    ) -> Attempt<Outcome> {
+        let mut members = self.open_all(cases, |id| id.op.clone())?;
+        replay(&mut members, cases, lineups, ns);
+        Ok(self.conclude(members))
+    }
+
+    /// The feed, with what this case needs besides.
+    pub(super) fn feed_for(&self, id: CaseKey, mut feed: Feed) -> Attempt<Feed> {
+        let mut members =
+            [self.open(&Named { id, peer: None, feed: Feed::default() }, None, Rc::default())?];
+        add_what_it_needs(&mut feed, &mut members, &self.options).map(|()| feed)
+    }
+
+    /// Cases that have one `kin` share their memory.
+    fn open_all<K: Hash + Eq>(
+        &self,
+        cases: &[Named],
+        kin: fn(&CaseKey) -> K,
+    ) -> Attempt<Vec<Member<'_>>> {
         self.progress.start_request();
         let mut caches = HashMap::new();
         let member = |(position, named): (usize, &Named)| {
-            let cache: &Rc<ArgumentCache> = caches.entry(named.id.group()).or_default();
+            let cache: &Rc<ArgumentCache> = caches.entry(kin(&named.id)).or_default();
             self.open(named, Some(position), cache.clone())
         };
-        let mut members = cases.iter().enumerate().map(member).collect::<Attempt<Vec<_>>>()?;
-        let everyone = Vec::from_iter(0..members.len());
-        let all = heat(&mut members, &everyone, self.options.brief_budget(ns));
-        members.iter_mut().zip(all).for_each(|(member, series)| member.seen.series = series);
-        Ok(self.conclude(members))
+        cases.iter().enumerate().map(member).collect()
     }
 
     /// A case outside its group. With no `position`, its steps are neither noted nor watched for threads.
@@ -112,7 +152,7 @@ impl Runner {
             return Ok(Member::new(FunctionContender::new(builder, blame), seen));
         };
         self.blame_nobody().start_step();
-        let has_it = |it: &&PeerProgram| {
+        let has_it = |it: &&PeerLink| {
             it.offers(&seen.case.op, &seen.case.device).is_ok_and(|it| it.contains(name))
         };
         let program = self
@@ -127,7 +167,7 @@ impl Runner {
     /// Frees what a request has loaded.
     pub(super) fn close(&self) {
         self.blame_nobody().start_step();
-        self.peers.iter().for_each(PeerProgram::close);
+        self.peers.iter().for_each(PeerLink::close);
         gpu::release_memory();
     }
 
@@ -152,7 +192,7 @@ impl Runner {
             .map(observed)
             .collect();
         self.close();
-        Outcome { observations, broke_gpu, intruder: None, has_new_threads }
+        Outcome { observations, broke_gpu, has_new_threads, ..Outcome::default() }
     }
 
     /// The position of a case whose thread would slow the others, if the driver can time them apart.
@@ -227,7 +267,7 @@ impl Runner {
                     members[0].is_alive() && members[0].contender.blame().position == Some(0);
                 members[lender].seen.case.baseline |= has_baseline;
                 if members.iter().any(|member| member.seen.case.contender == name) {
-                    let command = &program.command;
+                    let command = &program.address.command;
                     let why = format!("the peer `{command}` uses a contender's name that is taken");
                     let name = format!("{name}@{}", members.len() + absent_count);
                     absent.push(Observation::stopped(info_of(&name), skip(why)));
@@ -247,7 +287,13 @@ impl Runner {
         }
     }
 
-    fn check_and_time(&self, members: &mut [Member<'_>], cache: &ArgumentCache, crashes: &[Crash]) {
+    fn check_and_time(
+        &self,
+        members: &mut [Member<'_>],
+        cache: &ArgumentCache,
+        crashes: &[Crash],
+        feed: &mut Feed,
+    ) {
         let Self { options, progress, .. } = self;
         let start = Instant::now();
         let clues = verify(Stage::First, &Clues::default(), members, cache);
@@ -268,7 +314,7 @@ impl Runner {
                 .for_each(|it| it.seen.notes.push(Note::NoAnswerFrom(name.clone())));
         }
         if gpu_culprit(members).is_none() {
-            time_group(members, options);
+            time_group(members, feed, options);
         }
         if gpu_culprit(members).is_none() {
             Probing { options, progress, cache, crashes, timeout, seconds_each }.run(members);

@@ -1,5 +1,6 @@
 //! The side of a benchmark binary that serves its cases to a run.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
@@ -11,35 +12,50 @@ use rustix::event::{PollFd, PollFlags, poll};
 use super::last_words::leave_last_words_in;
 use super::other_build::compare_with_dump;
 use super::runner::Runner;
-use crate::base::{Attempt, Context, bail, capture_panics, invalid};
+use crate::base::{Attempt, Context, Failure, bail, capture_panics, invalid};
 use crate::input::Sharing;
 use crate::measure::process::{current_core, move_to_core};
 use crate::plan::{Case, Plan};
-use crate::protocol::{Channel, Keeper, Named, PROTOCOL, Progress, Reply, Request, SampleTime};
+use crate::protocol::{Channel, Courier, Named, Progress, Reply, Request, SampleTime};
 
-/// Answers requests, or keeps a peer, until the driver goes away.
+/// Answers requests until the driver goes away.
 pub fn serve() -> io::Result<()> {
-    if let Some(keeper) = Keeper::from_arguments() {
-        return keeper.run();
-    }
     let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // After this, a kernel that reads standard input cannot take a message.
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     exit_with_driver(stream.try_clone()?);
     capture_panics();
-    let mut channel = Channel::new(stream);
-    channel.send(&Reply::Hello { protocol: PROTOCOL, contenders: Vec::new() })?;
-    let mut runner = Runner::default();
+    let line = Line(Rc::new(Channel::new(stream).into()));
+    let mut runner = Runner::new(line.courier());
+    let mut reply = Reply::hello(Vec::new());
     loop {
-        let reply = match channel.receive() {
-            Ok(request) => answer(request, &mut runner, &mut channel),
+        reply = match line.exchange(&reply) {
+            Ok(request) => answer(request, &mut runner, &line).unwrap_or_else(Reply::from),
             // A newer driver may ask what this build does not know.
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                Err(invalid!("{error}").into())
+                Failure::from(invalid!("{error}")).into()
             }
             Err(_) => return Ok(()),
         };
-        channel.send(&reply.unwrap_or_else(Reply::from))?;
+    }
+}
+
+/// The socket to the driver, which the errands share.
+#[derive(Clone)]
+struct Line(Rc<RefCell<Channel>>);
+
+impl Line {
+    fn exchange(&self, reply: &Reply) -> io::Result<Request> {
+        let mut channel = self.0.borrow_mut();
+        channel.send(reply).and_then(|()| channel.receive())
+    }
+
+    fn courier(&self) -> Courier {
+        let line = self.clone();
+        Rc::new(move |peer, errand| match line.exchange(&Reply::Errand { peer, errand }) {
+            Ok(Request::Relayed { outcome }) => *outcome,
+            _ => bail!("the run did not pass on a peer's reply"),
+        })
     }
 }
 
@@ -56,7 +72,7 @@ fn exit_with_driver(stream: UnixStream) {
     });
 }
 
-fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attempt<Reply> {
+fn answer(request: Request, runner: &mut Runner, line: &Line) -> Attempt<Reply> {
     Ok(match request {
         Request::Configure { options, progress } => {
             runner.configure(options);
@@ -67,7 +83,13 @@ fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attem
             }
             Reply::Done {}
         }
-        Request::Examine { cases, crashes } => Reply::Outcome(runner.examine(&cases, &crashes)),
+        Request::Examine { cases, crashes, feed } => {
+            Reply::Outcome(runner.examine(&cases, &crashes, feed))
+        }
+        Request::Replay { cases, lineups, ns } => {
+            Reply::Outcome(runner.replay(&cases, &lineups, ns)?)
+        }
+        Request::Try { id, feed } => Reply::Fed { feed: runner.feed_for(id, feed)? },
         Request::Alternate { cases, ns } => Reply::Outcome(runner.alternate(&cases, ns)?),
         Request::Compare { id, folder } => {
             Reply::Compared { change: compare_with_dump(&id, &folder, &runner.options)? }
@@ -75,14 +97,17 @@ fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attem
         Request::List { selection } => {
             Reply::Ids { ids: Plan::new(&selection)?.cases().map(Case::key).collect() }
         }
-        Request::Open { id, peer } => {
-            let outcome = serve_samples(&Named { id, peer }, runner, channel);
+        Request::Open { id, peer, feed } => {
+            let outcome = serve_samples(&Named { id, peer, feed }, runner, line);
             runner.close();
             outcome?
         }
         Request::Close {} => Reply::Done {},
         Request::Sample { .. } => bail!("no case is open"),
         Request::Load { .. }
+        | Request::Relayed { .. }
+        | Request::Feed(_)
+        | Request::Perform { .. }
         | Request::Answer { .. }
         | Request::Refill { .. }
         | Request::SetUp { .. }
@@ -93,14 +118,12 @@ fn answer(request: Request, runner: &mut Runner, channel: &mut Channel) -> Attem
 }
 
 /// Opens a case, and samples it until any other request comes.
-fn serve_samples(named: &Named, runner: &Runner, channel: &mut Channel) -> Attempt<Reply> {
+fn serve_samples(named: &Named, runner: &Runner, line: &Line) -> Attempt<Reply> {
     let member = runner.open(named, None, Rc::default())?;
-    let mut subject = member.contender.load(Sharing::Rivals)?;
+    let mut subject = member.contender.load(&named.feed, Sharing::Rivals)?;
     let code = member.contender.arguments().case.variant.entry_points();
     let mut reply = Reply::Opened { inputs: subject.inputs_identity(), code };
-    while let Ok(Request::Sample { lead_in, calls, core, singly, .. }) =
-        channel.send(&reply).and_then(|()| channel.receive())
-    {
+    while let Ok(Request::Sample { lead_in, calls, core, singly, .. }) = line.exchange(&reply) {
         core.into_iter().for_each(move_to_core);
         if singly {
             subject.time_calls_singly();

@@ -28,6 +28,12 @@ impl Audited<'_> {
         self.subject.check_memory()?;
         let start = wall_clock();
         for (pass, share) in SHARES.into_iter().enumerate() {
+            // An answer that few values bear on has not been seen to change yet.
+            let is_late = pass > 0 && wall_clock() - start > ns.max(LEAST_NS);
+            if is_late && self.follows_inputs {
+                break;
+            }
+            let share = if is_late { 1.0 } else { share };
             for arg in arguments.inputs() {
                 let dtype = arguments.drawn_type(arg.name);
                 let Some(dtype) = dtype.filter(|&it| Edit::applies_to(&arg.description, it)) else {
@@ -37,7 +43,7 @@ impl Audited<'_> {
                 let edit = Edit { input: arg.name, share, raises: pass % 2 == 0, seed };
                 self.audit_edit(edit, oracle, dtype.epsilon().is_some())?;
             }
-            if wall_clock() - start > ns.max(LEAST_NS) {
+            if is_late {
                 break;
             }
         }
@@ -55,6 +61,7 @@ impl Audited<'_> {
             answer.filter(|answer| self.passed.contains(&answer.fingerprint()))
         };
         self.subject.undo_edit()?;
+        self.follows_inputs |= unchanged.is_none();
         if let Some(answer) = unchanged {
             self.judge_unchanged(&answer, edit, oracle)?;
         }

@@ -4,20 +4,23 @@ use std::cell::Cell;
 
 use super::audit::Audited;
 use super::duty::Oracle;
+use super::freshness::{add_declared, add_needed};
 use super::member::Member;
-use super::resources::note_usage;
+use super::resources::{footprint, note_usage};
 use super::sharing::{Outcomes, on_clean_memory};
 use super::tuning::{hold_races, needs_another_race};
 use crate::base::{Attempt, Cause};
-use crate::contender::Usage;
+use crate::contender::{Usage, let_threads_rest};
 use crate::input::Sharing;
-use crate::measure::{Series, Subject, measure, wall_clock};
-use crate::plan::Options;
+use crate::measure::{Budget, Series, Subject, measure, wall_clock};
+use crate::plan::{Feed, Options};
 use crate::protocol::Note;
 
 /// The share of `--max-time` for each of the audits after the last sample.
 const AUDIT_SHARE: f64 = 0.04;
 const FULL_AUDIT_SHARE: f64 = 0.25;
+/// The trial of fresh values counts towards `--max-time`, up to this share of it.
+const MOST_TRIAL_SHARE: f64 = 0.2;
 
 /// How one member came out of its timing and its audits.
 #[derive(Default)]
@@ -26,33 +29,58 @@ struct Timed {
     series: Option<Series>,
     notes: Vec<Note>,
     usage: Usage,
+    /// Whether its answer has been seen to change with its inputs.
+    follows_inputs: bool,
 }
 
-pub(super) fn time_group(members: &mut [Member<'_>], options: &Options) {
+/// `feed` gains what the members turn out to need.
+pub(super) fn time_group(members: &mut [Member<'_>], feed: &mut Feed, options: &Options) {
+    let mut budget = options.budget();
+    if options.times {
+        add_declared(feed, members);
+        let_threads_rest();
+    }
+    let mut is_tried = !options.times;
     let all = loop {
-        hold_races(members, options);
+        hold_races(members, feed, options);
+        if !std::mem::replace(&mut is_tried, true) {
+            let start = wall_clock();
+            let has_grown = add_needed(feed, members, options);
+            let timed = members.iter().filter(|it| it.is_timed()).count().max(1);
+            budget.ns -= ((wall_clock() - start) / timed as f64).min(MOST_TRIAL_SHARE * budget.ns);
+            // On fresh values, another variant may be the best.
+            if has_grown && members.iter().any(Member::is_dropped) {
+                continue;
+            }
+        }
         let all = on_clean_memory(members, &mut |members, sharing| {
-            time_and_audit(members, options, sharing)
+            time_and_audit(members, feed, budget, options, sharing)
         });
         if !needs_another_race(members) {
             break all;
         }
     };
-    for (at, Timed { series, notes, usage }) in all {
+    for (at, Timed { series, notes, usage, follows_inputs }) in all {
         members[at].seen.notes.extend(notes);
         if let Some(series) = series.as_ref().filter(|_| options.measures_resources) {
-            note_usage(members, at, usage, series.time().median);
+            let footprint = footprint(members, at, feed, follows_inputs, series.time().median);
+            note_usage(&mut members[at].seen, usage, footprint);
         }
         members[at].seen.series = series;
     }
 }
 
-fn time_and_audit(members: &[Member<'_>], options: &Options, sharing: Sharing) -> Outcomes<Timed> {
+fn time_and_audit(
+    members: &[Member<'_>],
+    feed: &Feed,
+    budget: Budget,
+    options: &Options,
+    sharing: Sharing,
+) -> Outcomes<Timed> {
     let audited_ns = Cell::new(0.0);
     let (mut all, mut loaded, mut unloaded) = (Vec::new(), Vec::new(), Vec::new());
-    let is_timed = |it: &Member<'_>| it.is_alive() && it.is_selected && !it.is_dropped();
-    for (at, member) in members.iter().enumerate().filter(|(_, it)| is_timed(it)) {
-        match member.contender.load(sharing) {
+    for (at, member) in members.iter().enumerate().filter(|(_, it)| it.is_timed()) {
+        match member.contender.load(feed, sharing) {
             Ok(subject) => {
                 loaded.push(Audited::new(subject, members, at, &audited_ns));
                 all.push((at, Ok(Timed::default())));
@@ -62,12 +90,12 @@ fn time_and_audit(members: &[Member<'_>], options: &Options, sharing: Sharing) -
     }
     if options.times {
         let mut subjects = Vec::from_iter(loaded.iter_mut().map(|it| it as &mut dyn Subject));
-        let series = measure(&mut subjects, options.budget(), &|| wall_clock() - audited_ns.get());
+        let series = measure(&mut subjects, budget, &|| wall_clock() - audited_ns.get());
         for (((_, outcome), series), audited) in all.iter_mut().zip(series).zip(&loaded) {
             *outcome = series.map(|series| Timed {
                 notes: audited.subject.notes(series.time().median),
                 series: Some(series),
-                usage: Usage::default(),
+                ..Timed::default()
             });
         }
     }
@@ -93,6 +121,7 @@ fn time_and_audit(members: &[Member<'_>], options: &Options, sharing: Sharing) -
         {
             all[index].1 = Err(failure);
         }
+        all[index].1.iter_mut().for_each(|timed| timed.follows_inputs = audited.follows_inputs);
         audited.subject.release();
     }
     all.extend(unloaded);

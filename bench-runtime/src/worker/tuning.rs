@@ -5,11 +5,11 @@ use indexmap::IndexMap;
 use super::heat::heat;
 use super::member::Member;
 use crate::measure::{Race, race};
-use crate::plan::Options;
+use crate::plan::{Feed, Options};
 use crate::protocol::RaceFinish;
 
 /// For each tuned function with many variants, marks all but a few as dropped.
-pub(super) fn hold_races(members: &mut [Member<'_>], options: &Options) {
+pub(super) fn hold_races(members: &mut [Member<'_>], feed: &Feed, options: &Options) {
     members.iter_mut().for_each(|member| member.seen.race = None);
     for positions in variants(members, &|it| options.times && it.is_selected && it.is_alive()) {
         let has_won = |&at: &usize| members[at].contender.arguments().case.has_won;
@@ -17,16 +17,16 @@ pub(super) fn hold_races(members: &mut [Member<'_>], options: &Options) {
             members[winner].seen.race =
                 Some(RaceFinish { has_won: true, is_dropped: false, gap: None });
         } else if options.races(positions.len()) {
-            hold_race(members, &positions, options);
+            hold_race(members, &positions, feed, options);
         }
     }
 }
 
-fn hold_race(members: &mut [Member<'_>], positions: &[usize], options: &Options) {
+fn hold_race(members: &mut [Member<'_>], positions: &[usize], feed: &Feed, options: &Options) {
     let Race { finalists, gaps } =
         race(positions.len(), options.finalists, &mut |entrants, share| {
             let entrants = Vec::from_iter(entrants.iter().map(|&it| positions[it]));
-            heat(members, &entrants, options.brief_budget(share * options.budget().ns))
+            heat(members, &entrants, &|_| feed, options.brief_budget(share * options.budget().ns))
         });
     for (index, (&at, gap)) in positions.iter().zip(gaps).enumerate() {
         // Every speed-up is over the baseline, so that is timed wherever it came.

@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use opbench_runtime::protocol::Reply;
 use tempfile::TempDir;
 
-use crate::base::{Cause, Context, Failure, Result};
+use crate::base::{Attempt, Cause, Context, Failure, Result};
 
 /// Names the folder to use, in place of the temporary and the working folder.
 const VARIABLE: &str = "OPBENCH_PEER_FOLDER";
@@ -35,20 +36,26 @@ impl Exchange {
         Ok(Self { folders, current: Cell::new(0), is_seen: Cell::new(false) })
     }
 
-    /// A folder for one request's files, which lasts until it is dropped.
-    pub(super) fn new_folder(&self) -> Result<TempDir> {
-        let parent = &self.folders[self.current.get()];
-        fs::create_dir_all(parent)
-            .and_then(|()| TempDir::with_prefix_in("case-", parent))
-            .context(format_args!("a folder for the peer's files in {}", parent.display()))
+    /// Says where a worker is to write the files.
+    pub(super) fn folder(&self) -> Reply {
+        Reply::Folder { path: self.folders[self.current.get()].clone() }
     }
 
-    pub(super) fn mark_as_seen(&self) {
-        self.is_seen.set(true);
+    /// The peer's reply to a load, or another folder to write the files to if it could not see them.
+    pub(super) fn after_load(&self, reply: Reply) -> Attempt<Reply> {
+        if let Reply::Done {} = reply {
+            self.is_seen.set(true);
+            return Ok(reply);
+        }
+        match reply.into_failure() {
+            failure if !self.seems_unseen(&failure) => Err(failure),
+            _ if self.try_next_folder() => Ok(self.folder()),
+            failure => Err(self.explain_unseen(failure)),
+        }
     }
 
     /// Whether a load has failed as it would if the peer could not see the files.
-    pub(super) fn seems_unseen(&self, failure: &Failure) -> bool {
+    fn seems_unseen(&self, failure: &Failure) -> bool {
         let folder = self.folders[self.current.get()].to_string_lossy();
         let names_a_file = [&folder, "case.json"].iter().any(|it| failure.reason.contains(it));
         self.may_explain(failure) && names_a_file
@@ -59,7 +66,7 @@ impl Exchange {
     }
 
     /// Moves to the next folder. After the last it returns false, and the next case starts from the first.
-    pub(super) fn try_next_folder(&self) -> bool {
+    fn try_next_folder(&self) -> bool {
         let next = self.current.get() + 1;
         let is_usable = self.folders.get(next).is_some_and(|it| fs::create_dir_all(it).is_ok());
         self.current.set(if is_usable { next } else { 0 });
@@ -67,7 +74,7 @@ impl Exchange {
     }
 
     /// Adds the remedy to the failure of a peer that sees none of the folders.
-    pub(super) fn explain_unseen(&self, failure: Failure) -> Failure {
+    fn explain_unseen(&self, failure: Failure) -> Failure {
         let parents = self.folders.iter().filter_map(|it| it.parent()).map(Path::to_string_lossy);
         Cause::Other.with(format!(
             "the peer cannot read its files in {}; if it runs in a container, set {VARIABLE} to a folder that it sees under the same path. It said: {}",

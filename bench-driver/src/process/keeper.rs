@@ -15,11 +15,11 @@ use std::process::{Command, ExitStatus};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use opbench_runtime::protocol::{RUN_MARK, WORKER_FLAG};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
 
 use super::descendants::descendants;
-use super::messages::{RUN_MARK, WORKER_FLAG};
 
 /// After the worker's flag, this makes the program a keeper.
 const KEEPER_WORD: &str = "keep";

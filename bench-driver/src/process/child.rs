@@ -8,11 +8,9 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use opbench_runtime::protocol::{Channel, Offer, PROTOCOL, Progress, Reply, Request};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::channel::Channel;
-use super::messages::{Offer, PROTOCOL, Reply, Request, SampleTime};
-use super::progress::Progress;
 use crate::base::{Attempt, Cause, Context, Failure, bail, ensure};
 
 /// How often a wait looks at the clock. Each look wakes a core, so it is rare.
@@ -20,18 +18,20 @@ const POLL: Duration = Duration::from_millis(250);
 /// However short the timeout, a program gets this long to start.
 const LEAST_START_SECONDS: f64 = 60.0;
 
-pub struct Child {
+pub(crate) struct Child {
     process: std::process::Child,
     channel: Channel,
     timeout: f64,
     /// If the process is a keeper, closing this makes it end its peer and exit.
     lifeline: Option<UnixStream>,
     is_dead: bool,
+    /// Whether it is a worker that can time a case on any feed.
+    pub(crate) takes_feeds: bool,
 }
 
 impl Child {
     /// Starts the program and waits for its greeting. It leads a process group, which ends with it.
-    pub fn start(
+    pub(crate) fn start(
         mut command: Command,
         timeout: f64,
         lifeline: Option<UnixStream>,
@@ -51,37 +51,38 @@ impl Child {
             timeout: timeout.max(LEAST_START_SECONDS),
             lifeline,
             is_dead: false,
+            takes_feeds: false,
         };
-        let Reply::Hello { protocol, contenders } = child.receive(None)? else {
+        let Reply::Hello { protocol, contenders, takes_feeds } = child.receive(None)? else {
             bail!("it did not start with a greeting")
         };
         ensure!(protocol == PROTOCOL, "it speaks protocol {protocol}, and this build {PROTOCOL}");
-        child.timeout = timeout;
+        (child.timeout, child.takes_feeds) = (timeout, takes_feeds);
         Ok((child, contenders))
     }
 
-    pub fn id(&self) -> Pid {
+    pub(crate) fn id(&self) -> Pid {
         Pid::from_child(&self.process)
     }
 
-    pub fn signal(&self, signal: Signal) {
+    pub(crate) fn signal(&self, signal: Signal) {
         // Once it has been waited for, its id may be another process's.
         if !self.is_dead {
             let _ = kill_process_group(self.id(), signal);
         }
     }
 
-    pub fn is_dead(&self) -> bool {
+    pub(crate) fn is_dead(&self) -> bool {
         self.is_dead
     }
 
     /// An error means that the process is gone.
-    pub fn ask(&mut self, request: &Request) -> Attempt<Reply> {
+    pub(crate) fn ask(&mut self, request: &Request) -> Attempt<Reply> {
         self.ask_watching(request, None)
     }
 
     /// With `progress`, the timeout applies to each step that the worker notes there, and not to the reply.
-    pub fn ask_watching(
+    pub(crate) fn ask_watching(
         &mut self,
         request: &Request,
         progress: Option<&Progress>,
@@ -89,27 +90,6 @@ impl Child {
         match self.channel.send(request) {
             Ok(()) => self.receive(progress),
             Err(_) => Err(self.death()),
-        }
-    }
-
-    pub fn tell(&mut self, request: &Request) -> Attempt<()> {
-        match self.ask(request)? {
-            Reply::Done {} => Ok(()),
-            other => Err(other.into_failure()),
-        }
-    }
-
-    pub fn sample(
-        &mut self,
-        id: String,
-        lead_in: u64,
-        calls: u64,
-        core: Option<usize>,
-        singly: bool,
-    ) -> Attempt<SampleTime> {
-        match self.ask(&Request::Sample { id, lead_in, calls, core, singly })? {
-            Reply::Time(time) if time.ns >= 0.0 => Ok(time),
-            other => Err(other.into_failure()),
         }
     }
 
@@ -140,7 +120,7 @@ impl Child {
             let step = progress.map(Progress::step);
             let shorter = step.and_then(|step| step.timeout).map_or(f64::MAX, |it| it as f64);
             let timeout = self.timeout.min(shorter);
-            // A worker that runs no case waits for a peer, and applies the timeout to that itself.
+            // A step that is no case's has no limit.
             if step != last_step || step.is_some_and(|step| step.activity.case.is_none()) {
                 (since, last_step) = (Instant::now(), step);
             } else if since.elapsed().as_secs_f64() > timeout {

@@ -5,17 +5,17 @@ use std::io::Read;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+use opbench_runtime::protocol::Offer;
 use rustix::process::{Pid, Signal, getpgrp, kill_process_group};
 
 use super::child::Child;
 use super::descendants::descendants;
 use super::keeper::Keeper;
-use super::messages::Offer;
 use crate::base::{Attempt, Context, invalid, unique};
 
 /// A shell command under a keeper. All that it has started ends when this is dropped, or this process dies.
-pub(crate) struct PeerProcess {
-    pub(crate) child: Child,
+pub(super) struct PeerProcess {
+    pub(super) child: Child,
     shell: Pid,
     /// A search takes too long to repeat for each sample, so its result is kept.
     groups: Vec<Pid>,
@@ -23,7 +23,7 @@ pub(crate) struct PeerProcess {
 
 impl PeerProcess {
     /// Starts the command and waits for its greeting. The folders are removed when it ends.
-    pub(crate) fn start(
+    pub(super) fn start(
         shell_command: &str,
         variables: impl Iterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
         folders: &[PathBuf],
@@ -44,7 +44,7 @@ impl PeerProcess {
     }
 
     /// Looks for the process groups that it has made, as `timeout` and `setsid` do.
-    pub(crate) fn find_groups(&mut self) {
+    pub(super) fn find_groups(&mut self) {
         let keeper = self.child.id();
         let groups = descendants(keeper).into_iter().map(|process| process.group);
         let groups = groups.filter(|group| ![keeper, getpgrp()].contains(group));
@@ -52,7 +52,7 @@ impl PeerProcess {
     }
 
     /// Signals each of its process groups. An empty group needs no signal.
-    pub(crate) fn signal(&self, signal: Signal) {
+    pub(super) fn signal(&self, signal: Signal) {
         for &group in &self.groups {
             let _ = kill_process_group(group, signal);
         }
