@@ -121,7 +121,23 @@ fn an_input_that_is_too_large_fails_before_any_is_built() {
         .never_says("built");
 }
 
+/// Most edits of `x` leave the answer as it was, and an oracle must then say whether that is right.
+#[op_bench(op = "approximated", name = "exact", baseline, tags = ["approximated"])]
+fn first_exactly(#[dense(500, values = 1..2)] x: &[f32]) -> f32 {
+    x[0]
+}
+
+#[op_bench(op = "approximated", rtol = 0.1, tags = ["approximated"])]
+fn first_roughly(#[dense(500, values = 1..2)] x: &[f32]) -> f32 {
+    1.05 * x[0]
+}
+
+fn a_rough_rival_is_no_oracle_for_its_baseline() {
+    crate::support::run("--tag approximated --check").exits(0).says("2 ok");
+}
+
 tests![
+    a_rough_rival_is_no_oracle_for_its_baseline,
     each_failure_is_reported_with_its_replay_and_the_rest_run,
     clashes_are_refused_before_anything_runs,
     an_output_that_cannot_be_written_is_refused_before_anything_runs,

@@ -14,10 +14,13 @@ use super::supply::Supply;
 use super::usage::{LEAKING_CALLS, Usage};
 use crate::base::{Attempt, Result, gpu, guarded};
 use crate::input::{Edit, Sharing, Variation};
-use crate::measure::{Lost, Subject};
+use crate::measure::{Lost, Subject, wall_clock};
 use crate::params::Device;
 use crate::plan::{Cache, Feed};
 use crate::protocol::{GpuReadings, Note};
+
+/// The CPU time of other threads is counted at the system's ticks, so a reading needs several.
+const METERED_NS: f64 = 15e6;
 
 pub(crate) struct FunctionSubject<'a> {
     supply: Supply,
@@ -61,6 +64,20 @@ impl<'a> FunctionSubject<'a> {
             subject.sample(0, 1)?;
         }
         Ok(subject)
+    }
+
+    /// In a model, the CPU time of the traffic would hide that of the calls.
+    fn cores_without_traffic(&self) -> Attempt<Option<f64>> {
+        let builder = &self.supply.sets.builder;
+        let mut plain = self
+            .blame
+            .step(|| Self::new(builder, &Feed::default(), Sharing::Rivals, self.blame))?;
+        let (start, mut calls) = (wall_clock(), 1);
+        while wall_clock() - start < METERED_NS {
+            plain.sample(0, calls)?;
+            calls *= 2;
+        }
+        Ok(plain.laps.meter.cores())
     }
 
     /// The device memory that each call leaves allocated, if all of several do.
@@ -224,7 +241,11 @@ impl Loaded for FunctionSubject<'_> {
         let of_heap = self.blame.step(|| {
             self.supply.sets.set_up().and_then(|()| self.supply.sets.heap_usage(self.laps.call_ns))
         })?;
-        Ok(Usage { cores: self.laps.meter.cores(), ..of_heap })
+        let cores = match self.supply.sets.feed.model {
+            Some(_) => self.cores_without_traffic()?,
+            None => self.laps.meter.cores(),
+        };
+        Ok(Usage { cores, ..of_heap })
     }
 
     fn check_memory(&mut self) -> Attempt<()> {

@@ -37,7 +37,7 @@ const LEARNING_CALLS: f64 = 6.0;
 const LEARNING_NS: std::ops::RangeInclusive<f64> = 300e3..=2e6;
 const ROUNDS: usize = 9;
 /// As logarithms: the least difference that counts, and one that ends a trial early.
-const NOTABLE: f64 = 0.1;
+const NOTABLE: f64 = 0.12;
 const NEGLIGIBLE: f64 = 0.06;
 
 /// Adds what the members' own attributes ask for.
@@ -157,20 +157,26 @@ impl Trial<'_> {
             .filter_map(|arg| Some((arg.name.to_owned(), draws_of(arguments, arg.name, ns)?)));
         let draws = Draws::from_iter(draws.filter(|(_, count)| *count > 1));
         // Most contenders are as quick on fresh values as on one input, and then no copies need to be made.
-        if draws.is_empty() || self.factor(&mut *plain, &draws, call_ns)?.is_none() {
+        if draws.is_empty() || self.factor(&mut *plain, &draws, call_ns, true)?.is_none() {
             return Ok(None);
         }
         drop(plain);
         let over_copies = |draws: &Draws| {
-            self.factor(&mut *self.load(draws, TrialSide::EqualCopies)?, draws, call_ns)
+            self.factor(&mut *self.load(draws, TrialSide::EqualCopies)?, draws, call_ns, false)
         };
         let Some(factor) = over_copies(&draws)? else { return Ok(None) };
+        // Noise seldom makes one difference twice, so each input or else all together must show it again.
+        let shows_it = |draws: &Draws| {
+            over_copies(draws).map(|again| again.is_some_and(|it| (it > 1.0) == (factor > 1.0)))
+        };
         let mut inputs = Vec::new();
-        for (name, &count) in draws.iter().filter(|_| draws.len() > 1) {
-            inputs.extend(over_copies(&[(name.clone(), count)].into())?.map(|_| name.clone()));
+        for (name, &count) in &draws {
+            inputs.extend(shows_it(&[(name.clone(), count)].into())?.then(|| name.clone()));
         }
-        let inputs = if inputs.is_empty() { draws.into_keys().collect() } else { inputs };
-        Ok(Some(Gain { contender: contender.to_owned(), inputs, factor }))
+        if inputs.is_empty() && draws.len() > 1 && shows_it(&draws)? {
+            inputs.extend(draws.into_keys());
+        }
+        Ok((!inputs.is_empty()).then(|| Gain { contender: contender.to_owned(), inputs, factor }))
     }
 
     fn load(&self, draws: &Draws, side: TrialSide) -> Attempt<Box<dyn Loaded + '_>> {
@@ -190,10 +196,14 @@ impl Trial<'_> {
         repeated: &mut dyn Loaded,
         draws: &Draws,
         call_ns: f64,
+        is_hasty: bool,
     ) -> Attempt<Option<f64>> {
         let mut fresh = self.load(draws, TrialSide::FreshValues)?;
-        let outcome =
-            if fresh.is_fed() { factor(repeated, &mut *fresh, call_ns) } else { Ok(None) };
+        let outcome = if fresh.is_fed() {
+            factor(repeated, &mut *fresh, call_ns, is_hasty)
+        } else {
+            Ok(None)
+        };
         // Looking now tells this contender's stray write from that of the next to have these draws.
         repeated.check_memory().and(fresh.check_memory()).and(outcome)
     }
@@ -206,19 +216,22 @@ fn call_ns(subject: &mut dyn Subject, longest_ns: f64) -> Attempt<Option<f64>> {
     Ok((ns <= longest_ns).then_some(ns.max(20.0)))
 }
 
-/// The time on fresh values over that on repeated ones, if the two differ.
+/// The time on fresh values over that on repeated ones, if the two differ. If it `is_hasty`, the fresh ones get a
+/// shorter lead-in, which can make them look slower.
 fn factor(
     repeated: &mut dyn Subject,
     fresh: &mut dyn Subject,
     call_ns: f64,
+    is_hasty: bool,
 ) -> Attempt<Option<f64>> {
     let calls = (SAMPLE_NS / call_ns).ceil() as u64;
     let learning_ns = (LEARNING_CALLS * call_ns).clamp(*LEARNING_NS.start(), *LEARNING_NS.end());
+    let lead_in = (learning_ns / call_ns).ceil() as u64;
     let (mut least, mut gaps) = ([f64::INFINITY; 2], Vec::new());
     for round in 0..ROUNDS {
         let times = [
-            repeated.sample((learning_ns / call_ns).ceil() as u64, calls)?,
-            fresh.sample(calls, calls)?,
+            repeated.sample(lead_in, calls)?,
+            fresh.sample(if is_hasty { calls } else { lead_in }, calls)?,
         ]
         .map(|ns| ns.max(1.0).ln());
         least = [least[0].min(times[0]), least[1].min(times[1])];
@@ -251,7 +264,7 @@ fn only_a_lasting_difference_is_a_gain() {
 
     let found = |ratio: f64| {
         let is_found = |&seed: &u64| {
-            factor(&mut Fake(1e3, Seed(seed)), &mut Fake(1e3 * ratio, Seed(!seed)), 1e3)
+            factor(&mut Fake(1e3, Seed(seed)), &mut Fake(1e3 * ratio, Seed(!seed)), 1e3, false)
                 .unwrap()
                 .is_some()
         };

@@ -10,6 +10,7 @@ use super::resources::{footprint, note_usage};
 use super::sharing::{Outcomes, on_clean_memory};
 use super::tuning::{hold_races, needs_another_race};
 use crate::base::{Attempt, Cause};
+use crate::check::Tolerance;
 use crate::contender::{Usage, let_threads_rest};
 use crate::input::Sharing;
 use crate::measure::{Budget, Series, Subject, measure, wall_clock};
@@ -149,7 +150,11 @@ fn oracle_for_edits(members: &[Member<'_>], all: &Outcomes<Timed>, at: usize) ->
     let Oracle::AnswerOf(usual) = oracle else { return Some(oracle) };
     let is_sound = |&other: &usize| {
         let has_failed = all.iter().any(|(at, outcome)| *at == other && outcome.is_err());
-        let is_rounded = members[other].standing(false).is_rounded;
+        // A rival with a tolerance of its own may be further off than this member is allowed to be.
+        let [ours, theirs] =
+            [at, other].map(|it| members[it].contender.arguments().case.function.tolerance);
+        let is_rougher = other != usual && theirs != ours && theirs != Tolerance::DEFAULT;
+        let is_rounded = is_rougher || members[other].standing(false).is_rounded;
         other != at
             && !has_failed
             && !is_rounded
