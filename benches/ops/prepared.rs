@@ -1,7 +1,8 @@
 //! Products with a matrix that is rearranged in set-up. Their rival is the peer `opbench.peers.mkl`.
 //!
 //! `opbench_unprepared` is the one-call kernel, and `opbench_preparing` takes all steps from CSR to one
-//! product. Together they tell after how many calls preparing pays.
+//! product. Together they tell after how many calls preparing pays. A program that prepares a matrix uses it
+//! again and again, so the matrix `repeats`.
 
 use crate::common::*;
 
@@ -12,7 +13,7 @@ configs! {
 #[op_bench(check = ops::spmv::reference::<f32, u32>, tags = ["prepared"])]
 #[op_bench(configs = SHAPES)]
 #[op_bench(configs = FILES, #[file(matrix)] a)]
-#[op_bench(#[sparse(rows, cols, nnz = nnz, pattern = pattern)] a)]
+#[op_bench(#[sparse(rows, cols, nnz = nnz, pattern = pattern, repeats = true)] a)]
 #[op_bench(#[dense(a.cols())] x, #[out(a.rows())] y)]
 mod spmv_prepared {
     #[op_bench(baseline)]
@@ -41,7 +42,7 @@ mod spmv_prepared {
 #[op_bench(flops = 2 * a.nnz() * n, samples = 8)]
 #[op_bench(configs = SHAPES * WIDTH)]
 #[op_bench(configs = FILES * WIDTH, #[file(matrix)] a)]
-#[op_bench(#[sparse(rows, cols, nnz = nnz, pattern = pattern)] a)]
+#[op_bench(#[sparse(rows, cols, nnz = nnz, pattern = pattern, repeats = true)] a)]
 #[op_bench(#[dense(a.cols(), n)] b, #[out(a.rows(), n)] c)]
 mod spmm_prepared {
     #[op_bench(baseline)]

@@ -58,6 +58,18 @@ impl<T: Element> Buffer<T> {
         unsafe { Self::allocate(offset, len, alloc::alloc_zeroed) }
     }
 
+    /// `len` copies of a value. Zeros may be written by the allocator, before huge pages can be asked for.
+    /// These never are.
+    #[doc(hidden)]
+    pub fn filled(len: usize, value: T) -> Self {
+        // SAFETY: every element is written here.
+        unsafe {
+            let buffer = Self::allocate(0, len, alloc::alloc);
+            (0..len).for_each(|at| buffer.start.add(at).write(value));
+            buffer
+        }
+    }
+
     fn copy_at(offset: usize, source: &[T]) -> Self {
         // SAFETY: the new buffer is distinct from `source`, as long, and wholly written here.
         unsafe {

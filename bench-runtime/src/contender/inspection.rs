@@ -119,8 +119,8 @@ impl ArgumentSets {
                 continue;
             };
             let lent = self.elements(arg, &held.built).filter(|span| span.is_lent());
-            if let Some(bytes) = lent.and_then(Span::peek) {
-                hasher.update(&bytes);
+            if let Some(updated) = lent.and_then(|span| span.peek(hasher.clone())) {
+                hasher = updated;
                 continue;
             }
             self.release();

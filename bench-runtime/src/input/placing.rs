@@ -100,7 +100,7 @@ impl Placer<'_> {
         let phase = (array.bytes.as_ptr().addr() + shift) % CACHE_LINE;
         let page = rustix::param::page_size();
         let room = if self.placement.has_fences() { 2 * page } else { size };
-        let mut whole = Buffer::<u8>::zeros(room + CACHE_LINE + len + room);
+        let mut whole = Buffer::filled(room + CACHE_LINE + len + room, fill);
         let base = whole.as_mut_ptr().expose_provenance();
         let page_after = (base + phase + len).next_multiple_of(page);
         let page_before = base.next_multiple_of(page);
@@ -113,9 +113,7 @@ impl Placer<'_> {
             _ => (base + room + phase, None),
         };
         let elements = address - base..address - base + len;
-        whole[..elements.start].fill(fill);
         whole[elements.clone()].copy_from_slice(&array.bytes);
-        whole[elements.end..].fill(fill);
         let margins =
             Margins { before: elements.start, after: whole.len() - elements.end, fill, fence };
         let (whole, keepalive) = whole.with_keepalive();

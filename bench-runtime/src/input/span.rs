@@ -17,6 +17,9 @@ use crate::base::{Result, gpu};
 use crate::measure::{Cores, touch};
 use crate::tensor::{Array, Dense, poisoned};
 
+/// A copy of this much stays in the cache until it is summed.
+const PEEKED_BYTES: usize = 256 << 10;
+
 /// One buffer of an argument. It may be used only while no function runs. Its elements may be used only while
 /// the argument's value still owns them, which `ArgumentSets` sees to.
 pub(crate) struct Span {
@@ -86,13 +89,15 @@ impl Span {
         first..if self.bytes == 0 { first } else { last.max(first) }
     }
 
-    /// The elements as another process would see them. That disturbs no reference to them, not even an
-    /// exclusive one. `None` if the system does not offer it.
-    pub(crate) fn peek(&self) -> Option<Vec<u8>> {
-        use std::os::unix::fs::FileExt;
-        let mut bytes = vec![0; self.bytes];
-        let memory = std::fs::File::open("/proc/self/mem").ok()?;
-        memory.read_exact_at(&mut bytes, self.address as u64).ok().map(|()| bytes)
+    /// Adds the elements to a checksum as another process would see them. That disturbs no reference to them, not
+    /// even an exclusive one. `None` if the system does not offer it.
+    pub(crate) fn peek(&self, mut hasher: crc32fast::Hasher) -> Option<crc32fast::Hasher> {
+        let mut chunk = vec![0_u8; self.bytes.min(PEEKED_BYTES)];
+        for start in (0..self.bytes).step_by(PEEKED_BYTES) {
+            let chunk = &mut chunk[..PEEKED_BYTES.min(self.bytes - start)];
+            copy_through_the_system(self.address + start, chunk).then(|| hasher.update(chunk))?;
+        }
+        Some(hasher)
     }
 
     /// Whether this is the buffer at that address, with that many bytes.
@@ -299,4 +304,17 @@ impl Drop for Fence {
     fn drop(&mut self) {
         self.protect(MprotectFlags::READ | MprotectFlags::WRITE);
     }
+}
+
+#[cfg(target_os = "linux")]
+fn copy_through_the_system(address: usize, to: &mut [u8]) -> bool {
+    let [ours, theirs] = [to.as_mut_ptr(), with_exposed_provenance_mut(address)]
+        .map(|start| libc::iovec { iov_base: start.cast(), iov_len: to.len() });
+    // SAFETY: the call writes only to `to`, and checks the other range itself.
+    unsafe { libc::process_vm_readv(libc::getpid(), &ours, 1, &theirs, 1, 0) == to.len() as isize }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn copy_through_the_system(_: usize, _: &mut [u8]) -> bool {
+    false
 }

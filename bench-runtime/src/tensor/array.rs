@@ -63,7 +63,7 @@ pub(crate) struct Array {
 
 impl Array {
     pub(crate) fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
-        let bytes = Buffer::zeros(Self::size_of(dtype, shape)?);
+        let bytes = Buffer::filled(Self::size_of(dtype, shape)?, 0);
         Ok(Self { dtype, shape: shape.to_vec(), bytes })
     }
 

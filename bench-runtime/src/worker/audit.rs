@@ -26,8 +26,11 @@ const FEWEST_CALLS_IN_A_ROW: usize = 50;
 const FEWEST_SET_UPS: usize = 3;
 /// That many calls are made only if they take at most this many times `--max-time`.
 const MOST_BUDGETS: f64 = 8.0;
+/// Nor are they made once looking at their answers has taken this many times `--max-time`.
+const MOST_BUDGETS_FOR_LOOKING: f64 = 0.75;
+const LEAST_LOOKING_NS: f64 = 1e8;
 /// Audits of slow calls may take this many times as long as the calls.
-const MOST_SHARE_IF_SLOW: f64 = 3.0;
+const MOST_SHARE_IF_SLOW: f64 = 2.0;
 /// A larger output is mostly poisoned in one element only.
 const MOST_POISONED_BYTES: u64 = 8 << 20;
 
@@ -119,15 +122,24 @@ impl<'a> Audited<'a> {
         self.subject.check_memory()?;
         let longest_call_ns = MOST_BUDGETS * options.budget().ns / FEWEST_CALLS_IN_A_ROW as f64;
         let (start, mut quickest_ns) = (wall_clock(), f64::MAX);
+        let mut looking_ns = 0.0;
         let count = if self.truth().is_some() { MOST_CALLS_IN_A_ROW } else { 0 };
         for call in 0..count {
             let call_start = wall_clock();
             let spoil = self.next_spoil(call);
-            self.call_and_look(spoil)?;
+            self.subject.spoil(spoil)?;
+            self.subject.call()?;
+            let look_start = wall_clock();
+            self.look(occasion(spoil))?;
+            // A look that is no longer than its call is always worth it.
+            looking_ns += (wall_clock() - look_start - (look_start - call_start)).max(0.0);
             self.calls_in_a_row += 1;
             quickest_ns = quickest_ns.min(wall_clock() - call_start);
             let has_enough = call > 0
-                && (self.calls_in_a_row >= FEWEST_CALLS_IN_A_ROW || quickest_ns > longest_call_ns);
+                && (self.calls_in_a_row >= FEWEST_CALLS_IN_A_ROW
+                    || quickest_ns > longest_call_ns
+                    || looking_ns
+                        > (MOST_BUDGETS_FOR_LOOKING * options.budget().ns).max(LEAST_LOOKING_NS));
             if has_enough && wall_clock() - start > ns {
                 break;
             }
