@@ -1,6 +1,7 @@
 //! Kernels whose first calls are right: they go wrong later, or stop doing their work.
 
 use std::cell::{Cell, RefCell};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use opbench::prelude::*;
@@ -18,6 +19,12 @@ fn count_call() -> usize {
     CALLS.replace(CALLS.get() + 1)
 }
 
+/// True by chance for one call in fifty, but for none of the first. The seed is fixed.
+fn errs_now() -> bool {
+    let call = count_call();
+    call > 20 && BuildHasherDefault::<DefaultHasher>::new().hash_one((7, call)).is_multiple_of(50)
+}
+
 /// Runs one case in a process of its own, so that the counter and the memo are its alone.
 fn run_alone(id: &str, flags: &str) -> support::Run {
     support::run(&format!("--exact {id} {flags}"))
@@ -25,10 +32,10 @@ fn run_alone(id: &str, flags: &str) -> support::Run {
 
 #[op_bench(configs = { fault in ["none", "late", "rare", "rare_skip"] }, check = negated)]
 fn unsteady(fault: &str, #[dense(500)] x: &[f32], #[out(500)] y: &mut [f32]) {
-    match (fault, count_call()) {
-        ("rare_skip", call) if call % 50 == 43 => negate(&x[..499], y),
-        ("late", 30..) => y.fill(0.5),
-        ("rare", call) if call % 50 == 43 => y.fill(0.5),
+    match fault {
+        "rare_skip" if errs_now() => negate(&x[..499], y),
+        "late" if count_call() >= 30 => y.fill(0.5),
+        "rare" if errs_now() => y.fill(0.5),
         _ => negate(x, y),
     }
 }
@@ -36,18 +43,20 @@ fn unsteady(fault: &str, #[dense(500)] x: &[f32], #[out(500)] y: &mut [f32]) {
 /// It has neither a reference nor a rival, but it can differ from itself.
 #[op_bench]
 fn unsteady_alone(#[dense(500)] x: &[f32]) -> f32 {
-    x[0] + f32::from(count_call() % 50 == 43)
+    x[0] + f32::from(errs_now())
 }
 
 #[op_bench(check = negated)]
 fn unsteady_in_place(#[dense(500)] x: &mut [f32]) {
-    let skipped = usize::from(count_call() % 50 == 43);
+    let skipped = usize::from(errs_now());
     x[skipped..].iter_mut().for_each(|x| *x = -*x);
 }
 
 fn a_late_or_rare_error_gets_no_time() {
     for flags in ["--max-time 0.05", "--max-time 0.05 --cache cold", "--check"] {
-        passed(run_alone("unsteady/unsteady/fault=none", flags).exits(0).case("none"));
+        let right = run_alone("unsteady/unsteady/fault=none", flags).exits(0);
+        passed(right.case("none"));
+        assert!(right.case("none")["audited_calls"].as_u64() >= Some(50), "{right}");
         for id in [
             "unsteady/unsteady/fault=late",
             "unsteady/unsteady/fault=rare",
@@ -55,7 +64,7 @@ fn a_late_or_rare_error_gets_no_time() {
             "unsteady_alone/unsteady_alone/",
             "unsteady_in_place/unsteady_in_place/",
         ] {
-            let run = run_alone(id, flags).exits(1).never_says("would pass");
+            let run = run_alone(id, flags).exits(1);
             caught(run.case(id), "Its first calls were right");
             assert!(run.case(id)["time_ns"].is_null(), "{run}");
         }

@@ -204,8 +204,8 @@ fn a_failure_is_explained_gets_no_time_and_can_be_replayed() {
     let sandbox = Sandbox::new();
     let message = "differs from `loop_fill`: `out`: 2 of 6 elements differ; the worst is at [1, 1]: \
                    got 2.5, expected 2.0 (tolerance 2.0e-4, from rtol 1.0e-4)\n\
-                   The error's norm is 1.0e-1 of the expected norm. \
-                   If that is acceptable, `norm_rtol = 2e-1` would pass.";
+                   The error's norm is 1.0e-1 of the expected norm, \
+                   and the worst element is off by 2.1e6 units in the last place.";
     let run =
         sandbox.run("--op fill --seed 7 --max-time 0.02").exits(1).says("the worst is at [1, 1]");
     let (right, wrong) = (run.case("right_fill"), run.case("wrong_fill").clone());

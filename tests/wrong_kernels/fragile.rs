@@ -8,13 +8,13 @@ use serde_json::Value;
 use crate::{check, negate, negated, passed, support, timed};
 
 #[track_caller]
-fn marked(case: &Value, cause: &str) {
+pub(crate) fn marked(case: &Value, cause: &str) {
     passed(case);
     assert_eq!(case["fragile"][0]["cause"], cause, "{case:#}");
 }
 
 #[track_caller]
-fn unmarked(case: &Value) {
+pub(crate) fn unmarked(case: &Value) {
     assert!(case["status"] == "ok" && case["fragile"].is_null(), "{case:#}");
 }
 

@@ -14,9 +14,12 @@ mod memory;
 mod mixed;
 mod peers;
 mod right;
+mod rounding;
 mod sparse;
 mod stray;
+mod structure;
 mod sums;
+mod values;
 
 use serde_json::Value;
 

@@ -25,7 +25,10 @@ pub(crate) fn replay_of_fault(
     args: &Args,
     target: &Target,
 ) -> String {
-    replay(std::slice::from_ref(id), is_fragile.then_some("--strict").as_slice(), args, target)
+    // Cases that are only checked share a process, so one may have failed for what another has left there.
+    // Alone, it is only fragile.
+    let is_strict = is_fragile || !args.times();
+    replay(std::slice::from_ref(id), is_strict.then_some("--strict").as_slice(), args, target)
 }
 
 fn flags(args: &Args) -> Vec<(&'static str, String)> {

@@ -89,6 +89,7 @@ impl Standings<'_> {
             check: if seen.is_checked { Check::Passed } else { Check::None },
             fragile: seen.fragile,
             unprobed: seen.unprobed,
+            audited_calls: Some(seen.audited_calls).filter(|&calls| calls > 0),
             samples: series.map_or(0, |it| it.samples.len()),
             time_ns: series.map(Series::time),
             method: series.map(|_| TimingMethod::of(&study.feed, study.options.has_one_arena)),

@@ -17,7 +17,7 @@ pub(crate) struct Rig {
     pub(super) launcher: Box<dyn Launcher>,
     pub(super) roofs: Roofs,
     /// False under `--in-process`.
-    pub(super) has_workers: bool,
+    pub(crate) has_workers: bool,
 }
 
 impl Rig {

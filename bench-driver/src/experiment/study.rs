@@ -70,6 +70,17 @@ impl Study {
         }
     }
 
+    /// Whether every selected case has run, and has passed every check and probe.
+    pub(crate) fn is_spotless(&self) -> bool {
+        let is_oracle =
+            |at: usize| self.cases.get(at).is_some_and(|it| it.part != Involvement::Selected);
+        self.dossiers.iter().map(Dossier::seen).enumerate().all(|(at, seen)| {
+            let has_passed =
+                seen.failure.is_none() && seen.fragile.is_empty() && seen.unprobed.is_empty();
+            has_passed || is_oracle(at)
+        })
+    }
+
     pub(crate) fn threads(&self) -> usize {
         self.options.threads
     }

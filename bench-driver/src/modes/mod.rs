@@ -1,6 +1,7 @@
 //! What a benchmark binary can do: sweep, list, merge, profile, hunt, or hand over to criterion.
 
 mod conclusion;
+mod coverage;
 #[cfg(feature = "criterion")]
 mod criterion;
 mod dispatch;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use opbench_runtime::plan::{Case, Feed, Group, Model, Plan};
+use opbench_runtime::plan::{Case, Coverage, Feed, Group, Model, Options, Plan};
 use opbench_runtime::worker::dump_folder;
 
 use super::conclusion::conclude;
+use super::coverage::{owing, settle};
 use super::gate::gate;
 use super::header::{header, unlisted};
 use super::setup::{Setup, check_thread_counts, counts_for, model_of, studies_of};
@@ -111,8 +112,8 @@ impl Sweeper<'_> {
     fn run_op(&mut self, groups: &[&Group]) {
         let first = self.results.cases.len();
         let mut all = Vec::new();
-        for group in groups {
-            let mut studies = self.examine(group);
+        for (group, owes_probes) in groups.iter().zip(owing(groups)) {
+            let mut studies = self.examine(group, owes_probes);
             let waits = groups.len() > 1 && studies.iter().any(Study::has_dropped_variants);
             let records = if waits { self.records(&studies) } else { self.finish(&mut studies) };
             let start = self.results.cases.len();
@@ -163,8 +164,16 @@ impl Sweeper<'_> {
         self.outputs.rewrite(&self.results);
     }
 
-    fn examine(&mut self, group: &[Case]) -> Vec<Study> {
-        let mut studies = studies_of(group, &self.args.thread_counts(), &self.args.options());
+    fn examine(&mut self, group: &[Case], owes_probes: bool) -> Vec<Study> {
+        self.console.working_on(&group[0].id, self.done);
+        let options = self.args.options();
+        let coverage = if owes_probes {
+            settle(group, &options, &mut self.setup.rig)
+        } else {
+            Coverage::Elsewhere
+        };
+        let mut studies =
+            studies_of(group, &self.args.thread_counts(), &Options { coverage, ..options });
         let mut feed = Feed::default();
         for study in &mut studies {
             self.console.working_on(&group[0].id, self.done);

@@ -27,6 +27,10 @@ pub(super) fn error_text(value: Option<f64>) -> String {
     value.map_or("inf".into(), |value| format!("{value:.1e}"))
 }
 
+pub(super) fn ulps_text(ulps: f64) -> String {
+    if ulps < 1000.0 { format!("{ulps:.1}") } else { error_text(Some(ulps)) }
+}
+
 /// The causes, such as `large, ties`.
 pub(super) fn weaknesses(record: &Record) -> String {
     join(record.fragile.iter().map(|it| it.cause), ", ")

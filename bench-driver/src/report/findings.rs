@@ -1,6 +1,6 @@
 //! A hunt's findings as text.
 
-use super::text::{Style, Tone};
+use super::text::{Style, Tone, printable};
 use super::troubles::entry;
 use crate::base::join;
 use crate::results::{Finding, Kind, Results};
@@ -29,6 +29,12 @@ pub(crate) fn finding_counts(results: &Results, style: &Style) -> String {
     let counts = [Kind::Wrong, Kind::Crash, Kind::Slower, Kind::Cliff, Kind::Fragile]
         .into_iter()
         .chain(of_builds)
+        // Where nothing could have been found wrong, a count of 0 would mislead.
+        .filter(|&kind| {
+            kind != Kind::Wrong
+                || results.unchecked.is_empty()
+                || findings.iter().any(|it| it.kind == kind)
+        })
         .map(|kind| {
             let count = findings.iter().filter(|finding| finding.kind == kind).count();
             style.paint(
@@ -40,7 +46,16 @@ pub(crate) fn finding_counts(results: &Results, style: &Style) -> String {
         0 => String::new(),
         alike => format!(" ({alike} more were alike)"),
     };
-    format!("Findings: {}{merged}\n", join(counts, ", "))
+    let unchecked = match &results.unchecked[..] {
+        [] => String::new(),
+        ops => {
+            printable(&format!(
+                "Not checked, for lack of a reference or a rival: {}",
+                ops.join(", ")
+            )) + "\n"
+        }
+    };
+    format!("Findings: {}{merged}\n{unchecked}", join(counts, ", "))
 }
 
 /// Every finding and the counts, if these are the results of a hunt.

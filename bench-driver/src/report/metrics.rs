@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::accuracy::{check_cell, error_text, notable_error, weaknesses};
+use super::accuracy::{check_cell, error_text, notable_error, ulps_text, weaknesses};
 use super::cells::{self, Rows, percent, plain, strip};
 use super::grid::Align::{Left, Point, Right};
 use super::grid::Strip;
@@ -171,4 +171,7 @@ pub(super) const METRICS: &[Metric] = &[
     field("uncompared_cause", |it, _| json!(it.uncompared.as_ref().map(|gap| gap.cause))),
     field("uncompared_reason", |it, _| json!(it.uncompared.as_ref().map(|gap| &gap.reason))),
     field("uncompared_waived", |it, run| json!(it.uncompared.as_ref().map(|_| run.is_waived(&it.id)))),
+    field("error_ulps", |it, _| json!(it.error.as_ref().map(|error| error.ulps)))
+        .shown(84, "ulps", |rows| plain(rows, Right, &|it| Some(ulps_text(notable_error(it)?.ulps?)))),
+    field("audited_calls", |it, _| json!(it.audited_calls)),
 ];

@@ -99,7 +99,8 @@ pub(super) fn counts(results: &Results, style: &Style) -> String {
         text += &style.wrap(&line, 2, Tone::Doubtful);
     }
     if let unprobed @ 1.. = cases_where(|it| !it.unprobed.is_empty()) {
-        let line = format!("{unprobed} not probed in full: `--check` or `--strict` tries all data");
+        let line =
+            format!("{unprobed} not probed in full; the JSON names the causes in `unprobed`");
         text += &style.wrap(&line, 2, Tone::Faint);
     }
     if let impossible @ 1.. = cases_where(|it| it.impossible) {

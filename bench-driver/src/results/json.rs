@@ -45,6 +45,9 @@ pub(crate) struct Results {
     /// Present for a hunt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) findings: Option<Vec<Finding>>,
+    /// The ops of a hunt that had nothing to check an answer against.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unchecked: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) workload: Option<ModelWork>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

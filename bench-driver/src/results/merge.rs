@@ -55,6 +55,7 @@ pub(crate) fn merge_files(files: &[PathBuf], target: &str) -> Result<(Results, V
     merged.missing = unique(runs.iter().flat_map(|run| run.missing.clone()));
     merged.waived = unique(runs.iter().flat_map(|run| run.waived.clone()));
     merged.findings = findings(&runs);
+    merged.unchecked = unique(runs.iter().flat_map(|run| run.unchecked.clone()));
     merged.incomplete = Shards::incomplete(runs.iter().flat_map(shards_of));
     // An interrupted shard is made good by a later run of it.
     let is_cut_short =

@@ -48,9 +48,12 @@ pub(crate) struct Record {
     pub(crate) error: Option<Distance>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) fragile: Vec<Fragility>,
-    /// What the time budget left no room to probe for.
+    /// What it could not be probed for, here or at another config.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) unprobed: Vec<Weakness>,
+    /// How many of its calls had their answers audited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) audited_calls: Option<usize>,
     #[serde(default)]
     pub(crate) inputs: IndexMap<String, TensorInfo>,
     /// The `#[out]` arguments.

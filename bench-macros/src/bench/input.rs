@@ -167,7 +167,7 @@ fn accepted_by(key: &str) -> Kinds {
         "density" => kind::NATURAL | kind::FLOAT,
         "permute" => kind::NATURAL | kind::FLOAT | kind::BOOL,
         "raw" | "coalesced" | "repeats" => kind::BOOL,
-        "steps" => kind::SIZES,
+        "steps" => kind::SIZES | kind::NEGATIVE,
         "order" | "broadcast" => kind::LIST,
         "layout" => kind::LAYOUT,
         _ => kind::NATURAL,

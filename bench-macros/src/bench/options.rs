@@ -52,6 +52,14 @@ const WEAKNESSES: &[&str] = &[
     "alignment",
     "strides",
     "overread",
+    "small",
+    "infinity",
+    "nan",
+    "unread",
+    "rows",
+    "threads",
+    "history",
+    "bias",
 ];
 
 #[derive(Default)]

@@ -10,13 +10,16 @@ use super::leniency::Leniency;
 use super::mismatch;
 use super::nudge::Nudge;
 use super::tolerance::{Bounds, Extent, Tolerance, coarsest};
-use crate::base::{Context, Result, bail, ensure};
+use crate::base::{Context, Result, bail, ensure, sort_by};
 use crate::tensor::{Array, Data, Format, Part};
 
 /// The size of an element's terms is the root mean square of how far this many nudges move it.
 const NUDGES: u64 = 8;
 /// How many roundings of a parameter's value an answer may be off by.
 const PARAM_ROUNDINGS: f64 = 8.0;
+/// Only so many elements, or one in so many, can lie at a threshold by chance.
+const AT_THRESHOLDS: [usize; 2] = [8, 20];
+const SAMPLED: usize = 4096;
 
 /// Computes the expected output again from nudged inputs. How far an element moves shows how large its
 /// terms are, even if they cancel.
@@ -39,6 +42,8 @@ pub(crate) struct Judge<'a> {
     pub(crate) leniency: Option<Leniency<'a>>,
     /// Whether each side may be off by the tolerance, so that they may differ by twice as much.
     pub(crate) are_both_inexact: bool,
+    /// Whether the tolerance may have been meant for another output.
+    pub(crate) has_several_outputs: bool,
     /// Set if an output is all zeros, or most of it passed only because its terms cancel. Either could hide
     /// a real error.
     pub(crate) is_in_doubt: bool,
@@ -83,6 +88,7 @@ impl Judge<'_> {
     pub(crate) fn compare(&mut self, actual: &Data, expected: &Data, names: &[&str]) -> Result<()> {
         let (got, wanted) = (actual.0.len(), expected.0.len());
         ensure!(got == wanted, "it gives {got} outputs, expected {wanted}");
+        self.has_several_outputs = wanted > 1;
         for (index, (actual, expected)) in actual.0.iter().zip(&expected.0).enumerate() {
             let label = match names.get(index) {
                 Some(name) if !name.is_empty() => format!("`{name}`"),
@@ -121,9 +127,7 @@ impl Judge<'_> {
             return Ok(());
         }
         let differences = Differences::new(&actual, &expected, bounds);
-        let Deviation { worst, norm } = differences.deviation();
-        self.deviation =
-            Some(Deviation { worst: worst.max(known.worst), norm: norm.max(known.norm) });
+        self.deviation = Some(differences.deviation().max(known));
         let mut output = LinedUp { index, positions: &positions, differences };
         if let Some(bound) = bounds.norm_rtol {
             ensure!(
@@ -145,7 +149,11 @@ impl Judge<'_> {
 
     fn bounds(&self, precision: DType, index: usize, expected: &Array) -> Result<Bounds> {
         let terms = self.extent.terms(expected.len());
-        let bounds = self.tolerance.bounds(precision, terms)?;
+        let timed = self.leniency.and_then(|it| it.timed.0.get(index)).map(Part::values);
+        let is_void =
+            self.has_several_outputs && self.tolerance.passes_zeros_for(timed.unwrap_or(expected));
+        let tolerance = if is_void { Tolerance::DEFAULT } else { self.tolerance };
+        let bounds = tolerance.bounds(precision, terms)?;
         let has_float_input = self.input_dtype.and_then(DType::epsilon).is_some();
         Ok(match self.leniency {
             Some(it) if precision.epsilon().is_some() => {
@@ -191,12 +199,14 @@ impl Judge<'_> {
     fn check_elements(&mut self, output: &mut LinedUp, precision: DType) -> Result<()> {
         let at_first = output.differences.out().count();
         if output.differences.bounds.allows_cancellation {
+            allow_for_noise(output);
             self.allow_for_cancellation(output);
             self.allow_for_params(output, precision);
         }
+        self.allow_for_thresholds(output);
         if let Some(text) = mismatch::of_elements(&output.differences, output.positions)? {
-            let advice = self.leniency.is_none().then(|| mismatch::advice(&output.differences));
-            bail!("{text}{}", advice.unwrap_or_default());
+            let overall = self.leniency.is_none().then(|| mismatch::overall(&output.differences));
+            bail!("{text}{}", overall.unwrap_or_default());
         }
         let expected = output.differences.expected;
         let nonzeros = || (0..expected.len()).filter(|&at| magnitude(expected.get(at)) > 0.0);
@@ -211,7 +221,7 @@ impl Judge<'_> {
                 return;
             }
             let Some(recompute) = self.recompute else {
-                let typical = median_magnitude(output.differences.expected);
+                let [typical, _] = typical_magnitudes(output.differences.expected);
                 return output.differences.widen(|_| typical, 1.0);
             };
             let nudge = self.nudge(&output.differences, round);
@@ -234,14 +244,42 @@ impl Judge<'_> {
         let rounding = PARAM_ROUNDINGS * epsilon / output.differences.bounds.rtol_of_terms;
         move_params(&mut |moved, change| output.widen_by(&moved, rounding / change, 1.0));
     }
+
+    /// Allows for a value that a kernel's rounding has put on the other side of a threshold, such as a half.
+    /// Its answer is then right for inputs that differ in their last digits.
+    fn allow_for_thresholds(&self, output: &mut LinedUp) {
+        let [few, one_in] = AT_THRESHOLDS;
+        let are_few =
+            output.differences.out().count() <= few.max(output.differences.expected.len() / one_in);
+        let dtype = self.input_dtype.filter(|it| it.epsilon().is_some());
+        let (Some(recompute), Some(dtype)) = (self.recompute, dtype) else { return };
+        for nudge in Nudge::roundings(dtype).filter(|_| are_few && !self.tolerance.is_exact()) {
+            if !output.may_be_excused() {
+                return;
+            }
+            if let Some(moved) = recompute(&nudge).ok().as_ref().and_then(|it| output.moved(it)) {
+                output.differences.excuse_by(&moved);
+            }
+        }
+    }
 }
 
-/// Zeros are left out. With a mean, one huge element would hide the errors of all others.
-fn median_magnitude(array: &Array) -> f64 {
-    let magnitudes = (0..array.len()).map(|at| magnitude(array.get(at)));
-    let mut magnitudes: Vec<_> = magnitudes.filter(|size| size.is_normal()).collect();
-    match magnitudes.len() {
-        0 => 0.0,
-        len => *magnitudes.select_nth_unstable_by((len - 1) / 2, f64::total_cmp).1,
+/// Allows for the rounding of numbers as large as an element's neighbours, which a fast method mixes in.
+fn allow_for_noise(output: &mut LinedUp) {
+    if output.may_be_excused() {
+        let [median, high] = typical_magnitudes(output.differences.expected);
+        // The large values of a steep function, such as an exponential, say nothing of its small ones.
+        let neighbours = high.min(median.max(1.0));
+        let Bounds { noise, rtol_of_terms, .. } = output.differences.bounds;
+        output.differences.widen(|_| neighbours * noise / rtol_of_terms, 1.0);
     }
+}
+
+/// The median and the ninth decile, without zeros. With a mean, one huge element would hide the errors of all others.
+fn typical_magnitudes(array: &Array) -> [f64; 2] {
+    let all = || (0..array.len()).map(|at| magnitude(array.get(at))).filter(|it| it.is_normal());
+    let mut sizes = Vec::from_iter(all().step_by((all().count() / SAMPLED) | 1));
+    sort_by(&mut sizes, f64::total_cmp);
+    let last = sizes.len().saturating_sub(1);
+    [last / 2, last * 9 / 10].map(|at| sizes.get(at).copied().unwrap_or(0.0))
 }

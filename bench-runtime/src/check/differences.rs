@@ -12,6 +12,18 @@ pub(crate) struct Deviation {
     pub(crate) worst: f64,
     /// The norm of the error over the norm of the expected output.
     pub(crate) norm: f64,
+    /// The largest error in units in the last place of the answer's type. 0 if that is no float type.
+    pub(crate) ulps: f64,
+}
+
+impl Deviation {
+    pub(super) fn max(self, other: Self) -> Self {
+        Self {
+            worst: self.worst.max(other.worst),
+            norm: self.norm.max(other.norm),
+            ulps: self.ulps.max(other.ulps),
+        }
+    }
 }
 
 pub(super) struct Differences<'a> {
@@ -19,40 +31,52 @@ pub(super) struct Differences<'a> {
     pub(super) expected: &'a Array,
     pub(super) bounds: Bounds,
     /// For each element, the share of its squared error that large terms explain. From 1 on, it passes.
-    /// These are `f32` to save memory.
+    /// To save memory these are `f32`, and there are none if all elements pass at once.
     excused: Vec<f32>,
     worst_error: f64,
+    worst_ulps: f64,
     pub(super) error_norm: f64,
     pub(super) expected_norm: f64,
 }
 
 impl<'a> Differences<'a> {
     pub(super) fn new(actual: &'a Array, expected: &'a Array, bounds: Bounds) -> Self {
-        let mut excused = Vec::with_capacity(expected.len());
-        let [mut worst_error, mut errors, mut sizes] = [0.0_f64; 3];
+        let (mut excused, mut at) = (Vec::new(), 0);
+        let [mut worst_error, mut worst_ulps, mut errors, mut sizes] = [0.0_f64; 4];
+        let spacing = Spacing::of(actual.dtype);
         for_each_error(actual, expected, |error, size| {
             let size = if size.is_finite() { size } else { 0.0 };
-            excused.push(f32::from(error <= bounds.atol + bounds.rtol * size));
+            if error > bounds.atol + bounds.rtol * size {
+                excused.resize(expected.len(), 1.0);
+                excused[at] = 0.0;
+            }
+            // Zero has no last place.
+            if let Some(ulp) = spacing.filter(|_| size > 0.0).map(|it| it.at(size))
+                && error > worst_ulps * ulp
+            {
+                worst_ulps = error / ulp;
+            }
             worst_error = worst_error.max(error);
             errors += error * error;
             sizes += size * size;
+            at += 1;
         });
         let [error_norm, expected_norm] = [errors, sizes].map(f64::sqrt);
-        Self { actual, expected, bounds, excused, worst_error, error_norm, expected_norm }
+        Self {
+            actual,
+            expected,
+            bounds,
+            excused,
+            worst_error,
+            worst_ulps,
+            error_norm,
+            expected_norm,
+        }
     }
 
     pub(super) fn deviation(&self) -> Deviation {
         let norm = if self.error_norm == 0.0 { 0.0 } else { self.error_norm / self.expected_norm };
-        Deviation { worst: self.worst_error, norm }
-    }
-
-    /// The least `rtol` under which every element would pass.
-    pub(super) fn passing_rtol(&self) -> f64 {
-        let needed = |at: usize| {
-            let by_terms = self.bounds.rtol_of_terms / f64::from(self.excused[at]).sqrt();
-            by_terms.min(self.error(at) / magnitude(self.expected.get(at)))
-        };
-        self.out().map(needed).fold(self.bounds.rtol_of_terms, f64::max)
+        Deviation { worst: self.worst_error, norm, ulps: self.worst_ulps }
     }
 
     pub(super) fn error(&self, at: usize) -> f64 {
@@ -84,6 +108,21 @@ impl<'a> Differences<'a> {
         }
     }
 
+    /// Passes each element that another right answer explains: it matches that one, or is a whole number that
+    /// is off by one in the direction of it.
+    pub(super) fn excuse_by(&mut self, other: &Array) {
+        for at in 0..self.excused.len() {
+            let [got, wanted, moved] = [self.actual, self.expected, other].map(|it| it.get(at));
+            let error = distance(got, moved);
+            let is_a_step = self.actual.dtype.epsilon().is_none()
+                && self.error(at) == 1.0
+                && error < distance(wanted, moved);
+            if error <= self.allowed_for_the_value(at) || is_a_step {
+                self.excused[at] = 1.0;
+            }
+        }
+    }
+
     /// The element that is furthest out of tolerance, and the error that it was allowed.
     pub(super) fn worst(&self) -> Option<(usize, f64)> {
         let excesses = self.out().map(|at| (at, self.error(at) / self.allowed(at), self.error(at)));
@@ -91,6 +130,30 @@ impl<'a> Differences<'a> {
         let worst = excesses.rev().max_by(|a, b| a.1.total_cmp(&b.1).then(a.2.total_cmp(&b.2)));
         let (at, ..) = worst?;
         Some((at, self.allowed(at)))
+    }
+}
+
+/// The distances between the neighbouring values of a float type.
+#[derive(Clone, Copy)]
+pub(crate) struct Spacing {
+    epsilon: f64,
+    least_normal: f64,
+}
+
+impl Spacing {
+    pub(crate) fn of(dtype: DType) -> Option<Self> {
+        let least_normal = match dtype {
+            DType::F16 => opbench_kernels::f16::MIN_POSITIVE.to_f64(),
+            DType::F64 | DType::C128 => f64::MIN_POSITIVE,
+            _ => f32::MIN_POSITIVE.into(),
+        };
+        dtype.epsilon().map(|epsilon| Self { epsilon, least_normal })
+    }
+
+    /// One unit in the last place of a value of this magnitude.
+    pub(crate) fn at(self, size: f64) -> f64 {
+        let exponent = size.max(self.least_normal).to_bits() & f64::INFINITY.to_bits();
+        self.epsilon * f64::from_bits(exponent)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::differences::magnitude;
 use super::tolerance::Bounds;
-use crate::tensor::{Array, Data};
+use crate::tensor::{Array, Data, Part};
 
 const FACTOR: f64 = 4.0;
 /// A plain sum of `n` like terms can drift by `n` roundings. No more than this share is allowed for that.
@@ -20,11 +20,33 @@ pub(crate) struct Leniency<'a> {
     pub(crate) timed: &'a Data,
     /// Whether equal inputs stay equal when they are nudged, so that the order of ties counts.
     pub(crate) keeps_ties: bool,
+    /// Whether the expected answer is the timed one at a smaller scale. Rounding errors then shrink with it.
+    is_scaled_down: bool,
 }
 
-impl Leniency<'_> {
+impl<'a> Leniency<'a> {
+    pub(crate) fn new(timed: &'a Data) -> Self {
+        Self { timed, keeps_ties: false, is_scaled_down: false }
+    }
+
+    pub(crate) fn keeping_ties(self, keeps_ties: bool) -> Self {
+        Self { keeps_ties, ..self }
+    }
+
+    /// For the answer to inputs that are the timed ones times a power of two, which rounds nothing.
+    pub(crate) fn for_scaled(self, expected: &Data) -> Self {
+        let is_smaller = |(scaled, timed): (&Part, &Part)| {
+            let [scaled, timed] = [scaled, timed].map(Part::values);
+            let factor = (typical_size(scaled) / typical_size(timed)).log2().round().exp2();
+            let follows = |at| scaled.get(at).to_complex() == timed.get(at).to_complex() * factor;
+            factor < 1.0 && scaled.len() == timed.len() && (0..timed.len()).all(follows)
+        };
+        Self { is_scaled_down: expected.0.iter().zip(&self.timed.0).all(is_smaller), ..self }
+    }
+
     pub(super) fn timed_size(&self, index: usize) -> f64 {
-        self.timed.0.get(index).map_or(0.0, |part| typical_size(part.values()))
+        let timed = self.timed.0.get(index).filter(|_| !self.is_scaled_down);
+        timed.map_or(0.0, |part| typical_size(part.values()))
     }
 
     /// For output number `index`, whose elements sum up to `terms` numbers.

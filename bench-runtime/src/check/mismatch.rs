@@ -1,15 +1,14 @@
-//! Saying how an answer differs from the expected one, and which tolerance would pass.
+//! Saying how an answer differs from the expected one.
+//!
+//! No message suggests a tolerance: one that is fitted to an error passes the fault that made it.
 
 use opbench_kernels::{DType, Scalar};
 
 use super::align::Positions;
-use super::differences::Differences;
+use super::differences::{Deviation, Differences};
 use super::tolerance::Bounds;
 use crate::base::Result;
 use crate::tensor::Array;
-
-/// An error beyond this share of the output is a fault, and no matter of tolerance.
-const LARGEST_ADVISED: f64 = 0.25;
 
 /// `None` if no element is out of tolerance.
 pub(super) fn of_elements(
@@ -38,18 +37,14 @@ pub(super) fn of_norm(differences: &Differences, bound: f64) -> String {
     }
 }
 
-/// A further line for an error that rounding might explain. The advice leaves a factor of two to spare.
-pub(super) fn advice(differences: &Differences) -> String {
-    let norm = differences.deviation().norm;
-    if differences.actual.dtype.epsilon().is_none() || !(..LARGEST_ADVISED).contains(&norm) {
+/// A further line, on the error of all the floats together.
+pub(super) fn overall(differences: &Differences) -> String {
+    let Deviation { norm, ulps, .. } = differences.deviation();
+    if ulps == 0.0 || !norm.is_finite() {
         return String::new();
     }
-    let rtol = differences.passing_rtol();
-    let rtol = (rtol < LARGEST_ADVISED).then(|| format!("`rtol = {:.0e}` or ", 2.0 * rtol));
     format!(
-        "\nThe error's norm is {norm:.1e} of the expected norm. If that is acceptable, {}`norm_rtol = {:.0e}` would pass.",
-        rtol.unwrap_or_default(),
-        2.0 * norm
+        "\nThe error's norm is {norm:.1e} of the expected norm, and the worst element is off by {ulps:.1e} units in the last place."
     )
 }
 

@@ -33,7 +33,7 @@ pub(crate) use compare::Judge;
 #[doc(hidden)]
 pub use comparer::{Comparer, comparer};
 pub use dense_op::DenseOp;
-pub(crate) use differences::Deviation;
+pub(crate) use differences::{Deviation, Spacing};
 pub use from_data::FromData;
 pub(crate) use leniency::Leniency;
 pub(crate) use nudge::{Nudge, tilt};

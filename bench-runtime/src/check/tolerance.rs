@@ -1,6 +1,7 @@
 use opbench_kernels::DType;
 
 use crate::base::{Result, ensure};
+use crate::tensor::Array;
 
 /// How far a value may lie from the expected one: `atol + rtol x scale`.
 ///
@@ -60,6 +61,25 @@ impl Tolerance {
         if self == Self::DEFAULT { other } else { self }
     }
 
+    /// Whether it bounds the output as a whole, as that of a quantized kernel does.
+    pub(crate) fn bounds_the_norm(self) -> bool {
+        self.norm_rtol.is_some()
+    }
+
+    /// Whether it asks for no difference at all, in any type.
+    pub(super) fn is_exact(self) -> bool {
+        self.rtol.or(self.atol).is_some()
+            && self.rtol.unwrap_or(0.0) + self.atol.unwrap_or(0.0) == 0.0
+    }
+
+    /// Whether zeros would pass for this output, which is not all zeros.
+    pub(super) fn passes_zeros_for(self, expected: &Array) -> bool {
+        let (atol, rtol) = (self.atol.unwrap_or(0.0), self.rtol.unwrap_or(0.0));
+        (atol > 0.0 || rtol >= 1.0)
+            && expected.all(|value| !value.is_finite() || value.abs() <= atol + rtol * value.abs())
+            && !expected.all(|value| value == 0.0 || !value.is_finite())
+    }
+
     /// An op's tolerance, for a rival that works in a narrower float type. It is no tighter than that type's default.
     pub(crate) fn widened_for(self, dtype: DType) -> Self {
         let least = Self::DEFAULT.bounds(dtype, 1).map_or(0.0, |bounds| bounds.rtol);
@@ -95,7 +115,16 @@ impl Tolerance {
         let allows_cancellation = self.atol.is_none() && rtol > 0.0 && dtype.epsilon().is_some();
         let checks_elements = self.norm_rtol.is_none() || self.rtol.or(self.atol).is_some();
         let norm_rtol = self.norm_rtol;
-        Ok(Bounds { rtol, rtol_of_terms, atol, allows_cancellation, norm_rtol, checks_elements })
+        let noise = rtol.min(base) / 4.0;
+        Ok(Bounds {
+            rtol,
+            rtol_of_terms,
+            noise,
+            atol,
+            allows_cancellation,
+            norm_rtol,
+            checks_elements,
+        })
     }
 }
 
@@ -104,6 +133,8 @@ pub(crate) struct Bounds {
     pub(crate) rtol: f64,
     /// Relative to the root of the sum of the terms' squares.
     pub(crate) rtol_of_terms: f64,
+    /// Relative to the size of an element's neighbours.
+    pub(super) noise: f64,
     pub(crate) atol: f64,
     pub(crate) allows_cancellation: bool,
     pub(crate) norm_rtol: Option<f64>,
@@ -128,7 +159,7 @@ impl Bounds {
 pub(crate) struct Extent {
     /// The stored values of the largest input.
     pub(crate) values: usize,
-    pub(super) longest_dim: usize,
+    pub(crate) longest_dim: usize,
 }
 
 impl Extent {

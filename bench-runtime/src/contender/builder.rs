@@ -35,7 +35,7 @@ pub(crate) struct ArgumentBuilder {
     /// Known after the first call.
     pub(super) returned_bytes: OnceCell<u64>,
     /// The element type of each tensor of the answer. Known after the first call.
-    pub(super) answer_types: OnceCell<Vec<DType>>,
+    pub(crate) answer_types: OnceCell<Vec<DType>>,
     pub(crate) memory: Cell<MemoryUse>,
     /// What one more set of arguments costs beyond building them, as for its set-up.
     pub(crate) set_ns: Cell<f64>,
@@ -73,6 +73,8 @@ pub(crate) struct DescribedArgument {
     pub(crate) draws: Option<usize>,
     /// How long its quickest build has taken.
     pub(crate) build_ns: Cell<f64>,
+    /// Whether it has turned out to have strides.
+    pub(crate) has_strides: Cell<bool>,
 }
 
 impl DescribedArgument {
@@ -88,7 +90,7 @@ impl DescribedArgument {
         }
     }
 
-    pub(super) fn is_in_place(&self) -> bool {
+    pub(crate) fn is_in_place(&self) -> bool {
         self.role.is_input() && self.form.writable.is_some()
     }
 }
@@ -133,6 +135,7 @@ impl ArgumentBuilder {
                 description: description?,
                 draws: arg.declared_draws(&Scope { config: &case.config, inputs: &known })?,
                 build_ns: Cell::new(f64::INFINITY),
+                has_strides: Cell::default(),
             };
             if let Description::File(_) = arg.description {
                 let built = builder.argument(&arg, Draw::default(), false, Variation::TIMED)?;
@@ -161,14 +164,25 @@ impl ArgumentBuilder {
             sizes.push((bytes.saturating_mul(draws.unwrap_or(self.rotate) as u128), name));
         }
         let total = sizes.iter().fold(0_u128, |total, (bytes, _)| total.saturating_add(*bytes));
-        let limit = self.options.max_memory.into();
-        let Some((largest, name)) = sizes.into_iter().max().filter(|_| total > limit) else {
+        let (limit, checking) = (self.options.max_memory.into(), self.bytes_for_checking()?);
+        let is_over = total.saturating_add(checking) > limit;
+        let Some((largest, name)) = sizes.into_iter().max().filter(|_| is_over) else {
             return Ok(());
         };
-        let [total, largest, limit] = [total, largest, limit].map(readable_size);
+        let [total, largest, checking, limit] =
+            [total, largest, checking, limit].map(readable_size);
         Err(Cause::TooLarge.with(format!(
-            "the arguments need {total} (`{name}` takes {largest}), and the memory limit is {limit}; see --max-memory"
+            "the arguments need {total} (`{name}` takes {largest}) and checking {checking} more, and the memory limit is {limit}; see --max-memory"
         )))
+    }
+
+    /// A copy of each argument, and a reference's inputs and result in `f64`.
+    fn bytes_for_checking(&self) -> Result<u128> {
+        let has_reference = !self.case.function.references.is_empty();
+        self.args.iter().try_fold(0_u128, |sum, DescribedArgument { form, description, .. }| {
+            let wide = if has_reference { description.bytes(Some(DType::F64))? } else { 0 };
+            Ok(sum.saturating_add(description.bytes(form.dtype)?).saturating_add(wide))
+        })
     }
 
     /// In the op's order, which is that of a reference's arguments.
@@ -352,6 +366,7 @@ impl ArgumentBuilder {
 
     fn notice(&self, arg: &DescribedArgument, built: &BuiltArgument) {
         arg.build_ns.set(arg.build_ns.get().min(built.build_ns));
+        arg.has_strides.set(built.view_rank > 0);
         let mut memory = self.memory.get();
         memory.is_watched_on_host |= built.spans.iter().any(|span| !span.on_gpu);
         memory.is_watched_on_gpu |= built.spans.iter().any(|span| span.on_gpu);

@@ -14,8 +14,8 @@ use super::interface::{Answer, Contender, Loaded, Spoil};
 use super::peer_feed::write_feed;
 use super::peer_link::PeerLink;
 use super::usage::{CoreMeter, Usage};
-use crate::base::{Attempt, Context, Result, bail, gpu};
-use crate::input::{Edit, Rewrite, Sharing, Variation};
+use crate::base::{Attempt, Context, Result, bail, gpu, skip};
+use crate::input::{Edit, Placement, Rewrite, Sharing, Variation};
 use crate::measure::Subject;
 use crate::params::Device;
 use crate::plan::{CaseInfo, Feed};
@@ -81,6 +81,11 @@ impl<'a> PeerContender<'a> {
 
     /// Hands the peer the inputs and the poisoned outputs.
     fn send(&self, variation: Variation<'_>) -> Attempt<TempDir> {
+        let is_reversed = matches!(variation.placement, Placement::Reversed(_))
+            || self.builder.tensors().any(|(_, info)| !info.reversed.is_empty());
+        if is_reversed {
+            return Err(skip("a peer takes no negative `steps`").into());
+        }
         self.holds_timed_data.set(false);
         self.lost_feeds.set(self.feeds.get());
         let fill = variation.placement.input_fill();

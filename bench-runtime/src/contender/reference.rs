@@ -100,8 +100,13 @@ impl ReferenceCall {
     }
 
     pub(crate) fn call(self) -> Attempt<Data> {
-        let slots = self.values.iter().map(|value| Slot::Shared(&**value)).collect();
-        guarded(|| self.reference.call(slots)).map_err(|failure| failure.context(&self.label))
+        let Self { reference, values, label, .. } = self;
+        let call = move || {
+            let result = reference.call(values.iter().map(|it| Slot::Shared(&**it)).collect())?;
+            drop(values);
+            result.to_data()
+        };
+        guarded(call).map_err(|failure| failure.context(&label))
     }
 }
 

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 
 use opbench_kernels::ndarray::{ArrayView, ArrayViewMut, Dimension};
 use opbench_kernels::sparse::Layout;
-use opbench_kernels::{Buffer, Complex32, Complex64, DType, Element, Tensor, bf16, f16};
+use opbench_kernels::{Buffer, Complex32, Complex64, DType, Element, bf16, f16};
 
 use super::description::Description;
-use super::host::{List, Param, wrong_rank};
+use super::host::{List, Param};
 use super::source::{Input, Origin, Source};
 use super::variation::Variation;
+use super::viewed::Viewed;
 use crate::base::{Result, Seed};
 use crate::params::{Config, Device, kind};
 use crate::tensor::{Data, Output, Pattern, with_element_types};
@@ -139,18 +140,12 @@ args! {
     [T: Element] &mut [T] => &'a mut [T], Form::exclusive::<Buffer<T>>(), |slot| &mut slot.exclusive::<Buffer<T>>()[..];
     [] &str => &'a str, Form::shared::<Param<String>>(kind::STR), |slot| &slot.shared::<Param<String>>().0[..];
     [] &Path => &'a Path, Form::shared::<Param<PathBuf>>(kind::STR), |slot| slot.shared::<Param<PathBuf>>().0.as_path();
-    [T: Element, D: Dimension + 'static] ArrayView<'_, T, D> => ArrayView<'a, T, D>, Form::shared::<Tensor<T>>(0), |slot| {
-        ranked(slot.shared())?
+    [T: Element, D: Dimension + 'static] ArrayView<'_, T, D> => ArrayView<'a, T, D>, Form::shared::<Viewed<T>>(0), |slot| {
+        slot.shared::<Viewed<T>>().view()?
     };
-    [T: Element, D: Dimension + 'static] ArrayViewMut<'_, T, D> => ArrayViewMut<'a, T, D>, Form::exclusive::<Tensor<T>>(), |slot| {
-        let tensor = slot.exclusive::<Tensor<T>>();
-        ranked::<T, D>(tensor)?;
-        tensor.view_mut().into_dimensionality().expect("the rank was checked")
+    [T: Element, D: Dimension + 'static] ArrayViewMut<'_, T, D> => ArrayViewMut<'a, T, D>, Form::exclusive::<Viewed<T>>(), |slot| {
+        slot.exclusive::<Viewed<T>>().view_mut()?
     };
-}
-
-fn ranked<T: Element, D: Dimension>(tensor: &Tensor<T>) -> Result<ArrayView<'_, T, D>> {
-    tensor.view().into_dimensionality().map_err(|_| wrong_rank::<D>(tensor.shape()))
 }
 
 macro_rules! params {
@@ -237,7 +232,7 @@ macro_rules! views {
 }
 
 views! {
-    [D: Dimension + 'static] ArrayView<'_, T, D>, Tensor<T> => ArrayView<'a, T, D>, ArrayView<'static, T, D>, ranked;
+    [D: Dimension + 'static] ArrayView<'_, T, D>, Viewed<T> => ArrayView<'a, T, D>, ArrayView<'static, T, D>, Viewed::view;
     [] &[T], Buffer<T> => &'a [T], &'static [T], |buffer| Ok(&buffer[..]);
 }
 

@@ -126,13 +126,16 @@ impl Attribute {
 
     fn dense(&self, scope: &Scope<'_>, shape: &[usize], seed: Seed) -> Result<Dense> {
         let mut dense = Dense::new(shape).values(self.values(scope)?);
-        dense.steps = match self.option(scope, Key::Steps)? {
+        let steps: Option<Vec<isize>> = match self.option(scope, Key::Steps)? {
             Some(list @ Value::List(_)) => {
                 Some(Vec::from_value(&list)?.into_iter().take(shape.len()).collect())
             }
-            Some(step) => Some(vec![usize::from_value(&step)?; shape.len()]),
+            Some(step) => Some(vec![isize::from_value(&step)?; shape.len()]),
             None => None,
         };
+        let signed = steps.iter().flatten().enumerate();
+        dense.reversed = signed.filter_map(|(dim, &step)| (step < 0).then_some(dim)).collect();
+        dense.steps = steps.map(|steps| steps.into_iter().map(isize::unsigned_abs).collect());
         dense.order = self.option(scope, Key::Order)?;
         let chance = match self.option(scope, Key::Permute)? {
             Some(Value::Bool(always)) => f64::from(u8::from(always)),

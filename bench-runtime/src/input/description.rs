@@ -19,6 +19,13 @@ pub(crate) enum Description {
     List(Vec<Description>),
 }
 
+/// Of a shape.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum End {
+    First,
+    Last,
+}
+
 impl Description {
     pub(crate) fn shape(&self) -> Option<&[usize]> {
         match self {
@@ -72,6 +79,29 @@ impl Description {
             Self::List(items) => items.first().map_or(Freedom::Fixed, |first| first.freedom(dtype)),
             _ => Freedom::Fixed,
         }
+    }
+
+    /// Whether its values are a function's. Only their order is known to matter.
+    pub(super) fn is_from_fn(&self) -> bool {
+        match self {
+            Self::Dense(Dense { values, nonzeros: None, .. }) => values.is_from_fn(),
+            Self::Sparse(sparse) => sparse.values.is_from_fn(),
+            Self::List(items) => items.first().is_some_and(Self::is_from_fn),
+            _ => false,
+        }
+    }
+
+    /// The same tensor with one slice repeated along a dimension, if its values may be any.
+    pub(crate) fn broadcast_along(&self, end: End, dtype: DType) -> Option<Self> {
+        let Self::Dense(dense @ Dense { broadcast: None, .. }) = self else { return None };
+        let dim = match end {
+            End::First => 0,
+            End::Last => dense.shape.len().checked_sub(1).filter(|&last| last > 0)?,
+        };
+        let mut shape = dense.shape.clone();
+        let size = std::mem::replace(shape.get_mut(dim)?, 1);
+        (size > 1 && self.freedom(dtype) != Freedom::Fixed)
+            .then(|| Self::Dense(Dense { shape, ..dense.clone() }.broadcast(&dense.shape)))
     }
 
     /// What the attributes of later arguments can refer to. A file has to be read to know that.

@@ -5,7 +5,7 @@ use opbench_kernels::cuda::{CudaSlice, CudaTensor, Gpu};
 use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Buffer, DType, Element};
 
-use super::source::{Input, Origin, Source};
+use super::source::{Input, Origin, Source, Strides};
 use crate::base::{Result, gpu};
 use crate::tensor::{Data, Output};
 
@@ -56,7 +56,7 @@ impl<T: Element> Input for CudaTensor<T> {
 
     /// Device tensors are row-major, whatever strides the attribute asks for.
     fn build(source: &Source<'_>) -> Result<Self> {
-        let (array, recipe) = Source { passing: None, ..*source }.dense(T::DTYPE, false)?;
+        let (array, recipe) = Source { passing: None, ..*source }.dense(T::DTYPE, Strides::None)?;
         Self::new(recipe.full_shape(), upload(source, &recipe.flat(array)?.into_buffer())?)
     }
 

@@ -6,7 +6,7 @@ use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Buffer, DType, Element, Host, Scalar, Tensor};
 
 use super::description::Description;
-use super::source::{Input, Origin, Source};
+use super::source::{Input, Origin, Source, Strides};
 use crate::base::{Error, Result, ensure, invalid};
 use crate::params::{FromValue, Value};
 use crate::tensor::{Array, Dense, Format, FromPart};
@@ -36,7 +36,7 @@ macro_rules! tensors {
 }
 
 tensors! {
-    [] Tensor<T>, |source| strided(source, T::DTYPE).and_then(|(array, recipe)| recipe.tensor(array)), |it| it.storage();
+    [] Tensor<T>, |source| strided(source, T::DTYPE, Strides::NotNegative).and_then(|(array, recipe)| recipe.tensor(array)), |it| it.storage();
     [] Buffer<T>, |source| match source.description {
         Description::Param(list) => Vec::from_value(list)?.iter().map(element).collect(),
         _ => flat(source, T::DTYPE).map(Array::into_buffer),
@@ -59,9 +59,13 @@ tensors! {
     [I: Index] Bcsr<T, I>, |source| source.sparse(Format::Bcsr, |part, _| Self::from_part(part));
 }
 
-fn strided(source: &Source<'_>, dtype: DType) -> Result<(Array, Dense)> {
-    let (array, recipe) = source.dense(dtype, true)?;
-    let mut storage = recipe.laid_out(array)?;
+pub(super) fn strided(
+    source: &Source<'_>,
+    dtype: DType,
+    strides: Strides,
+) -> Result<(Array, Dense)> {
+    let (array, recipe) = source.dense(dtype, strides)?;
+    let mut storage = recipe.laid_out(recipe.flipped(array))?;
     if source.passing.is_some() {
         source.log.borrow_mut().view_rank = recipe.shape.len();
         storage = source.place(|placer| placer.strided(storage, &recipe)).expect("it is passed");
@@ -70,7 +74,7 @@ fn strided(source: &Source<'_>, dtype: DType) -> Result<(Array, Dense)> {
 }
 
 fn flat(source: &Source<'_>, dtype: DType) -> Result<Array> {
-    let (array, recipe) = source.dense(dtype, false)?;
+    let (array, recipe) = source.dense(dtype, Strides::None)?;
     let mut storage = recipe.flat(array)?;
     if source.passing.is_some() {
         storage = source.place(|placer| placer.array(storage)).expect("it is passed");

@@ -3,6 +3,7 @@
 //! An [`Attribute`] and a config give a [`Description`]. A [`Source`] adds the seed. The argument's type,
 //! through [`Arg`] and [`Input`], builds itself from the source.
 
+mod alteration;
 mod arg;
 mod attribute;
 mod description;
@@ -16,12 +17,14 @@ mod span;
 mod strided;
 mod touches;
 mod variation;
+mod viewed;
 
+pub(crate) use alteration::{Alteration, Place, Spot};
 pub use arg::Arg;
 pub(crate) use arg::{ArgList, Form, Slot};
 pub(crate) use attribute::checked_rotation;
 pub use attribute::{Attribute, AttributeKind, Key, PatternExpr, ValuesExpr};
-pub(crate) use description::Description;
+pub(crate) use description::{Description, End};
 pub(crate) use layout::Layouts;
 pub(crate) use reference::Reference;
 pub use reference::reference;
@@ -30,4 +33,4 @@ pub use source::{Input, Source};
 pub(crate) use span::{Loan, Span};
 pub use strided::{Nesting, Strided};
 pub(crate) use touches::Touches;
-pub(crate) use variation::{Conversion, Edit, Placement, Rewrite, Sharing, Variation};
+pub(crate) use variation::{Conversion, Edit, Placement, Reversal, Rewrite, Sharing, Variation};

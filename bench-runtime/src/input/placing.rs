@@ -7,7 +7,7 @@ use opbench_kernels::{Buffer, DType, Element};
 
 use super::description::Description;
 use super::span::{Margins, Span};
-use super::variation::Placement;
+use super::variation::{Placement, Reversal};
 use crate::base::{Result, Seed, gpu};
 use crate::tensor::{Array, Dense, Part};
 
@@ -45,6 +45,15 @@ impl Placement {
             }
             Self::Stepped => order.last(),
             Self::Padded if rank > 1 => order.first(),
+            Self::Reversed(which) => {
+                let dims = match which {
+                    Reversal::Even if position.is_multiple_of(2) => 0..rank,
+                    Reversal::Odd if !position.is_multiple_of(2) => rank.saturating_sub(1)..rank,
+                    Reversal::Outermost => 0..rank.min(1),
+                    _ => return recipe,
+                };
+                return Dense { reversed: dims.collect(), ..recipe };
+            }
             Self::Drawn(layouts) => return layouts.apply(recipe, position, seed),
             _ => return recipe,
         };

@@ -6,11 +6,12 @@ use std::marker::PhantomData;
 
 use super::arg::{Arg, Form, Slot};
 use crate::base::Result;
-use crate::tensor::{Data, Output};
+use crate::tensor::Output;
 
 pub trait Reference {
     fn forms(&self) -> Vec<Form>;
-    fn call(&self, slots: Vec<Slot<'_>>) -> Result<Data>;
+    /// The result is not yet copied, so that the inputs can be freed first.
+    fn call(&self, slots: Vec<Slot<'_>>) -> Result<Box<dyn Output>>;
 }
 
 #[diagnostic::on_unimplemented(
@@ -39,7 +40,7 @@ macro_rules! arities {
             }
         }
 
-        impl<F, R: Output, $($arg: Arg),*> Reference for TypedReference<F, fn($($arg),*) -> R>
+        impl<F, R: Output + 'static, $($arg: Arg),*> Reference for TypedReference<F, fn($($arg),*) -> R>
         where
             F: for<'a> Fn($($arg::At<'a>),*) -> R,
         {
@@ -48,9 +49,9 @@ macro_rules! arities {
             }
 
             #[allow(unused, reason = "a reference may have no arguments")]
-            fn call(&self, slots: Vec<Slot<'_>>) -> Result<Data> {
+            fn call(&self, slots: Vec<Slot<'_>>) -> Result<Box<dyn Output>> {
                 let mut slots = slots.into_iter();
-                self.0($($arg::take(slots.next().expect("each argument has a slot"))?),*).to_data()
+                Ok(Box::new(self.0($($arg::take(slots.next().expect("each argument has a slot"))?),*)))
             }
         }
     )+};

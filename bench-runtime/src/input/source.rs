@@ -10,7 +10,7 @@ use super::layout::keys_between;
 use super::placing::Placer;
 use super::span::Span;
 use super::variation::{Placement, Rewrite, Variation};
-use crate::base::{Result, Seed, bail, ensure, invalid, readable_size};
+use crate::base::{Result, Seed, bail, ensure, invalid, readable_size, skip};
 use crate::check::{tilt, wide};
 use crate::params::{Config, FromValue, Value};
 use crate::tensor::{
@@ -100,6 +100,14 @@ pub struct Source<'a> {
     pub(crate) position: Option<usize>,
 }
 
+/// Which strides a type can hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Strides {
+    None,
+    NotNegative,
+    Any,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Passing {
     /// Among the function's tensors.
@@ -171,10 +179,16 @@ impl<'a> Source<'a> {
         Ok(())
     }
 
+    /// Whether the variation's values are meant for this argument.
+    fn is_varied(&self) -> bool {
+        !self.is_out && self.variation.only.is_none_or(|name| name == self.name)
+    }
+
     /// Draws or reads the tensor, in whichever format that comes.
     fn part(&self, dtype: DType, index: DType) -> Result<Part> {
         let Variation { flavor, poison_round, adjust, rewrite, conversions, .. } = self.variation;
         let Self { seed, description, .. } = *self;
+        let flavor = if self.is_varied() { flavor } else { Flavor::Plain };
         let conversion = conversions.unwrap_or_default().iter().find(|it| it.input == self.name);
         let drawn_as = conversion.map(|it| it.from).or(self.drawn_as).unwrap_or(dtype);
         self.reserve(description.bytes(Some(dtype))?)?;
@@ -204,8 +218,11 @@ impl<'a> Source<'a> {
         if let Some(conversion) = conversion {
             part = part.cast(conversion.to);
         }
-        match rewrite.filter(|_| !self.is_out) {
+        match rewrite.filter(|_| self.is_varied()) {
             Some(Rewrite::Tilt) => tilt(part.values_mut()),
+            Some(Rewrite::Alter(alteration)) => {
+                alteration.apply(part.values_mut(), description, seed)
+            }
             Some(Rewrite::Edit(edit)) if edit.input == self.name => {
                 edit.apply(part.values_mut(), description);
             }
@@ -219,7 +236,14 @@ impl<'a> Source<'a> {
     }
 
     /// The drawn elements, and the recipe that says how to lay them out.
-    pub(super) fn dense(&self, dtype: DType, keeps_strides: bool) -> Result<(Array, Dense)> {
+    pub(super) fn dense(&self, dtype: DType, strides: Strides) -> Result<(Array, Dense)> {
+        if let Some(Rewrite::Broadcast(end)) = self.variation.rewrite.filter(|_| self.is_varied())
+            && let Some(description) = &self.description.broadcast_along(end, dtype)
+        {
+            let variation = Variation { rewrite: None, ..self.variation };
+            return Source { description, variation, ..*self }.dense(dtype, strides);
+        }
+        let keeps_strides = strides != Strides::None;
         let part = self.part(dtype, DType::U64)?;
         let recipe = match self.description {
             Description::Dense(dense) => dense.clone(),
@@ -233,7 +257,15 @@ impl<'a> Source<'a> {
             .borrow_mut()
             .layouts
             .extend(changed.as_ref().and_then(|it| keys_between(&recipe, it)));
-        let recipe = changed.unwrap_or(recipe);
+        let mut recipe = changed.unwrap_or(recipe);
+        if strides != Strides::Any {
+            let is_declared =
+                matches!(self.description, Description::Dense(it) if !it.reversed.is_empty());
+            if is_declared && keeps_strides && self.passing.is_some() {
+                return Err(skip("only an `ndarray` view can have negative `steps`"));
+            }
+            recipe.reversed.clear();
+        }
         let stored = if keeps_strides { &recipe.shape } else { recipe.full_shape() };
         let bytes = product(stored).saturating_mul(dtype.size() as u128);
         self.reserve(bytes)?;
@@ -241,6 +273,7 @@ impl<'a> Source<'a> {
             shape: recipe.full_shape().to_vec(),
             bytes: bytes as u64,
             strides: recipe.strides()?.filter(|_| keeps_strides),
+            reversed: recipe.reversed_in_full(),
             offset: Some(recipe.offset + placement.shift(position)).filter(|&offset| offset > 0),
             ..self.info(&part)
         };

@@ -2,7 +2,7 @@
 
 use opbench_kernels::{DType, Element};
 
-use super::source::{Input, Passing, Source};
+use super::source::{Input, Passing, Source, Strides};
 use crate::base::Result;
 use crate::tensor::{Dense, poisoned};
 
@@ -81,7 +81,8 @@ impl<T: Element> Input for Strided<T> {
     fn build(source: &Source<'_>) -> Result<Self> {
         // Its memory is not watched, but it gets the layouts of an argument that is.
         let passing = source.position.map(|position| Passing { position, is_mutable: false });
-        let (array, recipe) = Source { passing, ..*source }.dense(T::DTYPE, true)?;
+        let (array, recipe) =
+            Source { passing, ..*source }.dense(T::DTYPE, Strides::NotNegative)?;
         source.log.borrow_mut().view_rank = recipe.shape.len();
         let unshifted = Dense { offset: 0, ..recipe.clone() };
         let laid_out = unshifted.tensor::<T>(unshifted.laid_out(array)?)?;

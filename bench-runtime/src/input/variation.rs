@@ -2,7 +2,8 @@
 
 use opbench_kernels::{DType, Scalar};
 
-use super::description::Description;
+use super::alteration::Alteration;
+use super::description::{Description, End};
 use super::layout::Layouts;
 use crate::base::Seed;
 use crate::tensor::{Array, Flavor, Freedom};
@@ -16,6 +17,8 @@ pub(crate) struct Variation<'a> {
     pub(crate) poison_round: usize,
     /// Applied in the type in which the values are drawn, so that a reference gets the very same ones.
     pub(crate) rewrite: Option<Rewrite>,
+    /// The one input that the flavor and the rewrite are for, unless they are for all.
+    pub(crate) only: Option<&'static str>,
     pub(crate) adjust: Option<Adjust<'a>>,
     /// Whether a reference that takes a sparse input as dense gets its duplicates summed in the drawn type,
     /// with that type's rounding and overflow.
@@ -31,6 +34,7 @@ impl Variation<'_> {
         flavor: Flavor::Plain,
         poison_round: 0,
         rewrite: None,
+        only: None,
         adjust: None,
         sums_as_drawn: false,
         conversions: None,
@@ -69,6 +73,9 @@ pub(crate) enum Rewrite {
     /// Shrinks the negative values, so that sums no longer cancel.
     Tilt,
     Edit(Edit),
+    Alter(Alteration),
+    /// Repeats the values along one dimension, with a stride of 0.
+    Broadcast(End),
 }
 
 /// Where the arguments lie in memory.
@@ -83,6 +90,8 @@ pub(crate) enum Placement {
     Stepped,
     /// Views have a gap after each step along their outermost dimension.
     Padded,
+    /// Some views have negative strides.
+    Reversed(Reversal),
     /// Each view has a random order, steps and offset.
     Drawn(Layouts),
     /// Each ends where a page starts that cannot be read.
@@ -91,6 +100,17 @@ pub(crate) enum Placement {
     NearPageEnd,
     /// Each starts where such a page ends.
     AtPageStart,
+}
+
+/// If all views were reversed alike, a kernel that reads them in the order of memory could still be right.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reversal {
+    /// All dimensions of the first tensor, the third, and so on.
+    Even,
+    /// The last dimension of the others.
+    Odd,
+    /// The first dimension of each.
+    Outermost,
 }
 
 impl Placement {

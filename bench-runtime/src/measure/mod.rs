@@ -7,6 +7,7 @@ mod comparison;
 mod heap;
 #[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
 mod hooks;
+mod jitter;
 mod lost;
 mod machine;
 mod pace;
@@ -23,6 +24,7 @@ mod warmth;
 
 pub use comparison::{CodePlacement, Comparison, Verdict};
 pub(crate) use heap::{HeapUse, watching_heap};
+pub(crate) use jitter::with_jitter;
 pub(crate) use lost::LossMeter;
 pub use lost::Lost;
 pub(crate) use machine::{clock_overhead, elapsed_ns, evict_caches, least_ns};

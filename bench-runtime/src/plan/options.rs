@@ -17,6 +17,17 @@ pub enum Cache {
 
 display_as_in_json!(Cache);
 
+/// Which probes a group gets beyond those that fit its time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Coverage {
+    /// None, and they are reported as left out.
+    Partial,
+    /// All.
+    Owed,
+    /// None, since its contenders get them at another config.
+    Elsewhere,
+}
+
 /// How groups are run. Workers of other builds read this too, so every field has a default.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -43,6 +54,8 @@ pub struct Options {
     pub peers: Vec<String>,
     /// Whether every probe runs, however long that takes.
     pub probes_fully: bool,
+    /// What becomes of the other probes.
+    pub coverage: Coverage,
     /// Whether some random layouts are tried, however little time there is for probes.
     pub tries_layouts: bool,
     /// The contender whose answer the others must match.
@@ -64,11 +77,12 @@ impl Default for Options {
             cache: Cache::Hot,
             has_one_arena: false,
             timeout: 300.0,
-            // Checking keeps copies of the outputs beside the arguments.
-            max_memory: usable_memory() / 2,
+            // Rivals and results take some more.
+            max_memory: usable_memory() / 4 * 3,
             dump: None,
             peers: Vec::new(),
             probes_fully: false,
+            coverage: Coverage::Partial,
             tries_layouts: false,
             reference: None,
             finalists: 4,

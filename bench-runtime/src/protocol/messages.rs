@@ -34,6 +34,10 @@ pub enum Request {
     Try { id: CaseKey, feed: Feed },
     /// Compares a case's inputs and its answer with those in a dump.
     Compare { id: CaseKey, folder: PathBuf },
+    /// A worker has a new one call a case. An answer comes back unless its checksum is the `known` one, or none is known.
+    Call { id: CaseKey, known: Option<u32> },
+    /// A worker has a new one look for a race between a case's threads, for about `ns`.
+    Shake { id: CaseKey, ns: f64, contends: bool },
     /// Asks for the ids that a selection gives.
     List { selection: Selection },
     /// Has a worker build a case's inputs itself. With `peer`, the peer's function of that name runs on them.

@@ -20,6 +20,8 @@ pub struct Observation {
     pub fragile: Vec<Fragility>,
     /// What the time budget left no room to probe for.
     pub unprobed: Vec<Weakness>,
+    /// How many of its calls had their answers audited.
+    pub audited_calls: usize,
     /// For a variant, if its function had a race.
     pub race: Option<RaceFinish>,
     /// Those of one reply were sampled in turn.
@@ -58,12 +60,16 @@ pub struct Distance {
     pub worst: Option<f64>,
     /// The norm of the error over the norm of the expected output.
     pub norm: Option<f64>,
+    /// The largest error in units in the last place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ulps: Option<f64>,
 }
 
 impl Distance {
-    pub(crate) fn new(Deviation { worst, norm }: Deviation, against: Option<String>) -> Self {
-        let [worst, norm] = [worst, norm].map(|value| value.is_finite().then_some(value));
-        Self { against, worst, norm }
+    pub(crate) fn new(Deviation { worst, norm, ulps }: Deviation, against: Option<String>) -> Self {
+        let [worst, norm, ulps] =
+            [worst, norm, ulps].map(|value| value.is_finite().then_some(value));
+        Self { against, worst, norm, ulps }
     }
 }
 

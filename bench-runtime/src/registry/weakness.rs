@@ -16,6 +16,14 @@ pub enum Weakness {
     Alignment,
     Strides,
     Overread,
+    Small,
+    Infinity,
+    Nan,
+    Unread,
+    Rows,
+    Threads,
+    History,
+    Bias,
 }
 
 display_as_in_json!(Weakness);

@@ -18,6 +18,9 @@ pub struct TensorInfo {
     /// In elements, if the tensor is not row-major.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub strides: Option<Vec<usize>>,
+    /// The dimensions along which the strides are negative.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reversed: Vec<usize>,
     /// Elements past a 64-byte boundary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offset: Option<usize>,
@@ -49,10 +52,13 @@ impl<'de> Deserialize<'de> for TensorInfo {
 /// A hash that two cases share if they were given the same inputs, in whatever order and format.
 pub fn inputs_identity<'a>(inputs: impl Iterator<Item = (&'a str, &'a TensorInfo)>) -> u64 {
     let hash = |(name, info): (&str, &TensorInfo)| {
-        let TensorInfo { shape, dtype, count, strides, source, sparse, .. } = info;
+        let TensorInfo { shape, dtype, count, strides, reversed, source, sparse, .. } = info;
         let density = sparse.as_ref().map(|sparse| sparse.density);
         let facts = serde_json::json!([name, shape, dtype, count, strides, source, density]);
-        Seed(0).with_text(&facts.to_string()).0
+        reversed
+            .iter()
+            .fold(Seed(0).with_text(&facts.to_string()), |it, &dim| it.with(dim as u64))
+            .0
     };
     inputs.map(hash).fold(0, u64::wrapping_add)
 }

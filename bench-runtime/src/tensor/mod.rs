@@ -19,6 +19,7 @@ pub(crate) use files::by_extension::{read_tensor, read_with_notes, write_tensor}
 pub(crate) use files::containers::MemberPath;
 pub use generate::dense::Dense;
 pub use generate::pattern::Pattern;
+pub(crate) use generate::rows::Rows;
 pub use generate::sparse::Sparse;
 pub(crate) use generate::sparse::{Amount, EntryOrder};
 pub(crate) use generate::stress::{Freedom, Stress};

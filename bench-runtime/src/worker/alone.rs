@@ -8,7 +8,7 @@ use crate::contender::{Contender, FunctionContender};
 use crate::input::Sharing;
 use crate::measure::{Series, Subject};
 use crate::params::Device;
-use crate::plan::{Case, Feed, Options};
+use crate::plan::{Case, CaseKey, Feed, Options, resolve_in_group};
 use crate::protocol::{Footprint, Observation};
 
 /// `work` makes the calls, and returns their samples if it has timed them. They get the data that a timed run
@@ -42,4 +42,15 @@ pub fn call_alone(
         });
     }
     Ok(seen)
+}
+
+/// A case outside its group, as the last member. A baseline before it is there for its tolerance and its comparison.
+pub(super) fn with_its_baseline(key: &CaseKey, options: &Options) -> Attempt<Vec<Member<'static>>> {
+    let (group, at) = resolve_in_group(&key.to_string(), options.seed)?;
+    let member = |at: usize| {
+        FunctionContender::alone(&group[at], options)
+            .map(|it| Member::new(it, Observation::of(group[at].info())))
+    };
+    let baseline = (at > 0).then(|| member(0).ok()).flatten();
+    Ok(baseline.into_iter().chain([member(at)?]).collect())
 }

@@ -19,8 +19,10 @@ const SAMPLES_FOR_AN_AUDIT: u32 = 12;
 const MOST_SHARE: f64 = 0.1;
 /// A call this long has few samples, and a look at its answer does not disturb the next. All are looked at.
 const SLOW_CALL_NS: f64 = 2e6;
-const MOST_CALLS_IN_A_ROW: usize = 1000;
-/// Enough to meet a fault of one call in fifty, whatever calls came before.
+/// So many meet a random fault of one call in 500 with a chance of 99%. A quick kernel gets them all.
+const MOST_CALLS_IN_A_ROW: usize = 2300;
+/// A call is quick if it takes at most this share of `--max-time`, which by default is 63 µs.
+const QUICK_SHARE: f64 = 3.5e-4;
 const FEWEST_CALLS_IN_A_ROW: usize = 50;
 /// One on an output that is wholly poisoned, and two on one that nearly holds the answer.
 const FEWEST_SET_UPS: usize = 3;
@@ -44,6 +46,8 @@ pub(super) struct Audited<'a> {
     pub(super) random: Random,
     /// Whether an edit of an input has changed its answer.
     pub(super) follows_inputs: bool,
+    /// How many of its answers have been looked at.
+    pub(super) calls: usize,
     is_cold: bool,
     is_slow: bool,
     /// How many of its latest calls have all been audited.
@@ -70,6 +74,7 @@ impl<'a> Audited<'a> {
             is_cold: members[at].seen.case.cache == Cache::Cold,
             is_slow: false,
             follows_inputs: false,
+            calls: 0,
             calls_in_a_row: 0,
             sampled_ns: 0.0,
             audited_ns: 0.0,
@@ -84,8 +89,9 @@ impl<'a> Audited<'a> {
     /// Judges what the last call produced, if it was kept. `when` ends the message of a failure.
     pub(super) fn look(&mut self, when: &str) -> Attempt<()> {
         let Some(Truth { oracle, expected, .. }) = self.truth() else { return Ok(()) };
-        if let Some(fingerprint) =
-            self.subject.fingerprint()?.filter(|it| !self.passed.contains(it))
+        let fingerprint = self.subject.fingerprint()?;
+        self.calls += usize::from(fingerprint.is_some());
+        if let Some(fingerprint) = fingerprint.filter(|it| !self.passed.contains(it))
             && let Some(answer) = self.subject.take_answer()?
         {
             let Self { members, at, .. } = *self;
@@ -99,7 +105,6 @@ impl<'a> Audited<'a> {
             if let Err(mut failure) = trial.verdict(&answer, expected).outcome {
                 // The fault may be a rival's write into their shared input.
                 self.subject.check_memory()?;
-                // Later lines advise a tolerance, which is no cure for this.
                 let mismatch = failure.reason.lines().next().unwrap_or_default();
                 failure.reason =
                     format!("{mismatch}\nIts first calls were right. This was {when}.");
@@ -117,8 +122,14 @@ impl<'a> Audited<'a> {
         self.look(occasion(spoil))
     }
 
-    /// Audits calls in a row, for about `ns`. This comes straight after the last sample.
-    pub(super) fn audit_calls_in_a_row(&mut self, ns: f64, options: &Options) -> Attempt<()> {
+    /// Audits calls in a row, for at least `ns`. This comes straight after the last sample. `call_ns` is a call's
+    /// time, if an audited call takes little more.
+    pub(super) fn audit_calls_in_a_row(
+        &mut self,
+        ns: f64,
+        call_ns: Option<f64>,
+        options: &Options,
+    ) -> Attempt<()> {
         self.subject.check_memory()?;
         let longest_call_ns = MOST_BUDGETS * options.budget().ns / FEWEST_CALLS_IN_A_ROW as f64;
         let (start, mut quickest_ns) = (wall_clock(), f64::MAX);
@@ -136,7 +147,8 @@ impl<'a> Audited<'a> {
             self.calls_in_a_row += 1;
             quickest_ns = quickest_ns.min(wall_clock() - call_start);
             let has_enough = call > 0
-                && (self.calls_in_a_row >= FEWEST_CALLS_IN_A_ROW
+                && (self.calls_in_a_row
+                    >= wanted_calls(call_ns.unwrap_or(quickest_ns), options.budget().ns)
                     || quickest_ns > longest_call_ns
                     || looking_ns
                         > (MOST_BUDGETS_FOR_LOOKING * options.budget().ns).max(LEAST_LOOKING_NS));
@@ -226,6 +238,12 @@ impl<'a> Audited<'a> {
     }
 }
 
+/// Beyond quick calls, the time that audits take falls as that of a call grows.
+fn wanted_calls(call_ns: f64, budget_ns: f64) -> usize {
+    let wanted = MOST_CALLS_IN_A_ROW as f64 * (QUICK_SHARE * budget_ns / call_ns).powi(3);
+    (wanted as usize).clamp(FEWEST_CALLS_IN_A_ROW, MOST_CALLS_IN_A_ROW)
+}
+
 /// Ends the message of a failure on outputs that were spoilt in this way.
 fn occasion(spoil: Spoil) -> &'static str {
     match spoil {
@@ -264,4 +282,12 @@ impl Subject for Audited<'_> {
     fn time_calls_singly(&mut self) {
         self.subject.time_calls_singly();
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_call_of_50_microseconds_is_audited_often_enough_for_one_fault_in_500() {
+    let calls = |ns| wanted_calls(ns, Options::default().budget().ns);
+    assert!((1.0 - 1.0 / 500_f64).powi(calls(50e3) as i32) < 0.011);
+    assert_eq!([calls(1.0), calls(1e6)], [MOST_CALLS_IN_A_ROW, FEWEST_CALLS_IN_A_ROW]);
 }

@@ -146,7 +146,12 @@ impl Trial<'_> {
         } else {
             0.0
         });
-        if open.iter().all(|arg| draws_of(arguments, arg.name, f64::MAX).is_none()) {
+        // Writing a larger output takes most of a call, and drives the inputs out of the caches.
+        let written =
+            arguments.tensors().filter(|(arg, _)| arg.role.is_out()).map(|(_, it)| it.bytes);
+        if written.sum::<u64>() > Caches::detected().last as u64
+            || open.iter().all(|arg| draws_of(arguments, arg.name, f64::MAX).is_none())
+        {
             return Ok(None);
         }
         let mut plain = self.load(&Draws::new(), TrialSide::EqualCopies)?;

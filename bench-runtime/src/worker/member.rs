@@ -4,6 +4,7 @@ use opbench_kernels::DType;
 
 use super::duty::{Oracle, Standing};
 use crate::base::Failure;
+use crate::check::Extent;
 use crate::contender::{Answer, Contender};
 use crate::input::Conversion;
 use crate::protocol::{Fragility, Observation};
@@ -80,6 +81,15 @@ impl<'a> Member<'a> {
 
     pub(super) fn is_timed(&self) -> bool {
         self.is_alive() && self.is_selected && !self.is_dropped()
+    }
+
+    pub(super) fn extent(&self) -> Extent {
+        self.seen.case.inputs.values().fold(Extent::default(), |extent, info| {
+            let sparse = info.sparse.as_ref().map(|sparse| (sparse.nnz, sparse.dense_dim));
+            let (entries, dense) = sparse.unwrap_or((1, info.shape.len()));
+            let block: usize = info.shape[info.shape.len() - dense..].iter().product();
+            extent.with(&info.shape, entries * block * info.count.unwrap_or(1))
+        })
     }
 
     pub(super) fn standing(&self, needs_a_call: bool) -> Standing {

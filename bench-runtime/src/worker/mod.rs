@@ -1,11 +1,11 @@
 //! The worker's side of the socket: checking and timing cases, and saying what was seen.
 //!
 //! `serve` answers the driver. `runner` takes a group through three stages. `verify` runs the `checks`. `timing`
-//! samples it under an `audit`, and then looks for `staleness`. `probing` runs the `probes`. In each, `duty` says
+//! samples it under an `audit`, and then looks for `staleness`. `probe` tries other data, some of it in a `retake`.
+//! In each, `duty` says
 //! which oracle a member has, and a `trial` judges its answer. Before the timing, `tuning` drops the slow variants,
 //! and `freshness` chooses the data. `replay` times the cases of many groups as a model calls them.
 
-mod admission;
 mod alone;
 mod audit;
 mod backward;
@@ -18,10 +18,10 @@ mod heat;
 mod last_words;
 mod member;
 mod other_build;
-mod probes;
-mod probing;
+mod probe;
 mod replay;
 mod resources;
+mod retake;
 mod runner;
 mod serve;
 mod sharing;

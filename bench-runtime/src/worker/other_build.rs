@@ -6,16 +6,16 @@ use indexmap::IndexMap;
 use opbench_kernels::DType;
 use serde::Deserialize;
 
+use super::alone::with_its_baseline;
 use super::dump::output_stem;
 use super::duty::Oracle;
-use super::member::Member;
 use super::trial::{Rigor, Trial};
 use crate::base::{Attempt, Cause, Context, Result, guarded};
 use crate::check::{Judge, Tolerance};
-use crate::contender::{Answer, ArgumentBuilder, Contender, FunctionContender};
+use crate::contender::{Answer, ArgumentBuilder};
 use crate::input::Variation;
-use crate::plan::{CaseKey, Options, resolve_in_group};
-use crate::protocol::{AnswerChange, Distance, Observation, OutputChange};
+use crate::plan::{CaseKey, Options};
+use crate::protocol::{AnswerChange, Distance, OutputChange};
 use crate::tensor::{Data, TensorInfo, inputs_identity, read_tensor};
 
 /// Fails only if this build's case does.
@@ -24,8 +24,9 @@ pub(super) fn compare_with_dump(
     folder: &Path,
     options: &Options,
 ) -> Attempt<AnswerChange> {
-    let (group, at) = resolve_in_group(&key.to_string(), options.seed)?;
-    let contender = FunctionContender::alone(&group[at], options)?;
+    let mut members = with_its_baseline(key, options)?;
+    let at = members.len() - 1;
+    let contender = &members[at].contender;
     let ours = contender.answer(Variation::TIMED)?;
     let case = contender.arguments().info();
     let read = || {
@@ -42,16 +43,12 @@ pub(super) fn compare_with_dump(
     if ours.data.0.is_empty() || theirs.data.0.is_empty() {
         return Ok(AnswerChange::Incomparable);
     }
-    // The baseline is never called. It is there for its tolerance and its comparison.
-    let baseline = FunctionContender::alone(&group[0], options).ok().filter(|_| at > 0);
-    let mut members =
-        Vec::from_iter(baseline.map(|it| Member::new(it, Observation::of(group[0].info()))));
-    members.push(Member::new(contender, Observation::of(case)));
+    members[at].seen.case = case;
 
     // With an oracle, each build may be off by the tolerance, and to either side.
-    let has_oracle = at > 0 || !group[at].function.references.is_empty();
+    let has_oracle =
+        at > 0 || !members[at].contender.arguments().case.function.references.is_empty();
     let rigor = if has_oracle { Rigor::BothInexact } else { Rigor::Plain };
-    let at = members.len() - 1;
     let trial = Trial {
         members: &members,
         at,

@@ -10,7 +10,7 @@ use super::dump::dump;
 use super::freshness::add_what_it_needs;
 use super::heat::heat;
 use super::member::Member;
-use super::probing::Probing;
+use super::probe::Probing;
 use super::replay::replay;
 use super::timing::time_group;
 use super::verify::verify;

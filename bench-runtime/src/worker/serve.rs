@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use super::last_words::leave_last_words_in;
 use super::other_build::compare_with_dump;
+use super::retake::{call, shake};
 use super::runner::Runner;
 use crate::base::{Attempt, Context, Failure, bail, capture_panics, invalid};
 use crate::input::Sharing;
@@ -93,6 +94,10 @@ fn answer(request: Request, runner: &mut Runner, line: &Line) -> Attempt<Reply> 
         Request::Alternate { cases, ns } => Reply::Outcome(runner.alternate(&cases, ns)?),
         Request::Compare { id, folder } => {
             Reply::Compared { change: compare_with_dump(&id, &folder, &runner.options)? }
+        }
+        Request::Call { id, known } => call(&id, known, &runner.options)?,
+        Request::Shake { id, ns, contends } => {
+            shake(&id, ns, contends, &runner.options).map(|()| Reply::Done {})?
         }
         Request::List { selection } => {
             Reply::Ids { ids: Plan::new(&selection)?.cases().map(Case::key).collect() }

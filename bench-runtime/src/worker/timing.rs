@@ -32,6 +32,7 @@ struct Timed {
     usage: Usage,
     /// Whether its answer has been seen to change with its inputs.
     follows_inputs: bool,
+    audited_calls: usize,
 }
 
 /// `feed` gains what the members turn out to need.
@@ -61,7 +62,8 @@ pub(super) fn time_group(members: &mut [Member<'_>], feed: &mut Feed, options: &
             break all;
         }
     };
-    for (at, Timed { series, notes, usage, follows_inputs }) in all {
+    for (at, Timed { series, notes, usage, follows_inputs, audited_calls }) in all {
+        members[at].seen.audited_calls = audited_calls;
         members[at].seen.notes.extend(notes);
         if let Some(series) = series.as_ref().filter(|_| options.measures_resources) {
             let footprint = footprint(members, at, feed, follows_inputs, series.time().median);
@@ -122,7 +124,9 @@ fn time_and_audit(
         {
             all[index].1 = Err(failure);
         }
-        all[index].1.iter_mut().for_each(|timed| timed.follows_inputs = audited.follows_inputs);
+        if let Ok(timed) = &mut all[index].1 {
+            (timed.follows_inputs, timed.audited_calls) = (audited.follows_inputs, audited.calls);
+        }
         audited.subject.release();
     }
     all.extend(unloaded);
@@ -135,7 +139,11 @@ fn audit_after_timing(
     options: &Options,
     ns: f64,
 ) -> Attempt<()> {
-    audited.audit_calls_in_a_row(ns, options)?;
+    let case = &audited.members[audited.at].seen.case;
+    // A hunt has no time for more, and an answer from a peer or a GPU takes long to fetch.
+    let is_near = options.measures_resources && !case.peer && !case.is_on_gpu();
+    let call_ns = timed.series.as_ref().filter(|_| is_near).map(|it| it.time().median);
+    audited.audit_calls_in_a_row(ns, call_ns, options)?;
     if timed.series.is_some() && options.measures_resources {
         timed.usage = audited.subject.usage()?;
     }

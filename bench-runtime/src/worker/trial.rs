@@ -15,6 +15,7 @@ use crate::tensor::{Array, Data, Part};
 /// A parameter is moved by at least this share of its value. For a larger whole number, the allowance for
 /// its rounding would come near to the effect of being off by one.
 const LEAST_PARAM_CHANGE: f64 = 4e-6;
+const LARGE_ANSWER_BYTES: u64 = 32 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Trial<'t> {
@@ -62,6 +63,15 @@ impl<'t> Trial<'t> {
         self.consult(self.variation, None)
     }
 
+    /// The answer that it expects for inputs that differ a little.
+    pub(super) fn nudged(&self, nudge: &Nudge) -> Attempt<Answer> {
+        let adjust = |_: &str, values: &mut Array, seed| nudge.apply(values, seed);
+        self.consult(
+            Variation { adjust: Some(&adjust), sharing: Sharing::Nobody, ..self.variation },
+            None,
+        )
+    }
+
     fn conversions(&self) -> &'t [Conversion] {
         self.variation.conversions.unwrap_or(&self.arguments(self.at).case.conversions)
     }
@@ -94,10 +104,22 @@ impl<'t> Trial<'t> {
                         variation,
                     );
                     let on = ReferenceInputs { config: config.unwrap_or(on.config), ..on };
-                    ReferenceCall::first_that_fits(on)?.call().map(Answer::from)
+                    Ok(self.compacted(ReferenceCall::first_that_fits(on)?.call()?).into())
                 })
             }
         }
+    }
+
+    /// A large answer in `f64` is kept in `f32` if no more precision is compared with it.
+    fn compacted(&self, Data(parts): Data) -> Data {
+        let is_single = |it: &DType| matches!(it, DType::F32 | DType::F16 | DType::Bf16);
+        let ours = self.members.iter().filter_map(|it| it.contender.arguments().answer_types.get());
+        let is_enough = ours.clone().next().is_some() && ours.flatten().all(is_single);
+        let compact = |part: Part| {
+            let is_large = part.dtype() == DType::F64 && part.bytes() > LARGE_ANSWER_BYTES;
+            if is_large && is_enough { part.cast(DType::F32) } else { part }
+        };
+        Data(parts.into_iter().map(compact).collect())
     }
 
     /// The oracle's contender, unless it is a reference.
@@ -150,12 +172,7 @@ impl<'t> Trial<'t> {
                 objection.and_then(|it| it.map_or(Ok(()), |why| Err(Cause::WrongAnswer.with(why))));
             return Judgement { outcome, deviation: None, is_in_doubt: false };
         }
-        let recompute = |nudge: &Nudge| {
-            let adjust = |_: &str, values: &mut Array, seed| nudge.apply(values, seed);
-            let variation =
-                Variation { adjust: Some(&adjust), sharing: Sharing::Nobody, ..self.variation };
-            Ok(self.consult(variation, None)?.data)
-        };
+        let recompute = |nudge: &Nudge| Ok(self.nudged(nudge)?.data);
         let mut judge = Judge {
             extent: if matches!(self.rigor, Rigor::ShortSums) {
                 Extent::default()
@@ -255,11 +272,6 @@ impl<'t> Trial<'t> {
     }
 
     pub(super) fn extent(&self) -> Extent {
-        self.members[self.at].seen.case.inputs.values().fold(Extent::default(), |extent, info| {
-            let sparse = info.sparse.as_ref().map(|sparse| (sparse.nnz, sparse.dense_dim));
-            let (entries, dense) = sparse.unwrap_or((1, info.shape.len()));
-            let block: usize = info.shape[info.shape.len() - dense..].iter().product();
-            extent.with(&info.shape, entries * block * info.count.unwrap_or(1))
-        })
+        self.members[self.at].extent()
     }
 }

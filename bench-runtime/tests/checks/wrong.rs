@@ -162,8 +162,8 @@ fn a_failure_names_the_worst_element_both_values_the_count_and_the_tolerance() -
     assert_eq!(
         close(&got, &wanted, Tolerance::DEFAULT).unwrap_err().to_string(),
         "the result: 2 of 4 elements differ; the worst is at [1, 0]: got 3.9, expected 3.0 \
-         (tolerance 3.0e-4, from rtol 1.0e-4)\nThe error's norm is 1.7e-1 of the expected norm. \
-         If that is acceptable, `norm_rtol = 3e-1` would pass."
+         (tolerance 3.0e-4, from rtol 1.0e-4)\nThe error's norm is 1.7e-1 of the expected norm, \
+         and the worst element is off by 3.8e6 units in the last place."
     );
     let huge = |at: u32| Bcoo::<f32>::new(&[1 << 30; 2], Layout::new(0, 2, 0), 1, [7, at], [1.0]);
     fails(close(huge(8), huge(9), Tolerance::DEFAULT), "at [7, 8]: got 1.0, expected 0.0");

@@ -45,7 +45,12 @@ pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> R
         let (findings, mut cases) =
             glances.findings.ranked(&|found| replay_of(found, args, target));
         cases.extend(glances.unmeasured.values().cloned().chain(unlisted(plan)));
-        let results = Results { findings: Some(findings), cases, ..header.clone() };
+        let results = Results {
+            findings: Some(findings),
+            cases,
+            unchecked: glances.unchecked(),
+            ..header.clone()
+        };
         outputs.rewrite(&results);
         outputs.draft_reports(&results);
         results

@@ -12,7 +12,7 @@ use super::cliff::cushioned;
 use super::findings::{Cluster, Findings};
 use super::lab::{Effort, Goal, Lab};
 use super::shrink::{Seen, shrink};
-use crate::results::{Gap, Kind, Record, Status};
+use crate::results::{Check, Gap, Kind, Record, Status};
 
 /// What a glance showed of one contender. A long hunt has millions, so whole records are not kept.
 #[derive(Debug, Clone)]
@@ -39,6 +39,7 @@ struct Tally {
     tried: usize,
     skipped: usize,
     first_skip: Option<String>,
+    has_met_an_oracle: bool,
 }
 
 pub(super) struct Glances<'a> {
@@ -139,6 +140,8 @@ impl<'a> Glances<'a> {
     /// Every record of a hunt passes through here, or through a shrinking.
     pub(super) fn take_faults(&mut self, space: &Space, config: &Config, records: &[Record]) {
         for record in records {
+            self.tallies.entry(space.op).or_default().has_met_an_oracle |=
+                record.check != Check::None;
             self.has_compared |= record.change.is_some() || record.output_change.is_some();
             if let Some(gap) = record.uncompared.as_ref().filter(|it| it.cause != Gap::Added) {
                 self.unmeasured
@@ -166,6 +169,12 @@ impl<'a> Glances<'a> {
         let (found, others) = shrink(self.lab, self.goal, &space, seen);
         self.findings.replace(found);
         others.into_iter().for_each(|other| self.add_fault(&space, other));
+    }
+
+    /// The ops that were tried, and in which no answer was compared with a reference or a rival.
+    pub(super) fn unchecked(&self) -> Vec<String> {
+        let unchecked = self.tallies.iter().filter(|(_, it)| it.tried > 0 && !it.has_met_an_oracle);
+        unchecked.map(|(&op, _)| op.to_owned()).collect()
     }
 
     /// A line for each op, which says how much of it was seen.

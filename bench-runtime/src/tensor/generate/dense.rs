@@ -12,6 +12,8 @@ pub struct Dense {
     pub(crate) shape: Vec<usize>,
     pub(crate) values: Values,
     pub(crate) steps: Option<Vec<usize>>,
+    /// The dimensions whose steps are negative. Only a view can have such.
+    pub(crate) reversed: Vec<usize>,
     pub(crate) order: Option<Vec<usize>>,
     pub(crate) broadcast: Option<Vec<usize>>,
     pub(crate) offset: usize,
@@ -124,6 +126,24 @@ impl Dense {
     /// The storage for the drawn elements, with the recipe's strides and offset.
     pub(crate) fn laid_out(&self, array: Array) -> Result<Array> {
         Ok(self.shifted(if self.strides()?.is_some() { self.scatter(&array)? } else { array }))
+    }
+
+    /// The reversed dimensions among those of the full shape.
+    pub(crate) fn reversed_in_full(&self) -> Vec<usize> {
+        let added = self.full_shape().len().saturating_sub(self.shape.len());
+        self.reversed.iter().map(|dim| dim + added).collect()
+    }
+
+    /// The drawn elements in the order of their memory. A view that reverses it again shows them as drawn.
+    pub(crate) fn flipped(&self, mut array: Array) -> Array {
+        for &dim in self.reversed.iter().filter(|_| !self.shape.contains(&0)) {
+            let inner = array.dtype.size() * self.shape[dim + 1..].iter().product::<usize>();
+            for outer in array.bytes.chunks_mut(inner * self.shape[dim]) {
+                outer.reverse();
+                outer.chunks_mut(inner).for_each(<[u8]>::reverse);
+            }
+        }
+        array
     }
 
     /// The first position between the elements of a storage that no longer holds poison.

@@ -3,6 +3,7 @@
 pub(super) mod dense;
 mod draw;
 pub(super) mod pattern;
+pub(super) mod rows;
 pub(super) mod sparse;
 pub(super) mod stress;
 pub(super) mod values;

@@ -17,6 +17,17 @@ pub(crate) enum Freedom {
     Fixed,
 }
 
+impl Freedom {
+    /// Whether an input may have this value. The top of a range may be left out of it.
+    pub(crate) fn holds(self, value: f64) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Within(low, high) => (low..high).contains(&value),
+            Self::Fixed => false,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stress {
     /// Both signs, and large enough to overflow an exponential.

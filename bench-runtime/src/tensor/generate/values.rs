@@ -10,6 +10,7 @@ use rand_distr::{Normal, Zipf};
 use rayon::prelude::*;
 
 use super::draw::{Draw, holds, integers, reals, signed};
+use super::rows::Rows;
 use super::stress::{Freedom, Stress};
 use crate::base::{Context, Result, Seed, ensure};
 use crate::tensor::array::{Array, with_dtype};
@@ -44,6 +45,8 @@ pub(crate) enum Flavor {
     Thinned,
     /// This one also applies to declared values, as far as they allow.
     Stressed(Stress),
+    /// The timed values, which a sparse tensor holds at other positions.
+    Rearranged(Rows),
 }
 
 impl Values {
@@ -78,6 +81,10 @@ impl Values {
 
     pub(crate) fn is_declared(&self) -> bool {
         self.0.is_some()
+    }
+
+    pub(crate) fn is_from_fn(&self) -> bool {
+        matches!(self.0, Some(ValuesKind::Function(..)))
     }
 
     pub(crate) fn freedom(&self, dtype: DType) -> Freedom {

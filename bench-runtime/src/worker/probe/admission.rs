@@ -1,0 +1,202 @@
+//! Deciding whether a probe applies to a member, and whether its oracle's answer can be trusted.
+
+use opbench_kernels::{DType, Scalar};
+
+use super::table::{Change, Method, NANS, Probe};
+use crate::check::Tolerance;
+use crate::contender::{Answer, DescribedArgument};
+use crate::input::{Alteration, Description, Placement, Sharing, Variation};
+use crate::params::Device;
+use crate::tensor::{Array, Freedom, Stress, ends_of};
+use crate::worker::duty::{Duty, Oracle, duty};
+use crate::worker::member::{Member, Truth};
+use crate::worker::trial::Trial;
+
+/// Wide integers are divided by this, to see whether an oracle has overflowed on them.
+const SHRINKAGE: f64 = 65536.0;
+/// An error of the whole output above this comes from fewer digits than `f32` has.
+const COARSE_NORM: f64 = 1e-4;
+
+/// What a member is compared with in a probe. `None` if the probe is not for it.
+pub(super) fn oracle_for(probe: &Probe, members: &[Member<'_>], at: usize) -> Option<Oracle> {
+    let is_open_to = |member: &Member<'_>| {
+        let known = member.seen.fragile.iter().map(|it| &it.cause).chain(member.exempt);
+        known.into_iter().all(|weakness| !probe.weaknesses.contains(weakness))
+    };
+    let member = &members[at];
+    let truth = member
+        .truth
+        .as_ref()
+        .filter(|_| member.is_alive() && member.is_selected && is_open_to(member))?;
+    let arguments = member.contender.arguments();
+    let suits_one = |changes: &[Change]| changes.iter().any(|&it| suits(it, None, members, at));
+    let applies = match probe.method {
+        Method::Memory(placement) => {
+            let memory = arguments.memory.get();
+            let applies = match placement {
+                Placement::Stepped | Placement::Reversed(_) | Placement::Drawn(_) => {
+                    memory.view_rank > 0
+                }
+                Placement::Transposed | Placement::Padded => memory.view_rank > 1,
+                Placement::NearPageEnd => memory.is_watched_on_host || memory.is_watched_on_gpu,
+                _ => memory.is_watched_on_host,
+            };
+            return applies.then_some(truth.oracle);
+        }
+        Method::Threads | Method::History => {
+            let applies = !member.seen.case.peer && arguments.case.device == Device::Cpu;
+            return (applies && arguments.tensor_count() > 0).then_some(truth.oracle);
+        }
+        Method::Values(changes) | Method::Sweep(changes) | Method::EachInput(changes) => {
+            suits_one(changes)
+        }
+        Method::Nan => suits_one(&NANS),
+        Method::Bias => !quantizes(members, at) && super::bias::is_seen(member),
+        Method::Terms => !quantizes(members, at) && super::terms::can_hide(members, at),
+    };
+    let Duty::Match(oracle) =
+        duty(&Vec::from_iter(members.iter().map(|it| it.standing(false))), at)
+    else {
+        return None;
+    };
+    let can_judge = !matches!(oracle, Oracle::AnswerOf(rival) if !is_open_to(&members[rival]));
+    (applies && can_judge).then_some(oracle)
+}
+
+/// Whether a change reaches one of the member's inputs, or the `only` one, and the member can be held to it.
+pub(super) fn suits(change: Change, only: Option<&str>, members: &[Member<'_>], at: usize) -> bool {
+    let arguments = members[at].contender.arguments();
+    let is_changed = |arg: &DescribedArgument| {
+        let (description, Some(dtype)) = (&arg.description, arguments.drawn_type(arg.name)) else {
+            return false;
+        };
+        match change {
+            Change::Drawn(stress) => stress.applies_to(dtype, description.freedom(dtype)),
+            Change::Altered(alteration) => alteration.applies_to(description, dtype),
+            Change::Rearranged(_) => {
+                matches!(description, Description::Sparse(it) if it.has_free_rows())
+            }
+            Change::Broadcast(end) => {
+                arg.has_strides.get()
+                    && !arg.is_in_place()
+                    && description.broadcast_along(end, dtype).is_some()
+            }
+        }
+    };
+    let is_able = match change {
+        // Only a kernel that rounds nothing can be expected to take the ends of a float type.
+        Change::Drawn(Stress::Lowest | Stress::Highest) => {
+            members[at].seen.error.as_ref().is_some_and(|error| error.worst == Some(0.0))
+        }
+        // Codes have no special values, and their scales are often held in a narrow type.
+        Change::Altered(Alteration::Scaled(..) | Alteration::Sunk(..)) => !quantizes(members, at),
+        Change::Altered(Alteration::Run(value, _)) => value == 0.0 || !quantizes(members, at),
+        _ => true,
+    };
+    is_able && arguments.inputs().filter(|arg| only.is_none_or(|it| it == arg.name)).any(is_changed)
+}
+
+/// The member's own tolerance, or else its op's.
+pub(super) fn declared_tolerance(members: &[Member<'_>], at: usize) -> Tolerance {
+    let [ours, baseline] =
+        [at, 0].map(|it| members[it].contender.arguments().case.function.tolerance);
+    ours.or(baseline)
+}
+
+/// Whether it makes codes of floats, or computes with such.
+fn quantizes(members: &[Member<'_>], at: usize) -> bool {
+    let (member, arguments) = (&members[at], members[at].contender.arguments());
+    let inputs = arguments.inputs().filter_map(|arg| arguments.drawn_type(arg.name));
+    let floats = Vec::from_iter(inputs.filter(|it| it.epsilon().is_some()));
+    let outputs = member.truth.as_ref().map_or(&[][..], |it| &it.dtypes);
+    let gives_codes = outputs.iter().any(|it| matches!(it, DType::I8 | DType::U8));
+    let is_coarse = member.seen.error.as_ref().is_some_and(|it| it.norm > Some(COARSE_NORM))
+        && floats.iter().chain(outputs).all(|it| it.size() > 2);
+    declared_tolerance(members, at).bounds_the_norm()
+        || (!floats.is_empty() && (gives_codes || is_coarse))
+}
+
+/// Whether its answer stays the same if one element of each input takes its neighbour's value.
+pub(super) fn is_selective(member: &Member<'_>) -> bool {
+    let arguments = member.contender.arguments();
+    let copy = |name: &str, values: &mut Array, _| {
+        let is_free = |arg: &DescribedArgument| {
+            arg.name == name && arg.description.freedom(values.dtype) != Freedom::Fixed
+        };
+        let at = values.len() / 3;
+        if at + 1 < values.len() && arguments.inputs().any(is_free) {
+            values.set(at, values.get(at + 1));
+        }
+    };
+    let variation = Variation { adjust: Some(&copy), sharing: Sharing::Nobody, ..Variation::TIMED };
+    let answer = member.contender.answer(variation).ok();
+    answer.map(|it| it.fingerprint()) == member.truth.as_ref().map(|it| it.fingerprint)
+}
+
+/// Whether the types of a member's outputs can hold the expected values.
+pub(super) fn can_hold(truth: &Truth, expected: &Answer) -> bool {
+    expected.data.0.iter().zip(&truth.dtypes).all(|(part, &dtype)| {
+        let [lowest, highest] = ends_of(dtype).map(|end| end.to_complex().re);
+        part.dtype() == dtype || part.all(&|value| (lowest..=highest).contains(&value))
+    })
+}
+
+pub(super) fn is_sound(change: Change, trial: Trial<'_>, expected: &Answer) -> bool {
+    expected.is_finite()
+        && match change {
+            Change::Drawn(Stress::Lowest | Stress::Highest) => only_selects(trial, expected),
+            Change::Drawn(Stress::Extremes)
+            | Change::Altered(Alteration::Top | Alteration::Bottom) => {
+                !has_overflowed(trial, expected)
+            }
+            _ => true,
+        }
+}
+
+/// Whether the answer holds nothing but input values, as that of a maximum or a copy does. Any arithmetic
+/// on the ends of a float type may overflow, even in a right kernel.
+fn only_selects(trial: Trial<'_>, expected: &Answer) -> bool {
+    let given = Vec::from_iter(trial.input_types().flat_map(Stress::outermost));
+    trial.extent().values > 2
+        && expected.data.0.iter().all(|part| part.all(&|value| given.contains(&value.abs())))
+}
+
+/// Whether a contender's answer on wide integers has wrapped around. It has not if it grows in proportion
+/// to the inputs, as a sum does, or stays the same, as an index does.
+fn has_overflowed(trial: Trial<'_>, expected: &Answer) -> bool {
+    let is_wide = |dtype: DType| dtype.epsilon().is_none() && dtype.size() >= 4;
+    let arguments = trial.members[trial.at].contender.arguments();
+    let is_free = |name: &str| {
+        arguments.inputs().any(|arg| arg.name == name && arg.description.has_default_values())
+    };
+    let has_wide = arguments
+        .inputs()
+        .any(|arg| is_free(arg.name) && arguments.drawn_type(arg.name).is_some_and(is_wide));
+    if !has_wide || matches!(trial.oracle, Oracle::ReferenceOf(_)) {
+        return false;
+    }
+    let shrink = |name: &str, values: &mut Array, _| {
+        for at in (0..values.len()).take(if is_free(name) && is_wide(values.dtype) {
+            usize::MAX
+        } else {
+            0
+        }) {
+            values.set(at, Scalar::Real(values.get(at).to_complex().re / SHRINKAGE));
+        }
+    };
+    let variation =
+        Variation { adjust: Some(&shrink), sharing: Sharing::Nobody, ..trial.variation };
+    let Ok(small) = (Trial { variation, ..trial }).expected() else { return true };
+    let terms =
+        trial.extent().terms(expected.data.0.first().map_or(1, |part| part.values().len())) as f64;
+    !expected.data.0.iter().zip(&small.data.0).all(|(large, small)| {
+        let [large, small] = [large, small].map(|part| part.values());
+        large.len() == small.len()
+            && (0..large.len()).all(|at| {
+                let [large, small] = [large, small].map(|values| values.get(at).to_complex().re);
+                large == small
+                    || (large - SHRINKAGE * small).abs()
+                        <= 1e-3 * large.abs() + 2.0 * SHRINKAGE * terms
+            })
+    })
+}

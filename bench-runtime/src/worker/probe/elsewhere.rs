@@ -1,0 +1,161 @@
+//! Probing in a new process, since a process keeps its threads and whatever earlier calls have left.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use opbench_kernels::DType;
+
+use super::{Miss, Round};
+use crate::base::{Cause, join};
+use crate::contender::Answer;
+use crate::plan::{CaseKey, Options, other_shapes};
+use crate::protocol::{Channel, Reply, Request, WORKER_FLAG};
+use crate::registry::Weakness;
+use crate::tensor::{Data, read_tensor};
+use crate::worker::member::Member;
+use crate::worker::trial::Trial;
+
+const PRIMES: [usize; 8] = [3, 5, 7, 11, 13, 17, 19, 23];
+/// The second count is one more than the rows if that lies in this range, and else its start.
+const MANY_THREADS: std::ops::Range<usize> = 37..300;
+/// The share of `--max-time` for which threads are made to collide.
+const SHAKING_SHARE: f64 = 0.15;
+
+/// A worker of this build that serves one probe.
+struct Retake {
+    process: Child,
+    channel: Channel,
+}
+
+impl Round<'_> {
+    pub(super) fn on_other_threads(&self, trial: Trial<'_>) -> Option<Miss> {
+        let (member, options) = (&self.members[trial.at], self.probing.options);
+        let [few, many] = thread_counts(member, options.threads);
+        let on = |threads: usize| {
+            let Ok(mut retake) = self.start(trial, threads) else { return Some(Miss::Untried) };
+            let details = format!(" with `--threads {threads}`");
+            let miss = self.compare(&mut retake, trial, &details);
+            if threads != few || matches!(miss, Some(Miss::Untried)) {
+                return miss;
+            }
+            let (id, ns) = (member.seen.case.id.clone(), SHAKING_SHARE * options.budget().ns);
+            match retake.ask(&Request::Shake {
+                id,
+                ns,
+                contends: !member.exempt.contains(&Weakness::Ties),
+            }) {
+                Ok(Reply::Failed { reason, .. }) => Some(Miss::Wrong(format!(
+                    "its threads race: on {threads} threads that were held up at random, {reason}"
+                ))),
+                _ => miss,
+            }
+        };
+        on(few).or_else(|| on(many))
+    }
+
+    pub(super) fn after_other_shapes(&self, trial: Trial<'_>) -> Option<Miss> {
+        let options = self.probing.options;
+        let earlier =
+            other_shapes(&self.members[trial.at].contender.arguments().case, options.seed);
+        earlier.first()?;
+        let Ok(mut retake) = self.start(trial, options.threads) else { return Some(Miss::Untried) };
+        // What goes wrong at those configs is for their own cases to show.
+        if earlier
+            .iter()
+            .any(|id| retake.ask(&Request::Call { id: id.clone(), known: None }).is_err())
+        {
+            return Some(Miss::Untried);
+        }
+        let configs = join(earlier.iter().map(CaseKey::config), " and at ");
+        self.compare(&mut retake, trial, &format!(", after a call at {configs}"))
+    }
+
+    fn start(&self, trial: Trial<'_>, threads: usize) -> io::Result<Retake> {
+        // Only a worker is known to be a program that can serve as one.
+        if !self.probing.progress.is_watched() {
+            return Err(ErrorKind::Unsupported.into());
+        }
+        self.members[trial.at].contender.blame().start_step();
+        let options = Options { threads, peers: Vec::new(), ..self.probing.options.clone() };
+        // Spinning threads can take any time if there are more than cores, so a slow answer tells nothing.
+        let seconds = (self.probing.timeout as f64).min(options.timeout) / 4.0;
+        Retake::start(options, Duration::from_secs_f64(seconds))
+    }
+
+    /// Judges its answer on the timed data.
+    fn compare(&self, retake: &mut Retake, trial: Trial<'_>, details: &str) -> Option<Miss> {
+        let member = &self.members[trial.at];
+        let truth = member.truth.as_ref()?;
+        let call =
+            Request::Call { id: member.seen.case.id.clone(), known: Some(truth.fingerprint) };
+        let reason = match retake.ask(&call) {
+            Ok(Reply::Answer { files }) => {
+                let read = |(at, file): (usize, &std::path::PathBuf)| {
+                    read_tensor(file, truth.dtypes.get(at).copied(), DType::U64)
+                };
+                let parts: Result<Vec<_>, _> = files.iter().enumerate().map(read).collect();
+                files.first().and_then(|it| it.parent()).map(std::fs::remove_dir_all);
+                let Ok(parts) = parts else { return Some(Miss::Untried) };
+                let failure =
+                    trial.verdict(&Answer::from(Data(parts)), &truth.expected).outcome.err();
+                failure.filter(|it| it.cause == Cause::WrongAnswer)?.reason
+            }
+            Ok(Reply::Failed { reason, .. }) => reason,
+            Ok(_) => return None,
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+                return Some(Miss::Untried);
+            }
+            Err(_) => format!("the process ended with {}", retake.process.wait().ok()?),
+        };
+        Some(self.fragile(details, &reason))
+    }
+}
+
+/// One that divides none of its sizes, and one that is more than its rows.
+fn thread_counts(Member { seen, .. }: &Member<'_>, usual: usize) -> [usize; 2] {
+    let shapes = || seen.case.inputs.values().chain(seen.case.outputs.values()).map(|it| &it.shape);
+    let divides_nothing =
+        |&count: &usize| count != usual && shapes().flatten().all(|size| size % count != 0);
+    let rows = shapes().filter_map(|it| it.first()).map(|rows| rows + 1);
+    let many = rows.filter(|it| MANY_THREADS.contains(it)).max();
+    [
+        PRIMES.into_iter().find(divides_nothing).unwrap_or(PRIMES[0]),
+        many.unwrap_or(MANY_THREADS.start),
+    ]
+}
+
+impl Retake {
+    fn start(options: Options, patience: Duration) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(patience))?;
+        // On Linux this is the running program even after a rebuild has replaced its file.
+        let program = if cfg!(target_os = "linux") {
+            "/proc/self/exe".into()
+        } else {
+            std::env::current_exe()?
+        };
+        let process = Command::new(program)
+            .arg(WORKER_FLAG)
+            .env("RAYON_NUM_THREADS", options.threads.to_string())
+            .stdin(OwnedFd::from(theirs))
+            .spawn()?;
+        let mut retake = Self { process, channel: Channel::new(ours) };
+        retake.channel.receive::<Reply>()?;
+        retake.ask(&Request::Configure { options, progress: None }).map(|_| retake)
+    }
+
+    fn ask(&mut self, request: &Request) -> io::Result<Reply> {
+        self.channel.send(request)?;
+        self.channel.receive()
+    }
+}
+
+impl Drop for Retake {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

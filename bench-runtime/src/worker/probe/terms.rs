@@ -1,0 +1,124 @@
+//! Finding one lost term of a sum, which a tolerance hides. On small whole numbers no order of addition rounds.
+
+use opbench_kernels::DType;
+
+use super::admission::{declared_tolerance, suits};
+use super::table::Change;
+use super::{Miss, Round, Tried};
+use crate::check::{Nudge, Tolerance, coarsest};
+use crate::contender::Answer;
+use crate::input::Alteration;
+use crate::tensor::{Array, Part};
+use crate::worker::member::Member;
+use crate::worker::trial::Trial;
+
+/// From this many terms on, one can hide in the default tolerance of a sum in `f32`.
+const LONG_SUM: usize = 1024;
+/// An error that is not this near to a whole number is no term.
+const NEARLY: f64 = 0.01;
+
+fn ones(has_signs: bool, most: usize) -> Change {
+    Change::Altered(Alteration::Ones { has_signs, most })
+}
+
+/// The type in which the member may fairly add.
+fn precision(members: &[Member<'_>], at: usize) -> Option<DType> {
+    let arguments = members[at].contender.arguments();
+    let is_declared = declared_tolerance(members, at) != Tolerance::DEFAULT;
+    let inputs = arguments.inputs().filter_map(|arg| arguments.drawn_type(arg.name));
+    let outputs = coarsest(members[at].truth.as_ref()?.dtypes.iter().copied())
+        .filter(|it| it.epsilon().is_some())?;
+    coarsest(inputs.filter(|_| is_declared).chain([outputs]))
+}
+
+/// Whether the member's tolerance could hide a term.
+pub(super) fn can_hide(members: &[Member<'_>], at: usize) -> bool {
+    let Some((dtype, truth)) = precision(members, at).zip(members[at].truth.as_ref()) else {
+        return false;
+    };
+    let outputs = truth.expected.data.0.iter().map(|part| part.values().len()).min().unwrap_or(0);
+    let is_loose = dtype.size() == 2 || declared_tolerance(members, at) != Tolerance::DEFAULT;
+    // With a comparison of its own, an op has several right answers.
+    [at, 0].iter().all(|&it| members[it].contender.arguments().case.function.compare.is_none())
+        && (is_loose || members[at].extent().terms(outputs) >= LONG_SUM)
+        && suits(ones(true, usize::MAX), None, members, at)
+}
+
+impl Round<'_> {
+    pub(super) fn for_lost_terms(&self, tried: &Tried) -> Vec<(usize, Miss)> {
+        let mut known = Vec::new();
+        let mut misses = Vec::new();
+        for &(at, oracle) in tried {
+            let Some(epsilon) = precision(self.members, at).and_then(DType::epsilon) else {
+                continue;
+            };
+            // The type holds every whole number up to twice this. Squares do not cancel, so they need few terms.
+            let most = (1.5 / epsilon) as usize;
+            let is_long = self.members[at].extent().longest_dim > most;
+            let lost = [usize::MAX].into_iter().chain(is_long.then_some(most)).find_map(|kept| {
+                self.probing.cache.clear();
+                let trial =
+                    Trial { variation: ones(true, kept).variation(None), ..self.trial(at, oracle) };
+                let question = (trial.question(), kept);
+                let index = known.iter().position(|(it, _)| *it == question).unwrap_or_else(|| {
+                    let is_whole = |it: &Answer| {
+                        it.data.0.iter().all(|part| part.all(&|it| it.fract() == 0.0))
+                    };
+                    known.push((question, self.expected(trial).filter(is_whole)));
+                    known.len() - 1
+                });
+                self.lost_term(trial, known[index].1.as_ref()?, kept, most as f64)
+            });
+            misses.extend(lost.map(|reason| (at, self.fragile("", &reason))));
+        }
+        misses
+    }
+
+    fn lost_term(
+        &self,
+        trial: Trial<'_>,
+        expected: &Answer,
+        kept: usize,
+        most: f64,
+    ) -> Option<String> {
+        let answer = match self.answer(trial.at, trial.variation) {
+            Ok(answer) => answer,
+            Err(failure) => return self.crash(trial.at, false).map(|_| failure.reason),
+        };
+        (0..expected.data.0.len()).find_map(|output| {
+            let (got, wanted) = (floats(&answer, output)?, floats(expected, output)?);
+            let real = |array: &Array, at| array.get(at).to_complex().re;
+            let error = |at| (real(got, at) - real(wanted, at)).abs();
+            let all = (0..wanted.len()).filter(|_| got.len() == wanted.len());
+            let mut off = Vec::from_iter(all.filter(|&at| error(at) > NEARLY && real(wanted, at).abs() <= most));
+            if off.is_empty() || off.iter().any(|&at| (error(at) - error(at).round()).abs() > NEARLY) {
+                return None;
+            }
+            // Partial sums of terms with random signs stay within some times the root of their number.
+            self.probing.cache.clear();
+            let counts = self.expected(Trial { variation: ones(false, kept).variation(None), ..trial })?;
+            let counts = floats(&counts, output).filter(|it| it.len() == wanted.len())?;
+            off.retain(|&at| real(counts, at).abs() <= most * most / 18.0);
+            // An element that jumps with the last digits of its inputs comes from a tie, and from no sum.
+            let jumps = |nudge: Nudge| {
+                let moved = trial.nudged(&nudge).ok();
+                let moved = moved.as_ref().and_then(|it| floats(it, output)).filter(|it| it.len() == wanted.len());
+                moved.is_none_or(|it| off.iter().any(|&at| (real(it, at) - real(wanted, at)).abs() > 0.9))
+            };
+            let &first = off.first().filter(|_| !Nudge::tie_breaks().any(jumps))?;
+            let oracle = trial.oracle_name().map_or("the reference".into(), |name| format!("`{name}`"));
+            Some(format!(
+                "{} of {} elements differ from {oracle} by whole terms; the first is number {first}: got {}, expected {}",
+                off.len(),
+                wanted.len(),
+                real(got, first),
+                real(wanted, first)
+            ))
+        })
+    }
+}
+
+fn floats(answer: &Answer, output: usize) -> Option<&Array> {
+    let Part::Dense(array) = answer.data.0.get(output)? else { return None };
+    array.dtype.epsilon().map(|_| array)
+}
