@@ -147,7 +147,7 @@ fn the_rounding_of_a_parameter_is_allowed_for() {
     }
     let constant = run.case("rotary_at_a_constant");
     caught(constant, "The error's norm is ");
-    assert!(reason(constant).contains("`norm_rtol = "), "{constant:#}");
+    assert!(!reason(constant).contains("norm_rtol"), "{constant:#}");
 }
 
 /// Passes if both name the same values, in any order of ties.

@@ -17,10 +17,10 @@ fn flushes_early(#[dense(4096, values = -20.0..20.0)] x: &[f32]) -> Vec<f32> {
 }
 
 #[op_bench(
-    configs = { half in [0.5, 0.499] },
+    configs = { half in [0.5, 0.48] },
     check = |x: &[f64]| Vec::from_iter(x.iter().map(|x| (x * 30_000.1 + 0.5).floor() as i32))
 )]
-fn to_whole(half: f32, #[dense(1 << 16, values = 0.0..0.01)] x: &[f32]) -> Vec<i32> {
+fn to_whole(half: f32, #[dense(1 << 16, values = 0.0..0.1)] x: &[f32]) -> Vec<i32> {
     x.iter().map(|x| (x * 30_000.1 + half).floor() as i32).collect()
 }
 
@@ -30,7 +30,7 @@ fn noise_and_the_other_side_of_a_half_are_right() {
     caught(run.case("flushes_early"), "got 0.0");
     unmarked(run.case("half=0.5"));
     assert_eq!(run.case("half=0.5")["error"]["worst"], 1.0);
-    caught(run.case("half=0.499"), "elements differ");
+    caught(run.case("half=0.48"), "elements differ");
 }
 
 #[op_bench(

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use opbench_runtime::plan::{Cache, DeviceChoice, Options, Selection};
+use opbench_runtime::plan::{Cache, Coverage, DeviceChoice, Options, Selection};
 
 use crate::base::disk::resolve;
 
@@ -133,6 +133,7 @@ impl Args {
             dump: self.files.dump.clone(),
             peers: self.peer.clone(),
             probes_fully: self.check || self.strict,
+            coverage: if self.strict { Coverage::Owed } else { Coverage::Partial },
             reference: self.reference.clone(),
             finalists: self.finalists.unwrap_or(default.finalists),
             ..default

@@ -1,6 +1,6 @@
 //! Seeing to it that every probe runs at least once for each contender, at a config where that is quick.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use opbench_runtime::plan::{Case, Coverage, Group, Options, miniature, size_of_group};
 
@@ -13,19 +13,26 @@ const BEST_BYTES: f64 = 64e3;
 const LARGE_BYTES: u128 = 1 << 20;
 const MINIATURE_BYTES: u128 = 128 << 10;
 
-/// For each group of one op, whether it is the one at which some contender gets all probes.
-pub(super) fn owing(groups: &[&Group]) -> Vec<bool> {
+/// At so many configs `--check` gives a contender all probes.
+const CHECKED_CONFIGS: usize = 8;
+
+/// For each group of one op, whether it is one at which some contender gets all probes.
+pub(super) fn owing(groups: &[&Group], options: &Options) -> Vec<bool> {
     let distance = |group: &&Group| {
         size_of_group(group)
             .map_or(f64::MAX, |bytes| ((1.0 + bytes as f64) / BEST_BYTES).ln().abs())
     };
     let mut order = Vec::from_iter(groups.iter().map(distance).enumerate());
     sort_by(&mut order, |a, b| a.1.total_cmp(&b.1));
-    let (mut owes, mut covered) = (vec![false; groups.len()], HashSet::new());
+    let (mut owes, mut covered) = (vec![false; groups.len()], HashMap::new());
+    let wanted = if options.probes_fully { CHECKED_CONFIGS } else { 1 };
     for (at, _) in order {
         for case in groups[at].iter().filter(|it| it.is_selected()) {
             let dtype = case.config.find("dtype").map(ToString::to_string);
-            owes[at] |= covered.insert((case.function.name, case.device.to_string(), dtype));
+            let count =
+                covered.entry((case.function.name, case.device.to_string(), dtype)).or_insert(0);
+            owes[at] |= *count < wanted;
+            *count += 1;
         }
     }
     owes

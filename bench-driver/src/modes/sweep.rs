@@ -112,7 +112,7 @@ impl Sweeper<'_> {
     fn run_op(&mut self, groups: &[&Group]) {
         let first = self.results.cases.len();
         let mut all = Vec::new();
-        for (group, owes_probes) in groups.iter().zip(owing(groups)) {
+        for (group, owes_probes) in groups.iter().zip(owing(groups, &self.args.options())) {
             let mut studies = self.examine(group, owes_probes);
             let waits = groups.len() > 1 && studies.iter().any(Study::has_dropped_variants);
             let records = if waits { self.records(&studies) } else { self.finish(&mut studies) };
@@ -167,7 +167,7 @@ impl Sweeper<'_> {
     fn examine(&mut self, group: &[Case], owes_probes: bool) -> Vec<Study> {
         self.console.working_on(&group[0].id, self.done);
         let options = self.args.options();
-        let coverage = if owes_probes {
+        let coverage = if owes_probes || options.coverage == Coverage::Owed {
             settle(group, &options, &mut self.setup.rig)
         } else {
             Coverage::Elsewhere

@@ -12,11 +12,10 @@ const BLOCK: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Alteration {
-    /// Times two to the power of the first number, or in `f64` of the second. Either is even, so that roots
-    /// are exact too.
-    Scaled(i32, i32),
+    /// Times two to this power. It is even, so that roots are exact too.
+    Scaled(i32),
     /// As that, and negated.
-    Sunk(i32, i32),
+    Sunk(i32),
     /// A function's floats, scaled up to some hundreds.
     Stretched,
     /// A function's floats that hold a mask, moved far below zero.
@@ -30,6 +29,8 @@ pub(crate) enum Alteration {
     /// Integers take three values, so that threads which index by them collide.
     Contended,
     Run(f64, Place),
+    /// A NaN whose payload is its last bit alone. Cutting digits off turns it into an infinity.
+    FaintNan(Spot),
     /// Ones, with random signs if it `has_signs`. Along a dimension longer than `most`, about that many are kept.
     Ones {
         has_signs: bool,
@@ -50,7 +51,7 @@ pub(crate) enum Spot {
     Drawn(u64),
 }
 
-/// Some elements of a tensor. Each run leaves a part of every row, along the last dimension, as it is.
+/// Some elements of a tensor. A row is along the last dimension.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Place {
     One(Spot),
@@ -60,6 +61,8 @@ pub(crate) enum Place {
     Head,
     /// Every other block of each row, and its last quarter.
     Blocks,
+    /// All of every other row.
+    Rows,
 }
 
 impl Spot {
@@ -81,6 +84,7 @@ impl Place {
         match self {
             Self::One(spot) => at == spot.among(len, seed),
             Self::Ends => col < 3.min(cols / 2) || (cols > 2 && col + 1 == cols),
+            Self::Rows => (at / cols).is_multiple_of(2),
             Self::Head => col < cols - cols.div_ceil(8),
             Self::Blocks => col / BLOCK.min(cols.div_ceil(4)) % 2 == 1 || 4 * col >= 3 * cols,
         }
@@ -95,7 +99,7 @@ impl Alteration {
         let is_ordered = is_float && description.is_from_fn();
         match self {
             // Only the first step down leaves `f16` any digits.
-            Self::Scaled(power, _) if power < 0 && (power >= -10 || dtype != DType::F16) => {
+            Self::Scaled(power) if power < 0 && (power >= -10 || dtype != DType::F16) => {
                 is_float && (freedom.holds(0.0) || (is_ordered && power >= -10))
             }
             Self::Scaled(..) | Self::Sunk(..) => is_free_float && dtype != DType::F16,
@@ -103,7 +107,7 @@ impl Alteration {
             Self::Peak(_) | Self::Dip(_) => freedom != Freedom::Fixed,
             Self::Top | Self::Bottom | Self::Contended => !is_float && freedom != Freedom::Fixed,
             Self::Run(0.0, _) => freedom.holds(0.0),
-            Self::Run(..) => is_free_float,
+            Self::Run(..) | Self::FaintNan(_) => is_free_float,
             Self::Ones { .. } => {
                 freedom == Freedom::Any || (is_float && (freedom.holds(1.0) || freedom.holds(-1.0)))
             }
@@ -118,16 +122,13 @@ impl Alteration {
         }
         let freedom = description.freedom(dtype);
         let most = if description.is_from_fn() { MASKING } else { f64::INFINITY };
-        let factor = |power, in_f64| {
-            2_f64.powi(if dtype.epsilon() == DType::F64.epsilon() { in_f64 } else { power })
-        };
         let [low, high] = match freedom {
             Freedom::Within(low, high) => [low, high].map(Scalar::Real),
             _ => ends_of(dtype),
         };
         match self {
-            Self::Scaled(power, in_f64) => scale(values, factor(power, in_f64), most),
-            Self::Sunk(power, in_f64) => scale(values, -factor(power, in_f64), most),
+            Self::Scaled(power) => scale(values, 2_f64.powi(power), most),
+            Self::Sunk(power) => scale(values, -2_f64.powi(power), most),
             Self::Stretched => scale(values, stretch(values), most),
             // Zeros may be a part of the structure, as in a mask that is added.
             Self::Lowered if !values.all(|it| it > -MASKING) && values.all(|it| it != 0.0) => {
@@ -158,6 +159,13 @@ impl Alteration {
                     |at, value| if place.holds(at, len, cols, seed) { special } else { value },
                 );
             }
+            Self::FaintNan(spot) if len > 0 => {
+                let at = spot.among(len, seed);
+                values.set(at, Scalar::Real(f64::INFINITY));
+                // The lowest byte comes first.
+                values.bytes[at * dtype.size()] |= 1;
+            }
+            Self::FaintNan(_) => {}
             Self::Ones { has_signs, most } => ones(values, freedom, has_signs, most, seed),
         }
     }

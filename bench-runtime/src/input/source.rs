@@ -215,14 +215,19 @@ impl<'a> Source<'a> {
                 bail!("a tensor needs an attribute such as #[dense(n)] or #[out(n)]")
             }
         };
+        // What an alteration does depends on the type, so it is made in the narrower one.
+        if let Some(conversion) = conversion.filter(|it| it.rounds()) {
+            part = part.cast(conversion.to);
+        }
+        if let Some(Rewrite::Alter(alteration)) = rewrite.filter(|_| self.is_varied()) {
+            alteration.apply(part.values_mut(), description, seed);
+        }
         if let Some(conversion) = conversion {
             part = part.cast(conversion.to);
         }
         match rewrite.filter(|_| self.is_varied()) {
             Some(Rewrite::Tilt) => tilt(part.values_mut()),
-            Some(Rewrite::Alter(alteration)) => {
-                alteration.apply(part.values_mut(), description, seed)
-            }
+
             Some(Rewrite::Edit(edit)) if edit.input == self.name => {
                 edit.apply(part.values_mut(), description);
             }

@@ -52,7 +52,7 @@ pub struct Options {
     pub max_memory: u64,
     pub dump: Option<PathBuf>,
     pub peers: Vec<String>,
-    /// Whether every probe runs, however long that takes.
+    /// Whether every probe runs that needs no new process, however long that takes.
     pub probes_fully: bool,
     /// What becomes of the other probes.
     pub coverage: Coverage,

@@ -12,7 +12,7 @@ use crate::base::{Attempt, Random, Seed};
 use crate::contender::{Loaded, Spoil};
 use crate::input::Variation;
 use crate::measure::{Lost, Subject, wall_clock};
-use crate::plan::{Cache, Options};
+use crate::plan::{Cache, Coverage, Options};
 
 /// About one sample in this many is audited, while audits take at most the share below of the samples' time.
 const SAMPLES_FOR_AN_AUDIT: u32 = 12;
@@ -134,6 +134,10 @@ impl<'a> Audited<'a> {
         let longest_call_ns = MOST_BUDGETS * options.budget().ns / FEWEST_CALLS_IN_A_ROW as f64;
         let (start, mut quickest_ns) = (wall_clock(), f64::MAX);
         let mut looking_ns = 0.0;
+        // A test of thousands of configs has time for many calls only at a few.
+        let is_thorough =
+            options.times || (options.probes_fully && options.coverage == Coverage::Owed);
+        let budget_ns = if is_thorough { options.budget().ns } else { 0.0 };
         let count = if self.truth().is_some() { MOST_CALLS_IN_A_ROW } else { 0 };
         for call in 0..count {
             let call_start = wall_clock();
@@ -147,8 +151,7 @@ impl<'a> Audited<'a> {
             self.calls_in_a_row += 1;
             quickest_ns = quickest_ns.min(wall_clock() - call_start);
             let has_enough = call > 0
-                && (self.calls_in_a_row
-                    >= wanted_calls(call_ns.unwrap_or(quickest_ns), options.budget().ns)
+                && (self.calls_in_a_row >= wanted_calls(call_ns.unwrap_or(quickest_ns), budget_ns)
                     || quickest_ns > longest_call_ns
                     || looking_ns
                         > (MOST_BUDGETS_FOR_LOOKING * options.budget().ns).max(LEAST_LOOKING_NS));

@@ -56,5 +56,5 @@ fn special_values_equal_only_themselves() {
 fn a_huge_element_hides_no_error_in_the_others() {
     fails(close([1e9_f32, 1.01], [1e9_f32, 1.0], DEFAULT), "the worst is at [1]");
     let copy = DenseOp::new(|x: Vec<f64>| x);
-    fails(copy.check([1e9_f32, 1e9, 1e-9], [1e9_f32, 1e9, 1.01e-9]), "the worst is at [2]");
+    fails(copy.check([1e9_f32, 1e-9, 1e-9], [1e9_f32, 1e-9, 1.01e-9]), "the worst is at [2]");
 }

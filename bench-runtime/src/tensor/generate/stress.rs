@@ -125,7 +125,9 @@ impl Stress {
             Self::Negative => integers(dtype, low as i128, high.min(-1.0) as i128).ok(),
             Self::Zero => inside(&[0.0]),
             Self::Ties => inside(&[at(0.25), at(0.5), at(0.75)]),
-            Self::Extremes => inside(&[low, if is_float { at(0.99) } else { high }]),
+            // A closed range's top is the second, and an open one has only the third.
+            Self::Extremes if is_float => inside(&[low, high.next_down(), at(0.99)]),
+            Self::Extremes => inside(&[low, high]),
             _ => None,
         }
     }

@@ -100,7 +100,7 @@ impl Values {
             }
         };
         if dtype.epsilon().is_some() {
-            return Freedom::Within(low, high);
+            return Freedom::Within(low, if inclusive { high.next_up() } else { high });
         }
         let high = if inclusive { high.floor() } else { high.ceil() - 1.0 };
         let is_exact = low.abs().max(high.abs()) < 2_f64.powi(53);

@@ -3,7 +3,7 @@
 use opbench_kernels::{DType, Scalar};
 
 use super::table::{Change, Method, NANS, Probe};
-use crate::check::Tolerance;
+use crate::check::{Tolerance, coarsest};
 use crate::contender::{Answer, DescribedArgument};
 use crate::input::{Alteration, Description, Placement, Sharing, Variation};
 use crate::params::Device;
@@ -14,6 +14,10 @@ use crate::worker::trial::Trial;
 
 /// Wide integers are divided by this, to see whether an oracle has overflowed on them.
 const SHRINKAGE: f64 = 65536.0;
+/// From this many terms on, one can hide in the default tolerance of a sum in `f32`.
+const LONG_SUM: usize = 1024;
+/// The squares of values that are scaled by more than two to this power fit only `f64`.
+const MOST_POWER_IN_F32: i32 = 50;
 /// An error of the whole output above this comes from fewer digits than `f32` has.
 const COARSE_NORM: f64 = 1e-4;
 
@@ -51,8 +55,8 @@ pub(super) fn oracle_for(probe: &Probe, members: &[Member<'_>], at: usize) -> Op
             suits_one(changes)
         }
         Method::Nan => suits_one(&NANS),
-        Method::Bias => !quantizes(members, at) && super::bias::is_seen(member),
-        Method::Terms => !quantizes(members, at) && super::terms::can_hide(members, at),
+        Method::Bias => !quantizes(members, at) && could_be_biased(member),
+        Method::Terms => !quantizes(members, at) && could_hide_a_term(members, at),
     };
     let Duty::Match(oracle) =
         duty(&Vec::from_iter(members.iter().map(|it| it.standing(false))), at)
@@ -77,7 +81,9 @@ pub(super) fn suits(change: Change, only: Option<&str>, members: &[Member<'_>], 
                 matches!(description, Description::Sparse(it) if it.has_free_rows())
             }
             Change::Broadcast(end) => {
-                arg.has_strides.get()
+                // A type of the user's may write to the tensor that it is built from.
+                arg.form.is_built_in
+                    && arg.has_strides.get()
                     && !arg.is_in_place()
                     && description.broadcast_along(end, dtype).is_some()
             }
@@ -88,6 +94,14 @@ pub(super) fn suits(change: Change, only: Option<&str>, members: &[Member<'_>], 
         Change::Drawn(Stress::Lowest | Stress::Highest) => {
             members[at].seen.error.as_ref().is_some_and(|error| error.worst == Some(0.0))
         }
+        Change::Altered(Alteration::Scaled(power)) if power.abs() > MOST_POWER_IN_F32 => {
+            let inputs = arguments.inputs().filter_map(|arg| arguments.drawn_type(arg.name));
+            let outputs = members[at].truth.iter().flat_map(|it| it.dtypes.clone());
+            let mut epsilons = inputs.chain(outputs).filter_map(DType::epsilon);
+            epsilons.all(|it| it == f64::EPSILON)
+                && arguments.case.conversions.is_empty()
+                && !quantizes(members, at)
+        }
         // Codes have no special values, and their scales are often held in a narrow type.
         Change::Altered(Alteration::Scaled(..) | Alteration::Sunk(..)) => !quantizes(members, at),
         Change::Altered(Alteration::Run(value, _)) => value == 0.0 || !quantizes(members, at),
@@ -97,7 +111,7 @@ pub(super) fn suits(change: Change, only: Option<&str>, members: &[Member<'_>], 
 }
 
 /// The member's own tolerance, or else its op's.
-pub(super) fn declared_tolerance(members: &[Member<'_>], at: usize) -> Tolerance {
+fn declared_tolerance(members: &[Member<'_>], at: usize) -> Tolerance {
     let [ours, baseline] =
         [at, 0].map(|it| members[it].contender.arguments().case.function.tolerance);
     ours.or(baseline)
@@ -114,6 +128,40 @@ fn quantizes(members: &[Member<'_>], at: usize) -> bool {
         && floats.iter().chain(outputs).all(|it| it.size() > 2);
     declared_tolerance(members, at).bounds_the_norm()
         || (!floats.is_empty() && (gives_codes || is_coarse))
+}
+
+pub(super) fn ones(has_signs: bool, most: usize) -> Change {
+    Change::Altered(Alteration::Ones { has_signs, most })
+}
+
+/// The type in which the member may fairly add.
+pub(super) fn precision(members: &[Member<'_>], at: usize) -> Option<DType> {
+    let arguments = members[at].contender.arguments();
+    let is_declared = declared_tolerance(members, at) != Tolerance::DEFAULT;
+    let inputs = arguments.inputs().filter_map(|arg| arguments.drawn_type(arg.name));
+    let outputs = coarsest(members[at].truth.as_ref()?.dtypes.iter().copied())
+        .filter(|it| it.epsilon().is_some())?;
+    coarsest(inputs.filter(|_| is_declared).chain([outputs]))
+}
+
+/// Whether the member's tolerance could hide a term.
+fn could_hide_a_term(members: &[Member<'_>], at: usize) -> bool {
+    let Some((dtype, truth)) = precision(members, at).zip(members[at].truth.as_ref()) else {
+        return false;
+    };
+    let outputs = truth.expected.data.0.iter().map(|part| part.values().len()).min().unwrap_or(0);
+    let is_loose = dtype.size() == 2 || declared_tolerance(members, at) != Tolerance::DEFAULT;
+    // With a comparison of its own, an op has several right answers.
+    [at, 0].iter().all(|&it| members[it].contender.arguments().case.function.compare.is_none())
+        && (is_loose || members[at].extent().terms(outputs) >= LONG_SUM)
+        && suits(ones(true, usize::MAX), None, members, at)
+}
+
+/// Whether it has an output that could show a bias, and an error that rounding to nearest does not make.
+fn could_be_biased(member: &Member<'_>) -> bool {
+    let is_narrow = |it: &DType| matches!(it, DType::F16 | DType::Bf16);
+    member.truth.as_ref().is_some_and(|it| it.dtypes.iter().any(is_narrow))
+        && member.seen.error.as_ref().is_some_and(|it| it.ulps > Some(0.51))
 }
 
 /// Whether its answer stays the same if one element of each input takes its neighbour's value.

@@ -1,13 +1,10 @@
 //! Finding a kernel that rounds to a 16-bit type always in one direction. Its errors add up over a model's layers.
 
-use opbench_kernels::DType;
-
 use super::{Miss, Round};
 use crate::check::Spacing;
 use crate::contender::Answer;
 use crate::input::Variation;
 use crate::tensor::{Flavor, Part};
-use crate::worker::member::Member;
 use crate::worker::trial::Trial;
 
 /// At least so many elements, and one in so many, must miss the nearest value of their type.
@@ -15,13 +12,6 @@ const LEAST_MISROUNDED: [usize; 2] = [16, 10];
 /// Of the elements that are not exact, at most one in so many may err to the other side.
 const STRAY: usize = 100;
 const SIDES: [&str; 4] = ["up", "down", "away from zero", "towards zero"];
-
-/// Whether it has an output that could show a bias, and an error that rounding to nearest does not make.
-pub(super) fn is_seen(member: &Member<'_>) -> bool {
-    let is_narrow = |it: &DType| matches!(it, DType::F16 | DType::Bf16);
-    member.truth.as_ref().is_some_and(|it| it.dtypes.iter().any(is_narrow))
-        && member.seen.error.as_ref().is_some_and(|it| it.ulps > Some(0.51))
-}
 
 impl Round<'_> {
     /// A rounded factor that all elements share is a bias too, but it changes with the data. So two sets must agree.

@@ -53,7 +53,7 @@ impl Round<'_> {
                 _ => miss,
             }
         };
-        on(few).or_else(|| on(many))
+        [few, many, 1].into_iter().filter(|&it| it == few || it != options.threads).find_map(on)
     }
 
     pub(super) fn after_other_shapes(&self, trial: Trial<'_>) -> Option<Miss> {

@@ -84,10 +84,11 @@ impl Probing<'_> {
                 Vec::from_iter(probed.filter_map(|at| Some((at, oracle_for(probe, members, at)?))));
             let is_late = start.elapsed().as_secs_f64() + self.seconds_for(probe, cases) > seconds
                 && !self.is_owed(index);
-            // A kernel may use threads only at some sizes, so no other config can stand in for this one.
-            let needs_it = |&(at, _): &(usize, Oracle)| {
-                matches!(probe.method, Method::Threads)
-                    && members[at].seen.cores > Some(SEVERAL_CORES)
+            // No other config can stand in for this one in these. A kernel may use threads only at some sizes.
+            let needs_it = |&(at, _): &(usize, Oracle)| match probe.method {
+                Method::Threads => members[at].seen.cores > Some(SEVERAL_CORES),
+                Method::History => self.options.times && self.seconds_each < seconds,
+                _ => false,
             };
             if is_late && coverage == Coverage::Elsewhere {
                 tried.retain(needs_it);
@@ -126,7 +127,9 @@ impl Probing<'_> {
     /// Whether a probe runs however long it takes.
     fn is_owed(&self, index: usize) -> bool {
         let Options { probes_fully, tries_layouts, coverage, .. } = *self.options;
-        probes_fully
+        // Several processes for each of thousands of configs would take too long for a test.
+        let starts_processes = matches!(PROBES[index].method, Method::Threads | Method::History);
+        (probes_fully && !starts_processes)
             || coverage == Coverage::Owed
             // Whether a case is wrong must not depend on the time that is left.
             || matches!(PROBES[index].method, Method::Terms)
@@ -140,7 +143,7 @@ impl Probing<'_> {
                 changes.len() as f64 * self.seconds_each
             }
             Method::Threads | Method::History => {
-                2.0 * (self.seconds_each + PROCESS_SECONDS * cases as f64)
+                3.0 * (self.seconds_each + PROCESS_SECONDS * cases as f64)
             }
             _ => self.seconds_each,
         }

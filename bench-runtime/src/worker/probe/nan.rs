@@ -4,7 +4,7 @@ use super::admission::suits;
 use super::table::{Change, NANS};
 use super::{Miss, Round};
 use crate::contender::Answer;
-use crate::input::Alteration;
+use crate::input::{Alteration, Place};
 use crate::worker::trial::Trial;
 
 /// Either stands out from the timed values.
@@ -26,7 +26,11 @@ impl Round<'_> {
     }
 
     fn swallows(&self, change: Change, input: &'static str, trial: Trial<'_>) -> Option<String> {
-        let Change::Altered(Alteration::Run(_, place)) = change else { return None };
+        let place = match change {
+            Change::Altered(Alteration::Run(_, place)) => place,
+            Change::Altered(Alteration::FaintNan(spot)) => Place::One(spot),
+            _ => return None,
+        };
         let expected_with = |value| {
             self.probing.cache.clear();
             let variation = Change::Altered(Alteration::Run(value, place)).variation(Some(input));

@@ -95,10 +95,11 @@ const fn layouts(draw: u8) -> Probe {
 }
 
 /// A vector loop and its tail may treat NaN differently, and a maximum may keep it only if it comes last.
-pub(super) const NANS: [Change; 3] = [
+pub(super) const NANS: [Change; 4] = [
     Altered(Run(f64::NAN, Place::One(Spot::At(0)))),
     Altered(Run(f64::NAN, Place::One(Spot::FromEnd(0)))),
     Altered(Run(f64::NAN, Place::One(Spot::Drawn(0)))),
+    Altered(Alteration::FaintNan(Spot::Drawn(1))),
 ];
 
 /// Both sides of the edges between vectors, blocks and the halves of two threads, and a sample.
@@ -150,10 +151,10 @@ pub(super) const PROBES: &[Probe] = &[
     values(&[Rows], &[Rearranged(tensor::Rows::Crowded)], "with the last sparse rows full, and the others empty"),
     values(&[Extremes, Negative, Large, Ties], &[Altered(Bottom)], "with all integers at the bottom of their range"),
     probe(&[Bias], Method::Bias, "its rounding is one-sided"),
-    values(&[Small], &[Altered(Scaled(-10, -10))], "on values that are about 1,000 times smaller"),
-    values(&[Small], &[Altered(Scaled(-24, -40)), Altered(Scaled(-50, -400))], "on tiny values, whose squares still fit the type"),
-    values(&[Large], &[Altered(Scaled(24, 54)), Altered(Scaled(50, 400))], "on huge values, whose squares still fit the type"),
-    values(&[Negative, Large], &[Altered(Sunk(50, 400))], "on huge negative values"),
+    values(&[Small], &[Altered(Scaled(-10))], "on values that are about 1,000 times smaller"),
+    values(&[Small], &[Altered(Scaled(-24)), Altered(Scaled(-50)), Altered(Scaled(-400))], "on tiny values, whose squares still fit the type"),
+    values(&[Large], &[Altered(Scaled(24)), Altered(Scaled(50)), Altered(Scaled(400))], "on huge values, whose squares still fit the type"),
+    values(&[Negative, Large], &[Altered(Sunk(50))], "on huge negative values"),
     values(&[Large], &[Altered(Stretched)], "on its function's values, scaled up to some hundreds"),
     values(&[Negative, Offset, Large], &[Altered(Lowered)], "on its function's values, moved far below zero"),
     values(&[Zero, Ties], &[Altered(Run(0.0, Place::Head)), Altered(Run(0.0, Place::Blocks))], "with long runs of zeros in each row"),
@@ -163,6 +164,7 @@ pub(super) const PROBES: &[Probe] = &[
             Altered(Run(f64::NEG_INFINITY, Place::Ends)),
             Altered(Run(f64::NEG_INFINITY, Place::Head)),
             Altered(Run(f64::NEG_INFINITY, Place::Blocks)),
+            Altered(Run(f64::NEG_INFINITY, Place::Rows)),
         ]),
         "with runs of -inf in each row",
     ),

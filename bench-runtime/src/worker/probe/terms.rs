@@ -2,47 +2,15 @@
 
 use opbench_kernels::DType;
 
-use super::admission::{declared_tolerance, suits};
-use super::table::Change;
+use super::admission::{ones, precision};
 use super::{Miss, Round, Tried};
-use crate::check::{Nudge, Tolerance, coarsest};
+use crate::check::Nudge;
 use crate::contender::Answer;
-use crate::input::Alteration;
 use crate::tensor::{Array, Part};
-use crate::worker::member::Member;
 use crate::worker::trial::Trial;
 
-/// From this many terms on, one can hide in the default tolerance of a sum in `f32`.
-const LONG_SUM: usize = 1024;
 /// An error that is not this near to a whole number is no term.
 const NEARLY: f64 = 0.01;
-
-fn ones(has_signs: bool, most: usize) -> Change {
-    Change::Altered(Alteration::Ones { has_signs, most })
-}
-
-/// The type in which the member may fairly add.
-fn precision(members: &[Member<'_>], at: usize) -> Option<DType> {
-    let arguments = members[at].contender.arguments();
-    let is_declared = declared_tolerance(members, at) != Tolerance::DEFAULT;
-    let inputs = arguments.inputs().filter_map(|arg| arguments.drawn_type(arg.name));
-    let outputs = coarsest(members[at].truth.as_ref()?.dtypes.iter().copied())
-        .filter(|it| it.epsilon().is_some())?;
-    coarsest(inputs.filter(|_| is_declared).chain([outputs]))
-}
-
-/// Whether the member's tolerance could hide a term.
-pub(super) fn can_hide(members: &[Member<'_>], at: usize) -> bool {
-    let Some((dtype, truth)) = precision(members, at).zip(members[at].truth.as_ref()) else {
-        return false;
-    };
-    let outputs = truth.expected.data.0.iter().map(|part| part.values().len()).min().unwrap_or(0);
-    let is_loose = dtype.size() == 2 || declared_tolerance(members, at) != Tolerance::DEFAULT;
-    // With a comparison of its own, an op has several right answers.
-    [at, 0].iter().all(|&it| members[it].contender.arguments().case.function.compare.is_none())
-        && (is_loose || members[at].extent().terms(outputs) >= LONG_SUM)
-        && suits(ones(true, usize::MAX), None, members, at)
-}
 
 impl Round<'_> {
     pub(super) fn for_lost_terms(&self, tried: &Tried) -> Vec<(usize, Miss)> {
