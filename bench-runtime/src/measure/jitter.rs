@@ -5,7 +5,8 @@ use std::ptr::null_mut;
 
 use crate::base::Seed;
 
-const PERIOD_MICROSECONDS: libc::suseconds_t = 200;
+/// Far longer than a pause takes with its waking, so that the thread gets on.
+const PERIOD_MICROSECONDS: libc::suseconds_t = 600;
 const PAUSE: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 20_000 };
 
 /// The system interrupts the main thread if it can. The handler stays, as a signal may still be on its way.

@@ -36,21 +36,24 @@ pub(super) fn call(key: &CaseKey, known: Option<u32>, options: &Options) -> Atte
     write().map_err(|error| Cause::Skip.with(error.to_string()))
 }
 
-/// Calls a case for about `ns` while its first thread is held up at random. Fails only if its answers differ.
+/// Calls a case for about `ns` while its first thread is held up at random. Fails if its calls differ.
 /// If it `contends`, integer inputs take few values, so that threads which index by them write to the same places.
 pub(super) fn shake(key: &CaseKey, ns: f64, contends: bool, options: &Options) -> Attempt<()> {
     let Ok(mut members) = with_its_baseline(key, options) else { return Ok(()) };
     let at = members.len() - 1;
     let rewrite = contends.then_some(Rewrite::Alter(Alteration::Contended));
     let variation = Variation { rewrite, ..Variation::TIMED };
-    let Ok(first) = members[at].contender.answer(variation) else { return Ok(()) };
+    let first = match members[at].contender.answer(variation) {
+        Err(failure) if failure.cause != Cause::StrayWrite => return Ok(()),
+        outcome => outcome?,
+    };
     members[at].seen.case = members[at].contender.arguments().info();
     let contender = &members[at].contender;
     let rigor = Rigor::Lenient(Leniency::new(&first.data));
     let trial = Trial { members: &members, at, oracle: Oracle::AnswerOf(at), variation, rigor };
     let (start, busy_ns, fingerprint) = (wall_clock(), other_threads_cpu_ns(), first.fingerprint());
     while first.is_finite() && wall_clock() - start < ns {
-        let Ok(again) = with_jitter(|| contender.answer(variation)) else { break };
+        let again = with_jitter(|| contender.answer(variation))?;
         if again.fingerprint() != fingerprint {
             trial
                 .verdict(&again, &first)

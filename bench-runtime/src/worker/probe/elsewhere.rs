@@ -11,7 +11,7 @@ use opbench_kernels::DType;
 use super::{Miss, Round};
 use crate::base::{Cause, join};
 use crate::contender::Answer;
-use crate::plan::{CaseKey, Options, other_shapes};
+use crate::plan::{CaseKey, Coverage, Options, other_shapes};
 use crate::protocol::{Channel, Reply, Request, WORKER_FLAG};
 use crate::registry::Weakness;
 use crate::tensor::{Data, read_tensor};
@@ -35,25 +35,22 @@ impl Round<'_> {
         let (member, options) = (&self.members[trial.at], self.probing.options);
         let [few, many] = thread_counts(member, options.threads);
         let on = |threads: usize| {
-            let Ok(mut retake) = self.start(trial, threads) else { return Some(Miss::Untried) };
-            let details = format!(" with `--threads {threads}`");
-            let miss = self.compare(&mut retake, trial, &details);
-            if threads != few || matches!(miss, Some(Miss::Untried)) {
-                return miss;
-            }
-            let (id, ns) = (member.seen.case.id.clone(), SHAKING_SHARE * options.budget().ns);
-            match retake.ask(&Request::Shake {
-                id,
-                ns,
-                contends: !member.exempt.contains(&Weakness::Ties),
-            }) {
-                Ok(Reply::Failed { reason, .. }) => Some(Miss::Wrong(format!(
-                    "its threads race: on {threads} threads that were held up at random, {reason}"
-                ))),
-                _ => miss,
-            }
+            twice(|| {
+                let Ok(mut retake) = self.start(trial, threads) else { return Some(Miss::Untried) };
+                let miss =
+                    self.compare(&mut retake, trial, &format!(" with `--threads {threads}`"));
+                miss.or_else(|| {
+                    (threads == few).then(|| self.shake(&mut retake, member, threads))?
+                })
+            })
         };
-        [few, many, 1].into_iter().filter(|&it| it == few || it != options.threads).find_map(on)
+        // Where another config has had them all, the count that divides nothing is enough.
+        let counts = if options.coverage == Coverage::Elsewhere { 1 } else { 3 };
+        [few, many, 1]
+            .into_iter()
+            .take(counts)
+            .filter(|&it| it == few || it != options.threads)
+            .find_map(on)
     }
 
     pub(super) fn after_other_shapes(&self, trial: Trial<'_>) -> Option<Miss> {
@@ -61,16 +58,33 @@ impl Round<'_> {
         let earlier =
             other_shapes(&self.members[trial.at].contender.arguments().case, options.seed);
         earlier.first()?;
-        let Ok(mut retake) = self.start(trial, options.threads) else { return Some(Miss::Untried) };
-        // What goes wrong at those configs is for their own cases to show.
-        if earlier
-            .iter()
-            .any(|id| retake.ask(&Request::Call { id: id.clone(), known: None }).is_err())
-        {
-            return Some(Miss::Untried);
-        }
         let configs = join(earlier.iter().map(CaseKey::config), " and at ");
-        self.compare(&mut retake, trial, &format!(", after a call at {configs}"))
+        twice(|| {
+            let Ok(mut retake) = self.start(trial, options.threads) else {
+                return Some(Miss::Untried);
+            };
+            // What goes wrong at those configs is for their own cases to show.
+            let mut calls = earlier.iter().map(|id| Request::Call { id: id.clone(), known: None });
+            if calls.any(|call| retake.ask(&call).is_err()) {
+                return Some(Miss::Untried);
+            }
+            self.compare(&mut retake, trial, &format!(", after a call at {configs}"))
+        })
+    }
+
+    fn shake(&self, retake: &mut Retake, member: &Member<'_>, threads: usize) -> Option<Miss> {
+        let (id, ns) =
+            (member.seen.case.id.clone(), SHAKING_SHARE * self.probing.options.budget().ns);
+        let mut known = member.seen.fragile.iter().map(|it| &it.cause).chain(member.exempt);
+        let contends = known.all(|&it| it != Weakness::Ties);
+        let reason = match retake.ask(&Request::Shake { id, ns, contends }) {
+            Ok(Reply::Failed { reason, .. }) => reason,
+            Ok(_) => return None,
+            Err(error) => retake.death(&error)?,
+        };
+        Some(Miss::Wrong(format!(
+            "its threads race: on {threads} threads that were held up at random, {reason}"
+        )))
     }
 
     fn start(&self, trial: Trial<'_>, threads: usize) -> io::Result<Retake> {
@@ -105,12 +119,24 @@ impl Round<'_> {
             }
             Ok(Reply::Failed { reason, .. }) => reason,
             Ok(_) => return None,
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-                return Some(Miss::Untried);
-            }
-            Err(_) => format!("the process ended with {}", retake.process.wait().ok()?),
+            Err(error) => match retake.death(&error) {
+                Some(how) => how,
+                None => return Some(Miss::Untried),
+            },
         };
         Some(self.fragile(details, &reason))
+    }
+}
+
+/// A miss that an equal process does not repeat is not down to the probe: the kernel errs at random.
+fn twice(probe: impl Fn() -> Option<Miss>) -> Option<Miss> {
+    match probe()? {
+        Miss::Fragile(fragility) => Some(match probe() {
+            None => Miss::Wrong(format!("it failed once, and not again, {}", fragility.reason)),
+            Some(race @ Miss::Wrong(_)) => race,
+            Some(_) => Miss::Fragile(fragility),
+        }),
+        other => Some(other),
     }
 }
 
@@ -145,6 +171,13 @@ impl Retake {
         let mut retake = Self { process, channel: Channel::new(ours) };
         retake.channel.receive::<Reply>()?;
         retake.ask(&Request::Configure { options, progress: None }).map(|_| retake)
+    }
+
+    /// How it ended, unless the error is only that it takes too long.
+    fn death(&mut self, error: &io::Error) -> Option<String> {
+        use ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        let is_gone = matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset);
+        Some(format!("the process ended with {}", is_gone.then(|| self.process.wait().ok())??))
     }
 
     fn ask(&mut self, request: &Request) -> io::Result<Reply> {
