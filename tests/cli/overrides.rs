@@ -91,7 +91,7 @@ fn samples_follow_the_seed_and_replay_by_id() {
     let usual = run("--op fuzzed --check").exits(0);
     let more = run("--op fuzzed --check --samples 20").exits(0);
     assert_eq!((usual.ids().len(), more.ids().len()), (6, 20));
-    assert_eq!(usual.steady_cases(), more.steady_cases()[..6]);
+    assert_eq!(usual.cases(), &more.cases()[..6]);
     assert_ne!(usual.ids(), run("--op fuzzed --list --seed 1").ids());
     assert_eq!(
         run(&format!("--exact {} --check", more.ids()[19])).exits(0).cases(),

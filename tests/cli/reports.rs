@@ -93,8 +93,7 @@ fn shards_hold_whole_groups_and_merge_into_the_whole() {
     let merged = sandbox.run("--merge 1.json 2.json 3.json").exits(0).never_says("warning");
     let whole = sandbox.run("--op sharded --check");
     assert!(
-        merged.ids().len() == 24
-            && whole.steady_cases().iter().all(|case| merged.steady_cases().contains(case))
+        merged.ids().len() == 24 && whole.cases().iter().all(|case| merged.cases().contains(case))
     );
 
     let mut elsewhere = sandbox.json("3.json");

@@ -125,13 +125,6 @@ impl Run {
         self
     }
 
-    /// The cases without their counts of audited calls, which depend on the clock.
-    pub(crate) fn steady_cases(&self) -> Vec<Value> {
-        let mut cases = self.cases().to_vec();
-        cases.iter_mut().for_each(|case| case["audited_calls"] = Value::Null);
-        cases
-    }
-
     #[track_caller]
     pub(crate) fn cases(&self) -> &[Value] {
         let Some(cases) = self.json["cases"].as_array() else { panic!("no results from {self}") };

@@ -56,7 +56,11 @@ fn a_late_or_rare_error_gets_no_time() {
     for flags in ["--max-time 0.05", "--max-time 0.05 --cache cold", "--check"] {
         let right = run_alone("unsteady/unsteady/fault=none", flags).exits(0);
         passed(right.case("none"));
-        assert!(right.case("none")["audited_calls"].as_u64() >= Some(50), "{right}");
+        let audited = right.case("none")["audited_calls"].as_u64();
+        assert!(
+            if flags == "--check" { audited.is_none() } else { audited >= Some(50) },
+            "{right}"
+        );
         for id in [
             "unsteady/unsteady/fault=late",
             "unsteady/unsteady/fault=rare",

@@ -89,7 +89,8 @@ impl Standings<'_> {
             check: if seen.is_checked { Check::Passed } else { Check::None },
             fragile: seen.fragile,
             unprobed: seen.unprobed,
-            audited_calls: Some(seen.audited_calls).filter(|&calls| calls > 0),
+            // The count depends on the clock, and two runs that only check should give equal records.
+            audited_calls: series.map(|_| seen.audited_calls),
             samples: series.map_or(0, |it| it.samples.len()),
             time_ns: series.map(Series::time),
             method: series.map(|_| TimingMethod::of(&study.feed, study.options.has_one_arena)),

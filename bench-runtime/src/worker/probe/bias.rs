@@ -17,7 +17,11 @@ impl Round<'_> {
     /// A rounded factor that all elements share is a bias too, but it changes with the data. So two sets must agree.
     pub(super) fn for_a_bias(&self, trial: Trial<'_>) -> Option<Miss> {
         let timed = &self.members[trial.at].truth.as_ref()?.expected;
-        let sides = one_sided(&self.answer(trial.at, Variation::TIMED).ok()?, timed)?;
+        let sides = match self.answer(trial.at, Variation::TIMED) {
+            Ok(answer) => one_sided(&answer, timed)?,
+            // It has passed on this data before.
+            Err(failure) => return Some(Miss::Wrong(failure.reason)),
+        };
         self.probing.cache.clear();
         let variation = Variation { flavor: Flavor::Signed, ..Variation::TIMED };
         let expected = self.expected(Trial { variation, ..trial })?;

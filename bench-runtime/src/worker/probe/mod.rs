@@ -249,6 +249,11 @@ impl<'r> Round<'r> {
         answer
     }
 
+    /// Whether a failure counts even in a probe whose data the member may refuse.
+    fn is_grave(&self, at: usize, failure: &Failure) -> bool {
+        failure.cause == Cause::StrayWrite || self.crash(at, false).is_some()
+    }
+
     /// Why the member misses on this variation, if it does, and its answer if it gave one.
     fn miss(
         &self,

@@ -40,7 +40,7 @@ impl Round<'_> {
         let reason = match self.answer(trial.at, change.variation(Some(input))) {
             Ok(answer) if has_nan(&answer) => return None,
             Ok(_) => "its oracle passes the NaN on, and none reaches its own answer".to_owned(),
-            Err(failure) if self.crash(trial.at, false).is_some() => failure.reason,
+            Err(failure) if self.is_grave(trial.at, &failure) => failure.reason,
             // Refusing a NaN hides nothing.
             Err(_) => return None,
         };

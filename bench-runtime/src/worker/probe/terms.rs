@@ -51,7 +51,7 @@ impl Round<'_> {
     ) -> Option<String> {
         let answer = match self.answer(trial.at, trial.variation) {
             Ok(answer) => answer,
-            Err(failure) => return self.crash(trial.at, false).map(|_| failure.reason),
+            Err(failure) => return self.is_grave(trial.at, &failure).then_some(failure.reason),
         };
         (0..expected.data.0.len()).find_map(|output| {
             let (got, wanted) = (floats(&answer, output)?, floats(expected, output)?);
