@@ -94,9 +94,18 @@ fn skips_zeros(#[sparse(40, 400, nnz = 12)] a: &Csr<f32>, #[dense(400)] x: &[f32
     (0..40).map(|row| a.row_range(row).map(term).sum()).collect()
 }
 
+/// It takes its inputs as codes, which hold no NaN and no large value.
+#[op_bench(norm_rtol = 0.02, check = |x: &[f64]| x.to_vec())]
+fn through_codes(#[dense(100)] x: &[f32]) -> Vec<f32> {
+    let step = x.iter().fold(1e-6, |top, x| x.abs().max(top)) / 127.0;
+    x.iter().map(|x| f32::from((x / step).round() as i8) * step).collect()
+}
+
 fn special_values_count_where_the_oracle_gives_them_a_meaning() {
-    let run = check("by_blocks,clamps,skips_zeros").exits(0);
-    ["is_guarded=true", "keeps=all", "skips_zeros"].iter().for_each(|id| unmarked(run.case(id)));
+    let run = check("by_blocks,clamps,skips_zeros,through_codes").exits(0);
+    ["is_guarded=true", "keeps=all", "skips_zeros", "through_codes"]
+        .iter()
+        .for_each(|id| unmarked(run.case(id)));
     marked(run.case("is_guarded=false"), "infinity");
     marked(run.case("keeps=none"), "nan");
     marked(run.case("keeps=the_tail"), "nan");

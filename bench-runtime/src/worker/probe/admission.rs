@@ -103,7 +103,9 @@ pub(super) fn suits(change: Change, only: Option<&str>, members: &[Member<'_>], 
                 && !quantizes(members, at)
         }
         // Codes have no special values, and their scales are often held in a narrow type.
-        Change::Altered(Alteration::Scaled(..) | Alteration::Sunk(..)) => !quantizes(members, at),
+        Change::Altered(Alteration::Scaled(_) | Alteration::Sunk(_) | Alteration::FaintNan(_)) => {
+            !quantizes(members, at)
+        }
         Change::Altered(Alteration::Run(value, _)) => value == 0.0 || !quantizes(members, at),
         _ => true,
     };
