@@ -42,6 +42,8 @@ pub(crate) struct Judge<'a> {
     pub(crate) leniency: Option<Leniency<'a>>,
     /// Whether each side may be off by the tolerance, so that they may differ by twice as much.
     pub(crate) are_both_inexact: bool,
+    /// Whether `recompute` calls the very kernel that is judged, which could excuse an error by making it again.
+    pub(crate) is_its_own_oracle: bool,
     /// Whether the tolerance may have been meant for another output.
     pub(crate) has_several_outputs: bool,
     /// Set if an output is all zeros, or most of it passed only because its terms cancel. Either could hide
@@ -251,7 +253,7 @@ impl Judge<'_> {
         let [few, one_in] = AT_THRESHOLDS;
         let are_few =
             output.differences.out().count() <= few.max(output.differences.expected.len() / one_in);
-        let dtype = self.input_dtype.filter(|it| it.epsilon().is_some());
+        let dtype = self.input_dtype.filter(|it| it.epsilon().is_some() && !self.is_its_own_oracle);
         let (Some(recompute), Some(dtype)) = (self.recompute, dtype) else { return };
         for nudge in Nudge::roundings(dtype).filter(|_| are_few && !self.tolerance.is_exact()) {
             if !output.may_be_excused() {

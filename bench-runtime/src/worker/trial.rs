@@ -184,6 +184,7 @@ impl<'t> Trial<'t> {
             recompute: Some(&recompute),
             move_params: Some(&|visit| self.move_params(visit)),
             leniency: if let Rigor::Lenient(leniency) = self.rigor { Some(leniency) } else { None },
+            is_its_own_oracle: self.oracle == Oracle::AnswerOf(self.at),
             are_both_inexact: matches!(self.rigor, Rigor::BothInexact),
             ..Judge::plain(self.tolerance(answer, expected))
         };
