@@ -39,9 +39,13 @@ impl Round<'_> {
                 let Ok(mut retake) = self.start(trial, threads) else { return Some(Miss::Untried) };
                 let miss =
                     self.compare(&mut retake, trial, &format!(" with `--threads {threads}`"));
-                miss.or_else(|| {
-                    (threads == few).then(|| self.shake(&mut retake, member, threads))?
-                })
+                // A miss may itself come from a race, which is the graver finding.
+                let is_ready = !matches!(miss, Some(Miss::Untried))
+                    && matches!(retake.process.try_wait(), Ok(None));
+                (threads == few && is_ready)
+                    .then(|| self.shake(&mut retake, member, threads))
+                    .flatten()
+                    .or(miss)
             })
         };
         // Where another config has had them all, the count that divides nothing is enough.
