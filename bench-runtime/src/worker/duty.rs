@@ -16,7 +16,7 @@ pub(super) struct Standing {
 }
 
 /// Where an expected output comes from. Each holds a member's position.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Oracle {
     ReferenceOf(usize),
     AnswerOf(usize),

@@ -74,6 +74,12 @@ impl<'a> Member<'a> {
         self.seen.fragile.push(fragility);
     }
 
+    /// Whether it is neither exempt from any of these, nor known to have one.
+    pub(super) fn is_open_to(&self, weaknesses: &[Weakness]) -> bool {
+        let mut known = self.seen.fragile.iter().map(|it| &it.cause).chain(self.exempt);
+        known.all(|it| !weaknesses.contains(it))
+    }
+
     /// Whether it is a variant that has lost its race.
     pub(super) fn is_dropped(&self) -> bool {
         self.seen.race.is_some_and(|it| it.is_dropped)

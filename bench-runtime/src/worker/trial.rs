@@ -38,7 +38,7 @@ pub(super) enum Rigor<'t> {
 }
 
 /// An oracle, and the types to which its inputs are rounded.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct Question {
     oracle: Oracle,
     types: Vec<(&'static str, DType)>,

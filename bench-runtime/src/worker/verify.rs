@@ -1,5 +1,6 @@
 //! Putting a group through the checks that come before timing.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -36,7 +37,7 @@ pub(super) fn verify(
     for check in CHECKS.iter().filter(|check| check.stage == stage && (check.applies)(clues)) {
         clear();
         let poll = Poll::default();
-        Verifier { check, members, expected: Vec::new(), poll, clues: &mut learnt }.examine_all();
+        Verifier { check, members, expected: HashMap::new(), poll, clues: &mut learnt }.examine_all();
         clear();
     }
     let passed = members.iter().filter(|member| member.seen.is_checked && member.is_alive());
@@ -49,7 +50,7 @@ struct Verifier<'v, 'a> {
     check: &'v GroupCheck,
     members: &'v mut [Member<'a>],
     /// What each oracle has given so far.
-    expected: Vec<(Question, Attempt<Rc<Answer>>)>,
+    expected: HashMap<Question, Attempt<Rc<Answer>>>,
     poll: Poll,
     clues: &'v mut Clues,
 }
@@ -121,7 +122,7 @@ impl Verifier<'_, '_> {
             _ if answer.data.0.is_empty() && duty != Duty::BeOracle => return Ok(()),
             _ => {
                 let question = self.trial(at, Oracle::AnswerOf(at)).question();
-                self.expected.push((question, Ok(Rc::new(answer))));
+                self.expected.entry(question).or_insert(Ok(Rc::new(answer)));
                 Oracle::AnswerOf(at)
             }
         };
@@ -164,11 +165,11 @@ impl Verifier<'_, '_> {
         let variation = Variation { conversions, ..self.check.variation };
         let trial = Trial { variation, ..self.trial(at, oracle) };
         let question = trial.question();
-        if let Some((_, known)) = self.expected.iter().find(|(known, _)| *known == question) {
+        if let Some(known) = self.expected.get(&question) {
             return known.clone();
         }
         let expected = trial.expected().map(Rc::new);
-        self.expected.push((question, expected.clone()));
+        self.expected.insert(question, expected.clone());
         expected
     }
 

@@ -23,10 +23,7 @@ const COARSE_NORM: f64 = 1e-4;
 
 /// What a member is compared with in a probe. `None` if the probe is not for it.
 pub(super) fn oracle_for(probe: &Probe, members: &[Member<'_>], at: usize) -> Option<Oracle> {
-    let is_open_to = |member: &Member<'_>| {
-        let known = member.seen.fragile.iter().map(|it| &it.cause).chain(member.exempt);
-        known.into_iter().all(|weakness| !probe.weaknesses.contains(weakness))
-    };
+    let is_open_to = |member: &Member<'_>| member.is_open_to(probe.weaknesses);
     let member = &members[at];
     let truth = member
         .truth

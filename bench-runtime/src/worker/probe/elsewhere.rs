@@ -79,8 +79,7 @@ impl Round<'_> {
     fn shake(&self, retake: &mut Retake, member: &Member<'_>, threads: usize) -> Option<Miss> {
         let (id, ns) =
             (member.seen.case.id.clone(), SHAKING_SHARE * self.probing.options.budget().ns);
-        let mut known = member.seen.fragile.iter().map(|it| &it.cause).chain(member.exempt);
-        let contends = known.all(|&it| it != Weakness::Ties);
+        let contends = member.is_open_to(&[Weakness::Ties]);
         let reason = match retake.ask(&Request::Shake { id, ns, contends }) {
             Ok(Reply::Failed { reason, .. }) => reason,
             Ok(_) => return None,

@@ -1,5 +1,7 @@
 //! Finding one lost term of a sum, which a tolerance hides. On small whole numbers no order of addition rounds.
 
+use std::collections::HashMap;
+
 use opbench_kernels::DType;
 
 use super::admission::{ones, precision};
@@ -14,7 +16,7 @@ const NEARLY: f64 = 0.01;
 
 impl Round<'_> {
     pub(super) fn for_lost_terms(&self, tried: &Tried) -> Vec<(usize, Miss)> {
-        let mut known = Vec::new();
+        let mut known = HashMap::new();
         let mut misses = Vec::new();
         for &(at, oracle) in tried {
             let Some(epsilon) = precision(self.members, at).and_then(DType::epsilon) else {
@@ -27,15 +29,10 @@ impl Round<'_> {
                 self.probing.cache.clear();
                 let trial =
                     Trial { variation: ones(true, kept).variation(None), ..self.trial(at, oracle) };
-                let question = (trial.question(), kept);
-                let index = known.iter().position(|(it, _)| *it == question).unwrap_or_else(|| {
-                    let is_whole = |it: &Answer| {
-                        it.data.0.iter().all(|part| part.all(&|it| it.fract() == 0.0))
-                    };
-                    known.push((question, self.expected(trial).filter(is_whole)));
-                    known.len() - 1
-                });
-                self.lost_term(trial, known[index].1.as_ref()?, kept, most as f64)
+                let expected = known
+                    .entry((trial.question(), kept))
+                    .or_insert_with(|| self.expected(trial).filter(is_whole));
+                self.lost_term(trial, expected.as_ref()?, kept, most as f64)
             });
             misses.extend(lost.map(|reason| (at, self.fragile("", &reason))));
         }
@@ -84,6 +81,10 @@ impl Round<'_> {
             ))
         })
     }
+}
+
+fn is_whole(answer: &Answer) -> bool {
+    answer.data.0.iter().all(|part| part.all(&|it| it.fract() == 0.0))
 }
 
 fn floats(answer: &Answer, output: usize) -> Option<&Array> {

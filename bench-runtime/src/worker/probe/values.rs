@@ -1,16 +1,15 @@
 //! Probing with other values, for which an oracle gives the answer.
 
-use std::rc::Rc;
+use std::collections::HashMap;
 
 use super::admission::{can_hold, is_sound, suits};
 use super::table::Change;
 use super::{Miss, Round, Tried};
-use crate::contender::Answer;
 use crate::input::Alteration;
 use crate::tensor::Stress;
 use crate::worker::duty::Oracle;
 use crate::worker::suspect::{Dissent, Poll};
-use crate::worker::trial::{Question, Rigor, Trial};
+use crate::worker::trial::{Rigor, Trial};
 
 impl Round<'_> {
     /// Makes the changes to each of `inputs`, where `None` stands for all at once. A member's first miss counts.
@@ -50,18 +49,15 @@ impl Round<'_> {
     ) -> Option<Vec<(usize, String)>> {
         self.probing.cache.clear();
         let variation = change.variation(only);
-        let mut known: Vec<(Question, Option<Rc<Answer>>)> = Vec::new();
+        let mut known = HashMap::new();
         let (mut misses, mut poll, mut polled) = (Vec::new(), Poll::default(), None);
         for &(at, oracle) in tried {
             let trial = Trial { variation, ..self.trial(at, oracle) };
-            let question = trial.question();
-            let index = known.iter().position(|(it, _)| *it == question).unwrap_or_else(|| {
-                let expected = self.expected(trial).filter(|it| is_sound(change, trial, it));
-                known.push((question, expected.map(Rc::new)));
-                known.len() - 1
-            });
+            let expected = known
+                .entry(trial.question())
+                .or_insert_with(|| self.expected(trial).filter(|it| is_sound(change, trial, it)));
             let truth = self.members[at].truth.as_ref()?;
-            let Some(expected) = known[index].1.as_ref().filter(|it| can_hold(truth, it)) else {
+            let Some(expected) = expected.as_ref().filter(|it| can_hold(truth, it)) else {
                 continue;
             };
             let leniency = match change {
@@ -91,6 +87,6 @@ impl Round<'_> {
             );
             misses.push((baseline, why));
         }
-        known.iter().any(|(_, expected)| expected.is_some()).then_some(misses)
+        known.values().any(Option::is_some).then_some(misses)
     }
 }
