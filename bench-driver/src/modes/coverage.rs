@@ -43,7 +43,7 @@ pub(super) fn owing(groups: &[&Group], options: &Options) -> Vec<bool> {
 pub(super) fn settle(group: &[Case], options: &Options, rig: &mut Rig) -> Coverage {
     let is_large = size_of_group(group).is_some_and(|bytes| bytes > LARGE_BYTES);
     // Without a race, every variant would be probed. And a process takes long to open a GPU.
-    let is_plain = group.iter().all(|case| case.info().axes.is_none() && !case.info().is_on_gpu());
+    let is_plain = group.iter().map(Case::info).all(|it| it.axes.is_none() && !it.is_on_gpu());
     let can_shrink = is_large && is_plain && rig.has_workers && !options.probes_fully;
     let Some(small) = can_shrink.then(|| miniature(group, MINIATURE_BYTES)).flatten() else {
         return Coverage::Owed;

@@ -32,8 +32,24 @@ impl Blame {
         &self,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Attempt<T> {
+        self.watched(self.minds_threads(), work)
+    }
+
+    /// A step that only reads or writes the arguments. Counting threads would take longer than it does.
+    pub(super) fn chore<T, E: Into<Failure>>(
+        &self,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Attempt<T> {
+        self.watched(false, work)
+    }
+
+    fn watched<T, E: Into<Failure>>(
+        &self,
+        minds_threads: bool,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Attempt<T> {
         let activity = self.progress.start_step(self.position, false);
-        let outcome = self.leftovers.watch(self.minds_threads(), || guarded(work));
+        let outcome = self.leftovers.watch(minds_threads, || guarded(work));
         if self.leftovers.new_thread.get() && self.progress.thread_owner.get().is_none() {
             self.progress.thread_owner.set(self.position);
         }

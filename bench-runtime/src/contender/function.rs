@@ -2,6 +2,7 @@ use std::rc::Rc;
 
 use super::blame::Blame;
 use super::builder::ArgumentBuilder;
+use super::cache::ArgumentCache;
 use super::function_subject::FunctionSubject;
 use super::interface::{Answer, Contender, Loaded};
 use super::sets::ArgumentSets;
@@ -21,9 +22,9 @@ impl FunctionContender {
     }
 
     /// A case that runs outside its group, with no check and no driver.
-    pub(crate) fn alone(case: &Case, options: &Options) -> Attempt<Self> {
+    pub(crate) fn alone(case: &Case, options: &Options, cache: Rc<ArgumentCache>) -> Attempt<Self> {
         case.check_device()?;
-        let builder = guarded(|| ArgumentBuilder::new(case, options, Rc::default()))?;
+        let builder = guarded(|| ArgumentBuilder::new(case, options, cache))?;
         Ok(Self::new(Rc::new(builder), Blame::default()))
     }
 }

@@ -169,7 +169,7 @@ impl Loaded for FunctionSubject<'_> {
 
     fn call(&mut self) -> Attempt<()> {
         self.kept = None;
-        self.blame.step(|| self.supply.sets.take_over())?;
+        self.blame.chore(|| self.supply.sets.take_over())?;
         self.kept =
             Some(self.blame.step(|| {
                 self.supply.sets.restore_first().and_then(|()| self.supply.sets.call(1))
@@ -179,7 +179,7 @@ impl Loaded for FunctionSubject<'_> {
 
     fn fingerprint(&mut self) -> Attempt<Option<u32>> {
         self.blame
-            .step(|| self.kept.as_ref().map(|call| self.supply.sets.fingerprint(call)).transpose())
+            .chore(|| self.kept.as_ref().map(|call| self.supply.sets.fingerprint(call)).transpose())
     }
 
     fn take_answer(&mut self) -> Attempt<Option<Answer>> {
@@ -191,7 +191,7 @@ impl Loaded for FunctionSubject<'_> {
     }
 
     fn spoil(&mut self, spoil: Spoil) -> Attempt<()> {
-        self.blame.step(|| self.supply.sets.spoil(spoil))
+        self.blame.chore(|| self.supply.sets.spoil(spoil))
     }
 
     fn edit(&mut self, edit: Edit) -> Attempt<bool> {

@@ -1,10 +1,12 @@
 //! Calling one case in this process, for a profiler or for another engine. Nothing is checked.
 
+use std::rc::Rc;
+
 use super::freshness::add_what_it_needs;
 use super::gpu_roofs::gpu_roofs;
 use super::member::Member;
 use crate::base::{Attempt, gpu};
-use crate::contender::{Contender, FunctionContender};
+use crate::contender::{ArgumentCache, Contender, FunctionContender};
 use crate::input::Sharing;
 use crate::measure::{Series, Subject};
 use crate::params::Device;
@@ -19,7 +21,7 @@ pub fn call_alone(
     options: &Options,
     work: &mut dyn FnMut(&mut dyn Subject) -> Attempt<Option<Series>>,
 ) -> Attempt<Observation> {
-    let function = FunctionContender::alone(case, options)?;
+    let function = FunctionContender::alone(case, options, Rc::default())?;
     let seen = Observation::of(function.arguments().declared.clone());
     let mut members = [Member::new(function, seen)];
     add_what_it_needs(feed, &mut members, options)?;
@@ -45,10 +47,14 @@ pub fn call_alone(
 }
 
 /// A case outside its group, as the last member. A baseline before it is there for its tolerance and its comparison.
-pub(super) fn with_its_baseline(key: &CaseKey, options: &Options) -> Attempt<Vec<Member<'static>>> {
+pub(super) fn with_its_baseline(
+    key: &CaseKey,
+    options: &Options,
+    cache: &Rc<ArgumentCache>,
+) -> Attempt<Vec<Member<'static>>> {
     let (group, at) = resolve_in_group(&key.to_string(), options.seed)?;
     let member = |at: usize| {
-        FunctionContender::alone(&group[at], options)
+        FunctionContender::alone(&group[at], options, cache.clone())
             .map(|it| Member::new(it, Observation::of(group[at].info())))
     };
     let baseline = (at > 0).then(|| member(0).ok()).flatten();

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use rand::RngExt;
 
 use super::member::{Member, Truth};
+use super::row::{MOST_CALLS_IN_A_ROW, Row};
 use super::trial::{Rigor, Trial};
 use crate::base::{Attempt, Random, Seed};
 use crate::contender::{Loaded, Spoil};
@@ -19,18 +20,8 @@ const SAMPLES_FOR_AN_AUDIT: u32 = 12;
 const MOST_SHARE: f64 = 0.1;
 /// A call this long has few samples, and a look at its answer does not disturb the next. All are looked at.
 const SLOW_CALL_NS: f64 = 2e6;
-/// So many meet a random fault of one call in 500 with a chance of 99%. A quick kernel gets them all.
-const MOST_CALLS_IN_A_ROW: usize = 2300;
-/// A call is quick if it takes at most this share of `--max-time`, which by default is 63 µs.
-const QUICK_SHARE: f64 = 3.5e-4;
-const FEWEST_CALLS_IN_A_ROW: usize = 50;
 /// One on an output that is wholly poisoned, and two on one that nearly holds the answer.
 const FEWEST_SET_UPS: usize = 3;
-/// That many calls are made only if they take at most this many times `--max-time`.
-const MOST_BUDGETS: f64 = 8.0;
-/// Nor are they made once looking at their answers has taken this many times `--max-time`.
-const MOST_BUDGETS_FOR_LOOKING: f64 = 0.75;
-const LEAST_LOOKING_NS: f64 = 1e8;
 /// Audits of slow calls may take this many times as long as the calls.
 const MOST_SHARE_IF_SLOW: f64 = 2.0;
 /// A larger output is mostly poisoned in one element only.
@@ -116,10 +107,13 @@ impl<'a> Audited<'a> {
         Ok(())
     }
 
-    pub(super) fn call_and_look(&mut self, spoil: Spoil) -> Attempt<()> {
+    /// Returns how long the call took.
+    fn call_and_look(&mut self, spoil: Spoil) -> Attempt<f64> {
         self.subject.spoil(spoil)?;
+        let start = wall_clock();
         self.subject.call()?;
-        self.look(occasion(spoil))
+        let ns = wall_clock() - start;
+        self.look(occasion(spoil)).map(|()| ns)
     }
 
     /// Audits calls in a row, for at least `ns`. This comes straight after the last sample. `call_ns` is a call's
@@ -131,31 +125,19 @@ impl<'a> Audited<'a> {
         options: &Options,
     ) -> Attempt<()> {
         self.subject.check_memory()?;
-        let longest_call_ns = MOST_BUDGETS * options.budget().ns / FEWEST_CALLS_IN_A_ROW as f64;
-        let (start, mut quickest_ns) = (wall_clock(), f64::MAX);
-        let mut looking_ns = 0.0;
         // A test of thousands of configs has time for many calls only at a few.
         let is_thorough =
             options.times || (options.probes_fully && options.coverage == Coverage::Owed);
-        let budget_ns = if is_thorough { options.budget().ns } else { 0.0 };
+        let mut row = Row::new(options.budget().ns, call_ns, is_thorough);
+        let start = wall_clock();
         let count = if self.truth().is_some() { MOST_CALLS_IN_A_ROW } else { 0 };
         for call in 0..count {
-            let call_start = wall_clock();
+            let audit_start = wall_clock();
             let spoil = self.next_spoil(call);
-            self.subject.spoil(spoil)?;
-            self.subject.call()?;
-            let look_start = wall_clock();
-            self.look(occasion(spoil))?;
-            // A look that is no longer than its call is always worth it.
-            looking_ns += (wall_clock() - look_start - (look_start - call_start)).max(0.0);
+            let call_ns = self.call_and_look(spoil)?;
+            row.add(call_ns, wall_clock() - audit_start);
             self.calls_in_a_row += 1;
-            quickest_ns = quickest_ns.min(wall_clock() - call_start);
-            let has_enough = call > 0
-                && (self.calls_in_a_row >= wanted_calls(call_ns.unwrap_or(quickest_ns), budget_ns)
-                    || quickest_ns > longest_call_ns
-                    || looking_ns
-                        > (MOST_BUDGETS_FOR_LOOKING * options.budget().ns).max(LEAST_LOOKING_NS));
-            if has_enough && wall_clock() - start > ns {
+            if call > 0 && row.is_enough(self.calls_in_a_row) && wall_clock() - start > ns {
                 break;
             }
         }
@@ -241,12 +223,6 @@ impl<'a> Audited<'a> {
     }
 }
 
-/// Beyond quick calls, the time that audits take falls as that of a call grows.
-fn wanted_calls(call_ns: f64, budget_ns: f64) -> usize {
-    let wanted = MOST_CALLS_IN_A_ROW as f64 * (QUICK_SHARE * budget_ns / call_ns).powi(3);
-    (wanted as usize).clamp(FEWEST_CALLS_IN_A_ROW, MOST_CALLS_IN_A_ROW)
-}
-
 /// Ends the message of a failure on outputs that were spoilt in this way.
 fn occasion(spoil: Spoil) -> &'static str {
     match spoil {
@@ -285,12 +261,4 @@ impl Subject for Audited<'_> {
     fn time_calls_singly(&mut self) {
         self.subject.time_calls_singly();
     }
-}
-
-#[cfg(test)]
-#[test]
-fn a_call_of_50_microseconds_is_audited_often_enough_for_one_fault_in_500() {
-    let calls = |ns| wanted_calls(ns, Options::default().budget().ns);
-    assert!((1.0 - 1.0 / 500_f64).powi(calls(50e3) as i32) < 0.011);
-    assert_eq!([calls(1.0), calls(1e6)], [MOST_CALLS_IN_A_ROW, FEWEST_CALLS_IN_A_ROW]);
 }

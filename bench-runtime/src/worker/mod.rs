@@ -22,6 +22,7 @@ mod probe;
 mod replay;
 mod resources;
 mod retake;
+mod row;
 mod runner;
 mod serve;
 mod sharing;

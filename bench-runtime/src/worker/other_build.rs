@@ -24,7 +24,7 @@ pub(super) fn compare_with_dump(
     folder: &Path,
     options: &Options,
 ) -> Attempt<AnswerChange> {
-    let mut members = with_its_baseline(key, options)?;
+    let mut members = with_its_baseline(key, options, &Default::default())?;
     let at = members.len() - 1;
     let contender = &members[at].contender;
     let ours = contender.answer(Variation::TIMED)?;

@@ -1,11 +1,13 @@
 //! What a new process does for another worker's probe.
 
+use std::rc::Rc;
+
 use super::alone::with_its_baseline;
 use super::duty::Oracle;
 use super::trial::{Rigor, Trial};
 use crate::base::{Attempt, Cause, Context, Result};
 use crate::check::Leniency;
-use crate::contender::{Contender, FunctionContender};
+use crate::contender::{ArgumentCache, Contender, FunctionContender};
 use crate::input::{Alteration, Rewrite, Variation};
 use crate::measure::process::other_threads_cpu_ns;
 use crate::measure::{wall_clock, with_jitter};
@@ -17,10 +19,24 @@ use crate::tensor::write_tensor;
 const FIRST_SHARE: f64 = 0.1;
 const LEAST_BUSY_SHARE: f64 = 0.02;
 
+/// The arguments that the rivals of one probe share.
+#[derive(Default)]
+pub(super) struct Shared {
+    timed: Rc<ArgumentCache>,
+    contended: Rc<ArgumentCache>,
+}
+
 /// Calls a case once. An answer that is wanted and differs from the `known` one goes into a folder, which the asker removes.
-pub(super) fn call(key: &CaseKey, known: Option<u32>, options: &Options) -> Attempt<Reply> {
-    let contender = FunctionContender::alone(&resolve(&key.to_string(), options.seed)?, options)?;
+pub(super) fn call(
+    key: &CaseKey,
+    known: Option<u32>,
+    shared: &Shared,
+    options: &Options,
+) -> Attempt<Reply> {
+    let case = resolve(&key.to_string(), options.seed)?;
+    let contender = FunctionContender::alone(&case, options, shared.timed.clone())?;
     let answer = contender.answer(Variation::TIMED)?;
+    contender.arguments().free_its_own();
     if known.is_none_or(|known| known == answer.fingerprint()) {
         return Ok(Reply::Done {});
     }
@@ -38,8 +54,15 @@ pub(super) fn call(key: &CaseKey, known: Option<u32>, options: &Options) -> Atte
 
 /// Calls a case for about `ns` while its first thread is held up at random. Fails if its calls differ.
 /// If it `contends`, integer inputs take few values, so that threads which index by them write to the same places.
-pub(super) fn shake(key: &CaseKey, ns: f64, contends: bool, options: &Options) -> Attempt<()> {
-    let Ok(mut members) = with_its_baseline(key, options) else { return Ok(()) };
+pub(super) fn shake(
+    key: &CaseKey,
+    ns: f64,
+    contends: bool,
+    shared: &Shared,
+    options: &Options,
+) -> Attempt<()> {
+    let cache = if contends { &shared.contended } else { &shared.timed };
+    let Ok(mut members) = with_its_baseline(key, options, cache) else { return Ok(()) };
     let at = members.len() - 1;
     let rewrite = contends.then_some(Rewrite::Alter(Alteration::Contended));
     let variation = Variation { rewrite, ..Variation::TIMED };
@@ -65,5 +88,6 @@ pub(super) fn shake(key: &CaseKey, ns: f64, contends: bool, options: &Options) -
             break;
         }
     }
+    contender.arguments().free_its_own();
     Ok(())
 }

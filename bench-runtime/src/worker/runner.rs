@@ -12,6 +12,7 @@ use super::heat::heat;
 use super::member::Member;
 use super::probe::Probing;
 use super::replay::replay;
+use super::retake::Shared;
 use super::timing::time_group;
 use super::verify::verify;
 use crate::base::{Attempt, gpu, guarded, invalid, skip};
@@ -31,6 +32,7 @@ pub struct Runner {
     courier: Courier,
     pub(crate) options: Options,
     pub(super) progress: Rc<Progress>,
+    pub(super) shared: Shared,
     peers: Vec<PeerLink>,
 }
 
@@ -46,7 +48,13 @@ struct Roster<'a> {
 
 impl Runner {
     pub fn new(courier: Courier) -> Self {
-        Self { courier, options: Options::default(), progress: Rc::default(), peers: Vec::new() }
+        Self {
+            courier,
+            options: Options::default(),
+            progress: Rc::default(),
+            shared: Shared::default(),
+            peers: Vec::new(),
+        }
     }
 
     pub fn configure(&mut self, options: Options) {

@@ -95,9 +95,9 @@ fn answer(request: Request, runner: &mut Runner, line: &Line) -> Attempt<Reply> 
         Request::Compare { id, folder } => {
             Reply::Compared { change: compare_with_dump(&id, &folder, &runner.options)? }
         }
-        Request::Call { id, known } => call(&id, known, &runner.options)?,
+        Request::Call { id, known } => call(&id, known, &runner.shared, &runner.options)?,
         Request::Shake { id, ns, contends } => {
-            shake(&id, ns, contends, &runner.options).map(|()| Reply::Done {})?
+            shake(&id, ns, contends, &runner.shared, &runner.options).map(|()| Reply::Done {})?
         }
         Request::List { selection } => {
             Reply::Ids { ids: Plan::new(&selection)?.cases().map(Case::key).collect() }

@@ -37,7 +37,8 @@ pub(super) fn verify(
     for check in CHECKS.iter().filter(|check| check.stage == stage && (check.applies)(clues)) {
         clear();
         let poll = Poll::default();
-        Verifier { check, members, expected: HashMap::new(), poll, clues: &mut learnt }.examine_all();
+        Verifier { check, members, expected: HashMap::new(), poll, clues: &mut learnt }
+            .examine_all();
         clear();
     }
     let passed = members.iter().filter(|member| member.seen.is_checked && member.is_alive());

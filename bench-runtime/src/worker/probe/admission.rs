@@ -123,8 +123,9 @@ fn quantizes(members: &[Member<'_>], at: usize) -> bool {
     let floats = Vec::from_iter(inputs.filter(|it| it.epsilon().is_some()));
     let outputs = member.truth.as_ref().map_or(&[][..], |it| &it.dtypes);
     let gives_codes = outputs.iter().any(|it| matches!(it, DType::I8 | DType::U8));
-    let is_coarse = member.seen.error.as_ref().is_some_and(|it| it.norm > Some(COARSE_NORM))
-        && floats.iter().chain(outputs).all(|it| it.size() > 2);
+    let is_coarse =
+        member.seen.error.as_ref().is_some_and(|it| it.norm.is_some_and(|norm| norm > COARSE_NORM))
+            && floats.iter().chain(outputs).all(|it| it.size() > 2);
     declared_tolerance(members, at).bounds_the_norm()
         || (!floats.is_empty() && (gives_codes || is_coarse))
 }
@@ -160,7 +161,7 @@ fn could_hide_a_term(members: &[Member<'_>], at: usize) -> bool {
 fn could_be_biased(member: &Member<'_>) -> bool {
     let is_narrow = |it: &DType| matches!(it, DType::F16 | DType::Bf16);
     member.truth.as_ref().is_some_and(|it| it.dtypes.iter().any(is_narrow))
-        && member.seen.error.as_ref().is_some_and(|it| it.ulps > Some(0.51))
+        && member.seen.error.as_ref().and_then(|it| it.ulps).is_some_and(|it| it > 0.51)
 }
 
 /// Whether its answer stays the same if one element of each input takes its neighbour's value.

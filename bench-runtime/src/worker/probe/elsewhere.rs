@@ -1,5 +1,6 @@
 //! Probing in a new process, since a process keeps its threads and whatever earlier calls have left.
 
+use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -8,9 +9,12 @@ use std::time::Duration;
 
 use opbench_kernels::DType;
 
-use super::{Miss, Round};
+use super::admission::suits;
+use super::table::Change;
+use super::{Miss, Round, Tried};
 use crate::base::{Cause, join};
 use crate::contender::Answer;
+use crate::input::Alteration;
 use crate::plan::{CaseKey, Coverage, Options, other_shapes};
 use crate::protocol::{Channel, Reply, Request, WORKER_FLAG};
 use crate::registry::Weakness;
@@ -31,55 +35,80 @@ struct Retake {
 }
 
 impl Round<'_> {
-    pub(super) fn on_other_threads(&self, trial: Trial<'_>) -> Option<Miss> {
-        let (member, options) = (&self.members[trial.at], self.probing.options);
-        let [few, many] = thread_counts(member, options.threads);
-        let on = |threads: usize| {
-            twice(|| {
-                let Ok(mut retake) = self.start(trial, threads) else { return Some(Miss::Untried) };
-                let miss =
-                    self.compare(&mut retake, trial, &format!(" with `--threads {threads}`"));
-                // A miss may itself come from a race, which is the graver finding.
+    pub(super) fn on_other_threads(&self, tried: &Tried) -> Vec<(usize, Miss)> {
+        let options = self.probing.options;
+        let [few, many] = thread_counts(&self.members[tried[0].0], options.threads);
+        // Where another config has had them all, the count that divides nothing is enough.
+        let further = [many, 1]
+            .into_iter()
+            .filter(|&it| it != options.threads && options.coverage != Coverage::Elsewhere);
+        let (mut left, mut misses) = (tried.to_vec(), Vec::new());
+        for threads in [few].into_iter().chain(further) {
+            misses.extend(self.in_new_processes(&left, threads, &|retake, trial| {
+                let miss = self.compare(retake, trial, &format!(" with `--threads {threads}`"));
                 let is_ready = !matches!(miss, Some(Miss::Untried))
                     && matches!(retake.process.try_wait(), Ok(None));
-                (threads == few && is_ready)
-                    .then(|| self.shake(&mut retake, member, threads))
-                    .flatten()
-                    .or(miss)
-            })
-        };
-        // Where another config has had them all, the count that divides nothing is enough.
-        let counts = if options.coverage == Coverage::Elsewhere { 1 } else { 3 };
-        [few, many, 1]
-            .into_iter()
-            .take(counts)
-            .filter(|&it| it == few || it != options.threads)
-            .find_map(on)
+                // A miss may itself come from a race, which is the graver finding.
+                let shake = || self.shake(retake, trial.at, threads);
+                (threads == few && is_ready).then(shake).flatten().or(miss)
+            }));
+            left.retain(|(at, _)| misses.iter().all(|(missed, _)| missed != at));
+        }
+        misses
     }
 
-    pub(super) fn after_other_shapes(&self, trial: Trial<'_>) -> Option<Miss> {
+    pub(super) fn after_other_shapes(&self, tried: &Tried) -> Vec<(usize, Miss)> {
         let options = self.probing.options;
-        let earlier =
-            other_shapes(&self.members[trial.at].contender.arguments().case, options.seed);
-        earlier.first()?;
-        let configs = join(earlier.iter().map(CaseKey::config), " and at ");
-        twice(|| {
-            let Ok(mut retake) = self.start(trial, options.threads) else {
-                return Some(Miss::Untried);
-            };
+        let shapes_of = |&(at, _): &(usize, _)| {
+            (at, other_shapes(&self.members[at].contender.arguments().case, options.seed))
+        };
+        let shapes = HashMap::<_, _>::from_iter(tried.iter().map(shapes_of));
+        let tried = Vec::from_iter(tried.iter().filter(|(at, _)| !shapes[at].is_empty()).copied());
+        self.in_new_processes(&tried, options.threads, &|retake, trial| {
+            let earlier = &shapes[&trial.at];
             // What goes wrong at those configs is for their own cases to show.
             let mut calls = earlier.iter().map(|id| Request::Call { id: id.clone(), known: None });
             if calls.any(|call| retake.ask(&call).is_err()) {
                 return Some(Miss::Untried);
             }
-            self.compare(&mut retake, trial, &format!(", after a call at {configs}"))
+            let configs = join(earlier.iter().map(CaseKey::config), " and at ");
+            self.compare(retake, trial, &format!(", after a call at {configs}"))
         })
     }
 
-    fn shake(&self, retake: &mut Retake, member: &Member<'_>, threads: usize) -> Option<Miss> {
+    /// Rivals share a process, and the inputs that it has built, until one misses. That one gets its own.
+    fn in_new_processes(
+        &self,
+        tried: &Tried,
+        threads: usize,
+        probe: &dyn Fn(&mut Retake, Trial<'_>) -> Option<Miss>,
+    ) -> Vec<(usize, Miss)> {
+        let mut shared = None;
+        let miss_of = |&(at, oracle): &(usize, _)| {
+            let trial = self.trial(at, oracle);
+            self.members[at].contender.blame().start_step();
+            let miss = match shared.as_mut().map(|retake| probe(retake, trial)) {
+                Some(None) => None,
+                Some(race @ Some(Miss::Wrong(_))) => race,
+                _ => twice(|| {
+                    shared = None;
+                    self.members[at].contender.blame().start_step();
+                    shared = self.start(threads).ok();
+                    shared.as_mut().map_or(Some(Miss::Untried), |retake| probe(retake, trial))
+                }),
+            }?;
+            shared = None;
+            Some((at, miss))
+        };
+        tried.iter().filter_map(miss_of).collect()
+    }
+
+    fn shake(&self, retake: &mut Retake, at: usize, threads: usize) -> Option<Miss> {
+        let member = &self.members[at];
         let (id, ns) =
             (member.seen.case.id.clone(), SHAKING_SHARE * self.probing.options.budget().ns);
-        let contends = member.is_open_to(&[Weakness::Ties]);
+        let contends = member.is_open_to(&[Weakness::Ties])
+            && suits(Change::Altered(Alteration::Contended), None, self.members, at);
         let reason = match retake.ask(&Request::Shake { id, ns, contends }) {
             Ok(Reply::Failed { reason, .. }) => reason,
             Ok(_) => return None,
@@ -90,12 +119,11 @@ impl Round<'_> {
         )))
     }
 
-    fn start(&self, trial: Trial<'_>, threads: usize) -> io::Result<Retake> {
+    fn start(&self, threads: usize) -> io::Result<Retake> {
         // Only a worker is known to be a program that can serve as one.
         if !self.probing.progress.is_watched() {
             return Err(ErrorKind::Unsupported.into());
         }
-        self.members[trial.at].contender.blame().start_step();
         let options = Options { threads, peers: Vec::new(), ..self.probing.options.clone() };
         // Spinning threads can take any time if there are more than cores, so a slow answer tells nothing.
         let seconds = (self.probing.timeout as f64).min(options.timeout) / 4.0;
@@ -132,7 +160,7 @@ impl Round<'_> {
 }
 
 /// A miss that an equal process does not repeat is not down to the probe: the kernel errs at random.
-fn twice(probe: impl Fn() -> Option<Miss>) -> Option<Miss> {
+fn twice(mut probe: impl FnMut() -> Option<Miss>) -> Option<Miss> {
     match probe()? {
         Miss::Fragile(fragility) => Some(match probe() {
             None => Miss::Wrong(format!("it failed once, and not again, {}", fragility.reason)),

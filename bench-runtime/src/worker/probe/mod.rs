@@ -84,14 +84,8 @@ impl Probing<'_> {
                 Vec::from_iter(probed.filter_map(|at| Some((at, oracle_for(probe, members, at)?))));
             let is_late = start.elapsed().as_secs_f64() + self.seconds_for(probe, cases) > seconds
                 && !self.is_owed(index);
-            // No other config can stand in for this one in these. A kernel may use threads only at some sizes.
-            let needs_it = |&(at, _): &(usize, Oracle)| match probe.method {
-                Method::Threads => members[at].seen.cores > Some(SEVERAL_CORES),
-                Method::History => self.options.times && self.seconds_each < seconds,
-                _ => false,
-            };
             if is_late && coverage == Coverage::Elsewhere {
-                tried.retain(needs_it);
+                tried.retain(|&(at, _)| self.has_no_stand_in(probe, &members[at], seconds));
             }
             let misses = match probe.method {
                 _ if tried.is_empty() => continue,
@@ -135,6 +129,16 @@ impl Probing<'_> {
             || matches!(PROBES[index].method, Method::Terms)
             || self.crashes.iter().any(|crash| crash.activity.probe == Some(index))
             || (tries_layouts && PROBES[index].layouts().is_some_and(|it| it.number() < LAYOUTS_IN_A_HUNT))
+    }
+
+    /// Whether a probe at another config says too little of this one. A kernel may use threads only at some sizes,
+    /// and what a call leaves behind may harm only a larger shape, or only a smaller one.
+    fn has_no_stand_in(&self, probe: &Probe, member: &Member<'_>, seconds: f64) -> bool {
+        match probe.method {
+            Method::Threads => member.seen.cores.is_some_and(|it| it > SEVERAL_CORES),
+            Method::History => self.options.times && self.seconds_each < seconds,
+            _ => false,
+        }
     }
 
     fn seconds_for(&self, probe: &Probe, cases: usize) -> f64 {
@@ -186,8 +190,8 @@ impl<'r> Round<'r> {
             Method::Nan => each(&|trial| self.with_a_nan(trial)),
             Method::Bias => each(&|trial| self.for_a_bias(trial)),
             Method::Terms => self.for_lost_terms(tried),
-            Method::Threads => each(&|trial| self.on_other_threads(trial)),
-            Method::History => each(&|trial| self.after_other_shapes(trial)),
+            Method::Threads => self.on_other_threads(tried),
+            Method::History => self.after_other_shapes(tried),
         }
     }
 
