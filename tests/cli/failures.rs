@@ -119,6 +119,8 @@ fn an_input_that_is_too_large_fails_before_any_is_built() {
         .exits(1)
         .says("`x` takes 1.00 MiB")
         .never_says("built");
+    // The argument alone would fit.
+    run("--exact huge/huge/n=1024 --max-memory 1500KB").exits(1).says("and checking 1.00 MiB more");
 }
 
 /// Most edits of `x` leave the answer as it was, and an oracle must then say whether that is right.

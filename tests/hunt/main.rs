@@ -130,6 +130,13 @@ fn a_contender_runs_only_in_its_own_space() {
     assert_eq!(findings(&hunt), [""; 0]);
 }
 
+fn a_hunt_with_no_oracle_says_that_nothing_was_checked() {
+    let hunt = run("--hunt 60 --op dies --check --set n=1,2").exits(0).never_says("0 wrong");
+    assert_eq!(hunt.json["unchecked"], json!(["dies"]));
+    hunt.says("Not checked, for lack of a reference or a rival: dies");
+    run("--hunt 60 --op halves --check --set n=2").says("0 wrong").never_says("Not checked");
+}
+
 fn limits_and_pins_bound_the_hunt() {
     run("--hunt 1 --check --max-memory 400").exits(0).says("skipped (first: the arguments need");
     let pinned = run("--hunt 60 --check --set n=64,127").exits(1).says("tail: 2 configs tried");
@@ -184,6 +191,7 @@ support::tests![
     panics_and_signals_are_separate_crashes,
     a_hang_is_a_crash,
     a_contender_runs_only_in_its_own_space,
+    a_hunt_with_no_oracle_says_that_nothing_was_checked,
     limits_and_pins_bound_the_hunt,
     the_row_spells_the_same_case,
     findings_survive_a_merge,
