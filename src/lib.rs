@@ -135,7 +135,9 @@ pub mod prelude {
         ArrayViewMut3, ArrayViewMutD,
     };
     pub use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Layout, bcoo_layouts, bcsr_layouts};
-    pub use opbench_kernels::{Backend, Complex32, Complex64, Element, Tensor, bf16, f16};
+    pub use opbench_kernels::{
+        Backend, Complex32, Complex64, Element, F8E4M3, F8E5M2, Tensor, bf16, f16,
+    };
 
     pub use crate::{Device, Values, configs, fuzzed_params, op_bench};
 }

@@ -9,7 +9,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, Ident, Path, Result, Token, braced, parenthesized, token};
 
 use crate::error::bail;
-use crate::expr::{Lowered, Names};
+use crate::expr::{Lowered, Names, to_value};
 use crate::kind::{self, Kinds};
 use crate::labels;
 use crate::syntax::{as_call, peeled};
@@ -218,7 +218,13 @@ fn short_form(
             (&*call.receiver, quote!(#step))
         }
         Expr::Lit(_) | Expr::Tuple(_) => bail!(values, "expected a list of values, in brackets"),
-        _ => return Ok(quote_spanned!(values.span()=> Iterator(|| __opbench::values_of(#values)))),
+        _ => {
+            let item = Ident::new("item", Span::mixed_site());
+            let value = to_value(quote!(#item), values.span(), quote!(None));
+            return Ok(
+                quote_spanned!(values.span()=> Iterator(|| __opbench::values_of(#values, |#item| #value))),
+            );
+        }
     };
     let (low, high) = ends(names, range)?;
     Ok(quote!(Range { low: #low, high: #high, step: #step }))

@@ -22,6 +22,7 @@ pub(crate) fn expand(input: TokenStream, type_name: &str, body: Body) -> TokenSt
             output.extend(match body.parse2(body_tokens(input)?) {
                 Ok(value) => quote! {
                     #(#attributes)*
+                    #[allow(unused_imports, unused_braces, clippy::needless_borrow, clippy::redundant_closure)]
                     #visibility const #name: #private::#type_name = {
                         use #private as __opbench;
                         #value

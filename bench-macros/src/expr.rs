@@ -1,7 +1,7 @@
 //! From Rust expressions to the runtime's constant `Expr` trees.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, ExprCall, Ident, Lit, RangeLimits, Result, Stmt, UnOp};
@@ -58,6 +58,8 @@ pub(crate) struct Names {
     constants: Vec<String>,
     pub(crate) uses: Vec<Use>,
     mentions: usize,
+    /// Of the first Rust expression. A type that cannot be a value is reported there, and so only once.
+    first_value: Option<Span>,
 }
 
 /// `operator` is a variant of the runtime's `Unary`.
@@ -138,7 +140,7 @@ impl Names {
                     (UnOp::Not(_), _) => unary(quote!(Not), &operand, kind::BOOL),
                     (UnOp::Neg(_), kind::NATURAL) => unary(quote!(Neg), &operand, kind::NEGATIVE),
                     (UnOp::Neg(_), kinds) => unary(quote!(Neg), &operand, kinds & kind::FLOAT),
-                    _ => verbatim(expr),
+                    _ => self.verbatim(expr),
                 })
             }
             Expr::Binary(applied) => {
@@ -161,10 +163,15 @@ impl Names {
             Expr::Block(block) => self.lower(only_expr(&block.block)?),
             Expr::MethodCall(call) => self.method(call),
             Expr::Call(call) => {
+                let mentions = self.mentions;
                 let call = self.call(call)?;
-                Ok(rust(quote_spanned!(expr.span()=> __opbench::Value::from(#call))))
+                Ok(if self.mentions == mentions {
+                    self.verbatim(expr)
+                } else {
+                    self.rust(call, expr, quote!(None))
+                })
             }
-            _ => Ok(verbatim(expr)),
+            _ => Ok(self.verbatim(expr)),
         }
     }
 
@@ -217,7 +224,7 @@ impl Names {
         let is_param =
             |it: &String| it.starts_with(char::is_lowercase) || self.constants.contains(it);
         let Some(name) = name.filter(is_param) else {
-            return verbatim(path);
+            return self.verbatim(path);
         };
         self.mentions += 1;
         if self.inputs.contains(&name) {
@@ -260,7 +267,7 @@ impl Names {
             }
             _ if is_unary => bail!(&call.method, "`{method}` takes no argument"),
             _ if is_binary => bail!(&call.method, "`{method}` takes one argument"),
-            _ if self.mentions == mentions => Ok(verbatim(&Expr::MethodCall(call.clone()))),
+            _ if self.mentions == mentions => Ok(self.verbatim(&Expr::MethodCall(call.clone()))),
             _ => bail!(
                 &call.method,
                 "a parameter has no method `{method}`; use a function, or one of: {}",
@@ -272,38 +279,69 @@ impl Names {
     /// A call of the user's, for a closure made by [`closure`]. Parameters convert to its argument types.
     pub(crate) fn call(&mut self, call: &ExprCall) -> Result<TokenStream> {
         let scope = Ident::new("scope", Span::mixed_site());
-        let mut args = Vec::new();
-        for arg in &call.args {
+        let (mut types, mut models, mut args) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, arg) in call.args.iter().enumerate() {
             let mentions = self.mentions;
             let (value, is_borrowed) = match peeled(arg) {
                 Expr::Reference(reference) => (self.lower(&reference.expr), true),
                 other => (self.lower(other), false),
             };
-            args.push(match value {
-                _ if self.mentions == mentions => arg.to_token_stream(),
-                Ok(value) if is_borrowed => quote!(&#scope.get::<::std::vec::Vec<_>>(&#value)?),
-                Ok(value) => quote_spanned!(arg.span()=> #scope.get(&#value)?),
+            let ty = format_ident!("type{at}", span = Span::mixed_site());
+            let (model, arg) = match value {
+                _ if self.mentions == mentions => (None, arg.to_token_stream()),
+                Ok(value) if is_borrowed => {
+                    (None, quote!(&#scope.get::<::std::vec::Vec<_>>(&#value)?))
+                }
+                Ok(value) => {
+                    types.push(ty.clone());
+                    (
+                        Some(quote!(#ty.any())),
+                        quote_spanned!(arg.span()=> (&&#ty).opbench_operand(#scope.eval(&#value)?)?),
+                    )
+                }
                 Err(error) => return Err(error),
-            });
+            };
+            models.push(model.unwrap_or_else(|| arg.clone()));
+            args.push(arg);
         }
         let function = &call.func;
-        Ok(quote!(#function(#(#args),*)))
+        // The first call tells the compiler the types, by which the second converts its arguments.
+        Ok(quote!({
+            use __opbench::{OwnOperand as _, PlainOperand as _};
+            #(let #types = __opbench::Of::UNKNOWN;)*
+            if false {
+                let _ = #function(#(#models),*);
+            }
+            #function(#(#args),*)
+        }))
     }
+
+    fn verbatim(&mut self, expr: &Expr) -> Lowered {
+        self.rust(expr.to_token_stream(), expr, quote!(Some(::core::stringify!(#expr))))
+    }
+
+    fn rust(&mut self, value: TokenStream, source: &Expr, spelled: TokenStream) -> Lowered {
+        let closure =
+            closure(to_value(value, *self.first_value.get_or_insert(source.span()), spelled));
+        Lowered { tokens: quote!(__opbench::Expr::Rust(#closure)), kinds: kind::UNKNOWN }
+    }
+}
+
+/// An expression of type `Value`, for a value of any type. `spelled` is an `Option` of its text.
+pub(crate) fn to_value(value: TokenStream, span: Span, spelled: TokenStream) -> TokenStream {
+    let name = Ident::new("value", Span::mixed_site().located_at(span));
+    let converted = quote_spanned!(span=> (&&&__opbench::Of::value(&#name)).opbench_value(#name, ::core::option::Option::#spelled));
+    quote!({
+        use __opbench::{BorrowedValue as _, OwnValue as _, PlainValue as _};
+        let #name = #value;
+        #converted
+    })
 }
 
 /// A closure from the scope of parameters to a `Result` of this value.
 pub(crate) fn closure(value: TokenStream) -> TokenStream {
     let scope = Ident::new("scope", Span::mixed_site());
     quote!(|#[allow(unused_variables)] #scope| ::core::result::Result::Ok(#value))
-}
-
-fn rust(value: TokenStream) -> Lowered {
-    let closure = closure(value);
-    Lowered { tokens: quote!(__opbench::Expr::Rust(#closure)), kinds: kind::UNKNOWN }
-}
-
-fn verbatim(expr: &Expr) -> Lowered {
-    rust(quote_spanned!(expr.span()=> __opbench::Value::from(#expr)))
 }
 
 fn only_expr(block: &syn::Block) -> Result<&Expr> {

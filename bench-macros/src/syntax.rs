@@ -3,7 +3,7 @@
 use proc_macro2::TokenTree;
 use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
-use syn::{BinOp, Expr, Ident, Lit, Result, Token, UnOp, bracketed, token};
+use syn::{BinOp, Expr, Ident, Lit, Result, Token, Type, UnOp, bracketed, token};
 
 /// Without parentheses, and the invisible groups of `macro_rules`.
 pub(crate) fn peeled(expr: &Expr) -> &Expr {
@@ -71,4 +71,18 @@ pub(crate) fn list<T: Parse>(input: ParseStream<'_>, example: &str) -> Result<Ve
 /// Tells whether two pieces of code are written alike.
 pub(crate) fn spelling(tokens: &dyn ToTokens) -> String {
     tokens.to_token_stream().to_string().replace(char::is_whitespace, "")
+}
+
+/// Without the invisible groups of `macro_rules`.
+pub(crate) fn ungrouped(ty: &Type) -> &Type {
+    if let Type::Group(group) = ty { ungrouped(&group.elem) } else { ty }
+}
+
+pub(crate) fn last_name(ty: &Type) -> Option<&Ident> {
+    let Type::Path(path) = ungrouped(ty) else { return None };
+    Some(&path.path.segments.last()?.ident)
+}
+
+pub(crate) fn mentions(tokens: &dyn ToTokens, word: &str) -> bool {
+    has_name(tokens, &|name| name == word)
 }

@@ -63,7 +63,11 @@ pub mod __private {
     pub use crate::base::skip;
     pub use crate::check::{Tolerance, comparer};
     pub use crate::input::{
-        Arg, Attribute, AttributeKind, Key, PatternExpr, ValuesExpr, reference,
+        Arg, Attribute, AttributeKind, BorrowedArg, Chosen, ChosenForm, FormOf, Functions, Key,
+        OwnArg, Packed, PatternExpr, PlainArg, TensorArg, ValuesExpr, arguments_of, reference,
+    };
+    pub use crate::params::listed::{
+        BorrowedValue, Of, OwnOperand, OwnValue, PlainOperand, PlainValue,
     };
     pub use crate::params::{
         Axis, Binary, Column, Configs, Constraint, Device, Distribution, Expr, FuzzedParam, Fuzzer,

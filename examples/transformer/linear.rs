@@ -4,6 +4,7 @@ use opbench::kernels::ndarray::{Array2, aview1};
 use opbench::prelude::*;
 use rayon::prelude::*;
 
+pub(crate) use self::linear::{add_bias, exact};
 use crate::STEPS;
 use crate::vectors::{add_rows, dots};
 
@@ -25,7 +26,7 @@ mod linear {
         }
     }
 
-    fn exact(
+    pub(crate) fn exact(
         x: ArrayView2<f64>,
         w: ArrayView2<f64>,
         b: &[f64],
@@ -120,7 +121,7 @@ mod linear {
 
     /// Without a bias, `b` is empty.
     #[inline(always)]
-    fn add_bias(b: &[f32], y: &mut [f32]) {
+    pub(crate) fn add_bias(b: &[f32], y: &mut [f32]) {
         if !b.is_empty() {
             for y in y.chunks_mut(b.len()) {
                 y.iter_mut().zip(b).for_each(|(y, b)| *y += b);

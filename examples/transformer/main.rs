@@ -6,7 +6,11 @@
 //! ```
 
 mod attention;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod blocks;
 mod linear;
+mod quantized;
 mod rms_norm;
 mod rope;
 mod softmax;

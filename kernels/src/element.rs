@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytemuck::{CheckedBitPattern, NoUninit, Zeroable};
+use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
@@ -26,6 +27,8 @@ pub enum DType {
     F64,
     C64,
     C128,
+    F8E4M3,
+    F8E5M2,
 }
 
 impl DType {
@@ -46,6 +49,8 @@ impl DType {
         Self::F64,
         Self::C64,
         Self::C128,
+        Self::F8E4M3,
+        Self::F8E5M2,
     ];
 
     /// The name used in ids and results, such as `f32`.
@@ -66,13 +71,15 @@ impl DType {
             Self::F64 => "f64",
             Self::C64 => "complex64",
             Self::C128 => "complex128",
+            Self::F8E4M3 => "f8e4m3",
+            Self::F8E5M2 => "f8e5m2",
         }
     }
 
     /// The size of one element in bytes.
     pub const fn size(self) -> usize {
         match self {
-            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::Bool | Self::U8 | Self::I8 | Self::F8E4M3 | Self::F8E5M2 => 1,
             Self::U16 | Self::I16 | Self::F16 | Self::Bf16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 | Self::C64 => 8,
@@ -83,6 +90,8 @@ impl DType {
     /// The gap between 1 and the next value, or `None` for types whose arithmetic is exact.
     pub const fn epsilon(self) -> Option<f64> {
         match self {
+            Self::F8E4M3 => Some(1.0 / 8.0),
+            Self::F8E5M2 => Some(1.0 / 4.0),
             Self::F16 => Some(1.0 / 1024.0),
             Self::Bf16 => Some(1.0 / 128.0),
             Self::F32 | Self::C64 => Some(f32::EPSILON as f64),
@@ -145,7 +154,7 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// A type that tensors hold: `bool`, the integers, `f16`, `bf16`, `f32`, `f64` and the complex types.
+/// A type that tensors hold: `bool`, the integers, the floats of 8 to 64 bits and the complex types.
 ///
 /// Integer arithmetic wraps. For `bool`, `plus` is "or" and `times` is "and".
 pub trait Element:
@@ -165,7 +174,7 @@ pub trait Element:
     const ZERO: Self;
     /// The multiplicative identity.
     const ONE: Self;
-    /// The type in which tuned kernels accumulate: `f32` for the 16-bit floats, otherwise `Self`.
+    /// The type in which tuned kernels accumulate: `f32` for the narrower floats, otherwise `Self`.
     type Accumulator: Element;
     /// The type in which references accumulate: `f64` or `Complex64` for floats, otherwise `Self`.
     type Wide: Element;
@@ -176,7 +185,7 @@ pub trait Element:
     fn times(self, other: Self) -> Self;
     /// The value, without loss.
     fn to_scalar(self) -> Scalar;
-    /// Converts as `as` does. An imaginary part is dropped by real types.
+    /// Converts as `as` does, except that the 8-bit floats saturate. An imaginary part is dropped by real types.
     fn from_scalar(value: Scalar) -> Self;
 
     /// Converts to another element type, as [`from_scalar`](Self::from_scalar) does.
@@ -242,7 +251,7 @@ macro_rules! integers {
 macro_rules! floats {
     ($($type:ty => $dtype:ident, $accumulator:ty, $zero:expr, $one:expr, $narrow:expr;)+) => {$(
         element!($type, $dtype, $accumulator, f64, $zero, $one, |a, b| (
-            a + b, a * b, Scalar::Real(a.into()), $narrow(a.to_complex().re)
+            a + b, a * b, Scalar::Real(f64::from(a)), $narrow(a.to_complex().re)
         ));
     )+};
 }
@@ -268,6 +277,8 @@ integers!(u8 => U8, u16 => U16, u32 => U32, u64 => U64, i8 => I8, i16 => I16, i3
 #[cfg(target_pointer_width = "64")]
 integers!(usize => U64, isize => I64);
 floats! {
+    F8E4M3 => F8E4M3, f32, F8E4M3::from_f64(0.0), F8E4M3::from_f64(1.0), F8E4M3::from_f64;
+    F8E5M2 => F8E5M2, f32, F8E5M2::from_f64(0.0), F8E5M2::from_f64(1.0), F8E5M2::from_f64;
     f16 => F16, f32, f16::ZERO, f16::ONE, f16::from_f64;
     bf16 => Bf16, f32, bf16::ZERO, bf16::ONE, bf16::from_f64;
     f32 => F32, f32, 0.0, 1.0, |value| value as f32;

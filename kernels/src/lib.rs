@@ -25,6 +25,7 @@ pub use buffer::Buffer;
 pub use caches::Caches;
 pub use element::{DType, Element, Scalar};
 pub use error::{Error, Result};
+pub use float8::{F8E4M3, F8E5M2};
 pub use half::{bf16, f16};
 pub use memory::{Host, Memory};
 pub use ndarray;

@@ -45,7 +45,8 @@ class Case:
 
         inputs, outs = record.get("inputs", {}), record.get("outputs", {})
         infos = inputs | outs
-        plain = {"threads": threads()} | record["params"]
+        formats = {f"{n}_format": info["packed"] for n, info in infos.items() if "packed" in info}
+        plain = {"threads": threads()} | formats | record["params"]
         taken = self._match([*infos, *plain])
         self._tensors = {
             n: _inputs.load(folder, n, infos[n], CANARY if n in outs else fill)

@@ -13,6 +13,9 @@ from ._sparse import Sparse
 Tensor = Array | Sparse
 Argument = Tensor | list[Tensor]
 
+# What ml_dtypes calls the types that NumPy lacks.
+NARROW_TYPES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
+
 
 def load(folder: Path, name: str, info: dict[str, Any], fill: int) -> Argument:
     """The argument that `info`, its part of case.json, describes. Its margins hold `fill`."""
@@ -50,7 +53,9 @@ def overwrite(argument: Argument, source: Argument) -> None:
 def _load_tensor(folder: Path, stem: str, info: dict[str, Any], fill: int) -> Tensor:
     if (path := folder / f"{stem}.npz").exists():
         return _load_sparse(path, info).map(partial(place, fill=fill))
-    array = _restore_type(np.load(folder / f"{stem}.npy"), info["dtype"])
+    array = np.load(folder / f"{stem}.npy")
+    if "packed" not in info:
+        array = _restore_type(array, info["dtype"])
     strides = info.get("strides")
     if strides is not None:
         if list(array.shape) != info["shape"]:
@@ -80,12 +85,12 @@ def _load_sparse(path: Path, info: dict[str, Any]) -> Sparse:
 
 def _restore_type(array: Array, dtype: str) -> Array:
     """Files hold float32 for the types that NumPy or SciPy lacks."""
-    if dtype == "bf16":
+    if dtype in NARROW_TYPES:
         try:
             import ml_dtypes
         except ImportError:
-            raise Skip("bf16 needs the Python package ml_dtypes") from None
-        return array.astype(ml_dtypes.bfloat16)
+            raise Skip(f"{dtype} needs the Python package ml_dtypes") from None
+        return array.astype(getattr(ml_dtypes, NARROW_TYPES[dtype]))
     return array.astype(np.float16, copy=False) if dtype == "f16" else array
 
 

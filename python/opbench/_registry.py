@@ -18,6 +18,7 @@ class Contender:
     function: Callable[..., Any]
     setup: Callable[[Any], Any] | None
     context: Callable[[], AbstractContextManager[Any]]
+    packed: bool
 
 
 # By op, name and device.
@@ -31,13 +32,15 @@ def peer(
     device: Literal["cpu", "cuda"] = "cpu",
     setup: Callable[[Any], Any] | None = None,
     context: Callable[[], AbstractContextManager[Any]] = nullcontext,
+    packed: bool = False,
 ) -> Callable[[Function], Function]:
     """Registers a function as a contender for `op`, under `name` or else its own.
 
     Its arguments are matched by name with the case's inputs, outputs and parameters, and with
     `threads`. If it returns a callable, only that is timed. `setup` converts each tensor before
     the function gets it, untimed: for instance `torch.from_numpy`. All calls run inside
-    `with context():`, which is entered untimed.
+    `with context():`, which is entered untimed. If it is `packed`, a `#[packed]` tensor `w` comes
+    as the bytes of its blocks, and the argument `w_format` says which they are.
     """
     if not isinstance(op, str):
         raise TypeError('name the op, as in @opbench.peer(op="dot")')
@@ -50,7 +53,7 @@ def peer(
             raise ValueError(f"{key[1]!r} cannot be part of a case's id")
         if key in CONTENDERS:
             raise ValueError(f"{op} already has a contender named {key[1]} on {device}")
-        CONTENDERS[key] = Contender(function, setup, context)
+        CONTENDERS[key] = Contender(function, setup, context, packed)
         return function
 
     return register

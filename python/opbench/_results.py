@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs import Tensor
+from ._inputs import NARROW_TYPES, Tensor
 from ._memory import Array
 from ._sparse import Sparse
 
@@ -61,7 +61,7 @@ def save(stem: Path, tensor: Tensor) -> Path:
 
 
 def _to_numpy(value: Any) -> Array:
-    if "bfloat16" in str(getattr(value, "dtype", "")):
+    if any(name in str(getattr(value, "dtype", "")) for name in NARROW_TYPES.values()):
         value = value.float() if hasattr(value, "detach") else value.astype(np.float32)
     array = np.asarray(value.numpy(force=True) if hasattr(value, "detach") else value)
     if array.dtype.kind not in "biufc":

@@ -39,7 +39,10 @@ def serve() -> None:
         replies.flush()
 
     cases: dict[str, Case] = {}
-    offers = [{"op": op, "name": name, "device": device} for op, name, device in CONTENDERS]
+    offers = [
+        {"op": op, "name": name, "device": device, "packed": contender.packed}
+        for (op, name, device), contender in CONTENDERS.items()
+    ]
     try:
         send({"type": "hello", "protocol": PROTOCOL, "contenders": offers})
         for line in requests:

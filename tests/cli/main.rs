@@ -13,6 +13,8 @@ mod failures;
 mod feeds;
 mod gate;
 mod inputs;
+mod listed;
+mod models;
 mod modules;
 mod overrides;
 #[cfg(target_os = "linux")]

@@ -1,5 +1,6 @@
 //! The harness on a GPU, or on the stand-in driver of `tests/cuda-standin`.
 
+mod arguments;
 mod fixtures;
 mod sharing;
 #[path = "../support/mod.rs"]

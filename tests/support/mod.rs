@@ -18,6 +18,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each target uses a part")]
 
+pub(crate) mod blocks;
 mod harness;
 mod sandbox;
 

@@ -12,6 +12,8 @@ mod dense;
 mod fragile;
 mod memory;
 mod mixed;
+mod own_memory;
+mod packed;
 mod peers;
 mod right;
 mod rounding;

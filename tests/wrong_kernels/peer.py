@@ -68,4 +68,18 @@ def in_double(x):
     return x.astype(np.float64) ** 3
 
 
+@opbench.peer(op="beside_blocks", packed=True)
+def takes_blocks(w, w_format, x):
+    assert w_format == "q4_0"
+    blocks = w.reshape(len(w), -1, 18)
+    scales = blocks[..., :2].copy().view(np.float16).astype(np.float32)
+    codes = np.concatenate([blocks[..., 2:] & 15, blocks[..., 2:] >> 4], axis=-1)
+    return ((codes - np.float32(8)) * scales).reshape(len(w), -1) @ x
+
+
+@opbench.peer(op="beside_blocks")
+def takes_values(w, x):
+    return w @ x
+
+
 opbench.serve()

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use opbench::prelude::*;
 
+use crate::support::blocks::{self, Nibbles, from_nibbles, to_nibbles};
 use crate::support::{self, Run, Sandbox};
 use crate::{caught, negate, negated, passed, timed};
 
@@ -24,6 +25,25 @@ fn run_with_peer(modules: &str, flags: &str) -> Option<Run> {
 #[op_bench(op = "beside_peers", check = negated)]
 fn ours(#[dense(500)] x: &[f32], #[out(500)] y: &mut [f32]) {
     negate(x, y);
+}
+
+#[op_bench(op = "beside_blocks", check = |w: ArrayView2<f64>, x: ArrayView1<f64>| w.dot(&x))]
+fn on_blocks(
+    #[dense(4, 64)]
+    #[packed(to_nibbles, from_nibbles)]
+    w: &[Nibbles],
+    #[dense(64)] x: &[f32],
+) -> Vec<f32> {
+    blocks::product(w, x)
+}
+
+fn a_peer_gets_the_blocks_or_their_values() {
+    let Some(run) = run_with_peer("numpy", "--op beside_blocks") else { return };
+    for (id, bytes) in [("takes_blocks", 4 * 2 * 18), ("takes_values", 4 * 64 * 4)] {
+        passed(run.case(id));
+        timed(run.case(id));
+        assert_eq!(run.case(id)["bytes"], bytes + 4 * 64 + 4 * 4);
+    }
 }
 
 fn peers_are_audited_and_probed() {
@@ -78,6 +98,7 @@ fn a_peer_can_be_the_reference() {
 }
 
 support::tests![
+    a_peer_gets_the_blocks_or_their_values,
     peers_are_audited_and_probed,
     a_peer_in_bf16_gets_the_tolerance_of_bf16,
     a_peer_can_be_the_reference,

@@ -5,7 +5,7 @@ use crate::base::{Result, bail, unique, warn};
 
 /// A flag, and those that cannot be used with it.
 const CONFLICTS: [(&str, &str); 8] = [
-    ("--workload", "--set --samples --hunt --criterion"),
+    ("--workload", "--samples --hunt --criterion"),
     ("--criterion", "--against --peer --shard --fail-on-regression --profile --hunt"),
     ("--hunt", "--baseline --save-baseline --profile --exact --merge --dump"),
     ("--merge", "--against --list"),

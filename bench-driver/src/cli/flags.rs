@@ -41,7 +41,7 @@ const SELECTION: &[Flag] = flags! { |args, value|
     "--skip TEXT" "Leave out the cases whose id contains this" => args.selection.skip.push(value.text()?);
     "--exact [ID]" "Run the case with this id, even if no list holds its config" =>
         args.selection.exact.get_or_insert_default().extend(value.if_given(FlagValue::text)?);
-    "--workload FILE" "Take configs, and how often each is called, from .csv, .tsv or .jsonl" =>
+    "--workload FILE" "Take configs, and how often each is called, from .csv, .tsv, .jsonl or a .gguf model" =>
         args.selection.workload = Some(value.path()?);
     "--set NAME=V1,V2" "Replace a parameter's values; a path may be a glob" =>
         args.selection.set.push(value.text()?);

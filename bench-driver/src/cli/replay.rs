@@ -5,12 +5,15 @@ use opbench_runtime::plan::CaseKey;
 use super::args::Args;
 use crate::base::join;
 use crate::program::Target;
+use crate::revision::feature_flags;
 
 /// The shell command that runs these cases alone, with `more` flags than those that every replay needs.
 pub(crate) fn replay(ids: &[CaseKey], more: &[&str], args: &Args, target: &Target) -> String {
     let program = std::env::args().next().unwrap_or_default();
-    let cargo = ["cargo", "bench", "-p", target.package(), "--bench", target.name(), "--"];
-    let mut words = if target.is_binary { vec![&program[..], "--bench"] } else { cargo.into() };
+    let build = [&target.package_flags()[..], &feature_flags()].concat();
+    let cargo = ["cargo", "bench"].into_iter().chain(build.iter().map(String::as_str));
+    let cargo = cargo.chain(["--bench", target.name(), "--"]);
+    let mut words = if target.is_binary { vec![&program[..], "--bench"] } else { cargo.collect() };
     let (ids, flags) = (Vec::from_iter(ids.iter().map(CaseKey::to_string)), flags(args));
     words.push("--exact");
     words.extend(ids.iter().map(String::as_str).chain(more.iter().copied()));

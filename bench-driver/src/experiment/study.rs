@@ -114,13 +114,14 @@ impl Study {
     pub(super) fn dossier_for(&mut self, case: &CaseInfo) -> &mut Dossier {
         let at = self.position(&case.id).unwrap_or(self.dossiers.len());
         if at == self.dossiers.len() {
-            // It runs on the inputs of the first selected case, if possible one that has the op's own types.
+            // It runs on the inputs of the first selected case, if possible one that has the types that it takes.
+            let takes_blocks =
+                case.inputs.values().chain(case.outputs.values()).any(|it| it.packed.is_some());
             let unfit = |&at: &usize| {
-                (
-                    !self.dossiers[at].is_selected,
-                    !self.dossiers[at].is_alive(),
-                    !self.cases[at].drawn_as.is_empty(),
-                )
+                let Entry { drawn_as, takes_blocks: has_blocks, .. } = &self.cases[at];
+                let has_other_inputs =
+                    if takes_blocks { !has_blocks } else { !drawn_as.is_empty() };
+                (!self.dossiers[at].is_selected, !self.dossiers[at].is_alive(), has_other_inputs)
             };
             let mut arm =
                 self.dossiers[(0..self.cases.len()).min_by_key(unfit).unwrap_or(0)].arm.clone();

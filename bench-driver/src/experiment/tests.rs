@@ -49,6 +49,7 @@ fn study(names: &[&str], options: Options, is_labelled: bool) -> Study {
         has_won: false,
         has_reference: false,
         function: 0,
+        takes_blocks: false,
         drawn_as: Vec::new(),
     };
     Study::new(names.iter().map(entry).collect(), options, is_labelled)

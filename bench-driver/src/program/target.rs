@@ -28,6 +28,19 @@ impl Target {
         format!("{}/{}", self.package(), self.name())
     }
 
+    /// Cargo's flags that select its package. The name will not do if a dependency has it too, as happens to a
+    /// crate that opbench itself uses.
+    pub(crate) fn package_flags(&self) -> [String; 2] {
+        let folder = Path::new(self.manifest_dir.unwrap_or("."));
+        let lock =
+            folder.ancestors().find_map(|it| std::fs::read_to_string(it.join("Cargo.lock")).ok());
+        let entry = format!("name = \"{}\"", self.package());
+        if lock.is_some_and(|text| text.lines().filter(|line| *line == entry).count() > 1) {
+            return ["--manifest-path".into(), folder.join("Cargo.toml").display().to_string()];
+        }
+        ["-p".into(), self.package().into()]
+    }
+
     /// `opbench` in cargo's target folder.
     pub(crate) fn folder(&self) -> PathBuf {
         let program = std::env::current_exe().unwrap_or_default();

@@ -12,3 +12,4 @@ mod tree;
 
 pub(crate) use build::{Built, build};
 pub(crate) use export::RunFiles;
+pub(crate) use recipe::feature_flags;

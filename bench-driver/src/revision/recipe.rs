@@ -29,6 +29,20 @@ pub(super) struct Recipe {
     manifest: Option<PathBuf>,
 }
 
+/// Those flags of the cargo that runs this program which choose features. A bench target may need them.
+pub(crate) fn feature_flags() -> Vec<String> {
+    let mut flags = Recipe::of_running_cargo().map(|it| it.flags).unwrap_or_default().into_iter();
+    let mut kept = Vec::new();
+    while let Some(flag) = flags.next() {
+        match &flag[..] {
+            "--features" | "-F" => kept.extend([flag].into_iter().chain(flags.next())),
+            "--all-features" | "--no-default-features" => kept.push(flag),
+            _ => {}
+        }
+    }
+    kept
+}
+
 impl Recipe {
     /// Repeats the command of the cargo that runs this program. With none, goes by what was compiled in.
     pub(super) fn of_this_build(target: &Target, package: &Path) -> Result<Self> {
@@ -66,8 +80,11 @@ impl Recipe {
             None | Some("release") => "bench",
             Some(custom) => custom,
         };
-        let mut flags =
-            vec![format!("--profile={profile}"), format!("--package={}", target.package())];
+        let mut flags = vec![format!("--profile={profile}")];
+        // The build is given a manifest anyway.
+        flags.extend(
+            Some(target.package_flags()).filter(|[flag, _]| flag == "-p").into_iter().flatten(),
+        );
         let features = target.features.iter().filter(|&&name| name != "default");
         flags.extend(features.map(|name| format!("--features={name}")));
         flags.extend(

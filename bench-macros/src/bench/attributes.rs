@@ -4,6 +4,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use syn::{Attribute, FnArg, Ident, Item, ItemFn, Meta, Result};
 
 use super::input;
+use super::packed::is_packing;
 
 /// What stands in the parentheses of each.
 #[derive(Default)]
@@ -26,7 +27,9 @@ pub(super) fn strip(function: &mut ItemFn) {
     function.attrs.retain(|attribute| !is_op_bench(attribute));
     for argument in &mut function.sig.inputs {
         if let FnArg::Typed(argument) = argument {
-            argument.attrs.retain(|attribute| !input::is_input(attribute));
+            argument
+                .attrs
+                .retain(|attribute| !input::is_input(attribute) && !is_packing(attribute));
         }
     }
 }

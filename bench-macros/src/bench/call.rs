@@ -1,10 +1,11 @@
 //! The timed loop around a function. It is the only code that each benchmark adds.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
-use super::signature::{Passing, Returns, Signature};
+use super::argument::{Argument, Passing};
+use super::signature::{Returns, Signature};
 use super::simd;
 
 /// The function `__opbench_bind`, for whichever types `T` and `B` stand for where it is placed.
@@ -37,7 +38,12 @@ pub(super) fn bind(signature: &Signature) -> TokenStream {
         true => quote!(#name::<#(#generics),*>(#args)),
         false => quote!(unsafe { #name::<#(#generics),*>(#args) }),
     };
-    let set_up_call = call(quote!(#(#names),*));
+    let cloned = |Argument { ident, ty, .. }: &Argument, name: &Ident| quote_spanned!(ident.span()=> <#ty>::cloned(#name));
+    let given = args.iter().zip(&names).map(|(arg, name)| match arg.passing {
+        Passing::CloneBehind => cloned(arg, name),
+        _ => quote!(#name),
+    });
+    let set_up_call = call(quote!(#(#given),*));
     let set_up = quote! {
         |#pattern| {
             let #value = #set_up_call;
@@ -46,6 +52,7 @@ pub(super) fn bind(signature: &Signature) -> TokenStream {
     };
     let passed = args.iter().zip(&names).map(|(arg, name)| match arg.passing {
         Passing::Clone => quote!(::core::clone::Clone::clone(&*#name)),
+        Passing::CloneBehind => cloned(arg, name),
         Passing::Reborrow => quote!(&mut **#name),
         Passing::ViewMut => quote!(#name.view_mut()),
     });

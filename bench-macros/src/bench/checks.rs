@@ -7,8 +7,9 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Ident, Type};
 
+use super::argument::Role;
 use super::options::Options;
-use super::signature::{Role, Signature};
+use super::signature::Signature;
 use crate::expr::Use;
 use crate::kind::{self, Kinds};
 use crate::names::configs_name;
@@ -20,7 +21,7 @@ pub(super) fn checks(signature: &Signature, all: &[&Options]) -> TokenStream {
         span: arg.ident.span(),
         accepts: kind::ANY,
     }));
-    shared.extend(signature.uses.iter().cloned());
+    shared.extend(signature.uses.iter().chain(&signature.scratch_uses).cloned());
     let has_dtype = signature.element.is_some()
         || signature.joined.as_ref().is_some_and(|it| it.outline.types > 0);
     let mut names: Vec<&str> = Vec::new();
@@ -103,8 +104,8 @@ fn check_param(
         quote!(true #(&& #lists.has(#name))*),
         &format!("the configs lack the parameter `{name}`{hint}"),
     );
-    let accepts = match argument.map(|arg| &arg.ty) {
-        Some(ty) => quote!((#mask & <#ty as __opbench::Arg>::FORM.kinds)),
+    let accepts = match argument.map(|arg| &arg.form) {
+        Some(form) => quote!((#mask & #form.kinds)),
         None if mask == kind::ANY => return output,
         None => quote!(#mask),
     };

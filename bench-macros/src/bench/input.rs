@@ -1,4 +1,4 @@
-//! The attributes on arguments: `#[dense]`, `#[sparse]`, `#[file]`, `#[input]` and `#[out]`.
+//! The attributes on arguments: `#[dense]`, `#[sparse]`, `#[file]`, `#[input]`, `#[out]` and `#[scratch]`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -11,10 +11,10 @@ use crate::error::bail;
 use crate::expr::{Names, closure};
 use crate::kind::{self, Kinds};
 use crate::names::variant_for;
-use crate::syntax::{as_call, as_ident, peeled};
+use crate::syntax::{as_call, as_ident, as_number, peeled};
 
 /// Each attribute's name, its kind in the runtime, and its keys.
-const ATTRIBUTES: [(&str, &str, &[&str]); 5] = [
+const ATTRIBUTES: [(&str, &str, &[&str]); 6] = [
     (
         "dense",
         "Dense",
@@ -28,6 +28,9 @@ const ATTRIBUTES: [(&str, &str, &[&str]); 5] = [
             "broadcast",
             "offset",
             "nonzeros",
+            "rtol",
+            "atol",
+            "norm_rtol",
             "rotate",
             "repeats",
             "min_elements",
@@ -68,17 +71,52 @@ const ATTRIBUTES: [(&str, &str, &[&str]); 5] = [
             "order",
             "permute",
             "offset",
+            "rtol",
+            "atol",
+            "norm_rtol",
             "min_elements",
             "max_elements",
             "max_bytes",
         ],
     ),
+    ("scratch", "Dense", &["rank", "offset"]),
     ("file", "File", &[]),
     ("input", "Custom", &["rank", "count", "rotate", "repeats"]),
 ];
 
+/// Whether it says what a tensor holds.
 pub(super) fn is_input(attribute: &Attribute) -> bool {
     ATTRIBUTES.iter().any(|(name, ..)| attribute.path().is_ident(name))
+}
+
+pub(super) fn is_scratch(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("scratch")
+}
+
+/// Whether it describes one of an op's tensors, which the rivals share.
+pub(super) fn is_shared(attribute: &Attribute) -> bool {
+    is_input(attribute) && !is_scratch(attribute)
+}
+
+pub(super) fn is_tolerance(key: &Ident) -> bool {
+    ["rtol", "atol", "norm_rtol"].iter().any(|it| key == it)
+}
+
+/// A call of one of the methods of `Tolerance`.
+pub(super) fn tolerance(key: &Ident, value: &Expr) -> Result<TokenStream> {
+    match as_number(value) {
+        Some(number) if number < 0.0 => bail!(value, "a tolerance cannot be negative"),
+        Some(number) => Ok(quote!(.#key(#number))),
+        None => Ok(quote!(.#key(#value))),
+    }
+}
+
+/// The first key of a tolerance that an attribute has.
+pub(super) fn tolerance_key(attribute: &Attribute) -> Option<Ident> {
+    let items = attribute.parse_args_with(Punctuated::<Expr, Token![,]>::parse_terminated).ok()?;
+    let key =
+        |item: &Expr| if let Expr::Assign(it) = item { as_ident(&it.left).cloned() } else { None };
+    items.iter().filter_map(key).find(is_tolerance)
 }
 
 /// The name that an argument's pattern binds, if it is that simple.
@@ -105,6 +143,7 @@ pub(super) fn lower(attribute: &Attribute, names: &mut Names) -> Result<TokenStr
     let mut options = Vec::new();
     let mut values = quote!(None);
     let mut pattern = quote!(None);
+    let mut bounds = TokenStream::new();
     for item in &items {
         let Expr::Assign(assignment) = item else {
             if has_keys {
@@ -121,6 +160,7 @@ pub(super) fn lower(attribute: &Attribute, names: &mut Names) -> Result<TokenStr
         keys.add(key)?;
         has_keys = true;
         match &key.to_string()[..] {
+            _ if is_tolerance(key) => bounds.extend(tolerance(key, &assignment.right)?),
             "values" => {
                 let form = values_form(&assignment.right, names)?;
                 values = quote!(Some(__opbench::ValuesExpr::#form));
@@ -159,6 +199,7 @@ pub(super) fn lower(attribute: &Attribute, names: &mut Names) -> Result<TokenStr
         options: &[#(#options),*],
         values: ::core::option::Option::#values,
         pattern: ::core::option::Option::#pattern,
+        tolerance: __opbench::Tolerance::DEFAULT #bounds,
     }))
 }
 

@@ -3,6 +3,7 @@
 //! The `options` and the `signature` are parsed, `checks` compares them with the configs at compile time, and
 //! `register` emits the description with the timed `call`. A function that joins a module first gets its `outline`.
 
+mod argument;
 mod attributes;
 mod call;
 mod checks;
@@ -13,6 +14,7 @@ mod keys;
 mod module;
 mod options;
 mod outline;
+mod packed;
 mod register;
 mod shared_axes;
 mod signature;

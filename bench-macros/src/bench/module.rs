@@ -6,13 +6,14 @@ use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::{Attribute, FnArg, Ident, Item, ItemFn, ItemMod, Meta, Pat, Result, parse_quote};
 
+use super::argument::{Argument, Role, argument_name};
 use super::attributes::{Stack, is_op_bench, rivals, strip};
 use super::input;
 use super::options::Options;
 use super::outline::{Joined, Outline, outline_macro};
 use super::register::{self, Template, distinct_types};
 use super::shared_axes::without_tuning;
-use super::signature::{Argument, Role, Signature, argument_name};
+use super::signature::Signature;
 use crate::error::bail;
 use crate::expr::{Names, Use};
 use crate::kind;
@@ -177,7 +178,7 @@ fn take_tensors(rival: &mut ItemFn) -> Result<Vec<Tensor>> {
     for argument in &mut rival.sig.inputs {
         let FnArg::Typed(argument) = argument else { continue };
         let Pat::Ident(pattern) = &*argument.pat else { continue };
-        let mut attributes = argument.attrs.extract_if(.., |it| input::is_input(it));
+        let mut attributes = argument.attrs.extract_if(.., |it| input::is_shared(it));
         tensors.extend(
             attributes.next().map(|attribute| Tensor { ident: pattern.ident.clone(), attribute }),
         );
@@ -274,7 +275,7 @@ impl Part {
             };
             let attribute = Attribute::parse_outer.parse2(quote!(#token #bracket))?.remove(0);
             let (true, Some(TokenTree::Ident(ident))) =
-                (input::is_input(&attribute), tokens.next())
+                (input::is_shared(&attribute), tokens.next())
             else {
                 bail!(
                     attribute,

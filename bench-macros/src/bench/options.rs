@@ -1,16 +1,17 @@
 //! The options of one `#[op_bench(...)]`.
 
-use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, LitBool, Path, Result, Token, Type};
 
-use super::input::name_in;
+use super::argument::{Role, argument_name};
+use super::input::{name_in, tolerance};
 use super::keys::Keys;
 use super::outline::{Joined, Outline};
-use super::signature::{ModuleScope, Role, Signature, argument_name, last_name};
+use super::signature::{ModuleScope, Signature};
 use super::tuning::Tuning;
 use crate::configs::List;
 use crate::error::bail;
@@ -18,7 +19,7 @@ use crate::expr::{Lowered, Names, Use};
 use crate::kind;
 use crate::labels::{label, tags};
 use crate::names::variant_for;
-use crate::syntax::{as_ident, as_number, list, peeled};
+use crate::syntax::{as_ident, as_number, last_name, list, peeled};
 
 const KEYS: &[&str] = &[
     "configs",
@@ -41,6 +42,9 @@ const KEYS: &[&str] = &[
     "rotate",
     "backward_of",
 ];
+
+/// Of a reference.
+const MOST_ARGUMENTS: usize = 8;
 
 const WEAKNESSES: &[&str] = &[
     "large",
@@ -202,11 +206,7 @@ impl Options {
                     Some(number(input, |count| count >= 1.0, "there must be at least one sample")?)
             }
             "rtol" | "atol" | "norm_rtol" => {
-                let value =
-                    number(input, |tolerance| tolerance >= 0.0, "a tolerance cannot be negative")?;
-                let value = as_number(&value)
-                    .map_or_else(|| value.to_token_stream(), ToTokens::into_token_stream);
-                self.tolerance.extend(quote!(.#key(#value)));
+                self.tolerance.extend(tolerance(key, &input.parse()?)?);
             }
             "tags" => self.tags = tags(input)?,
             "formats" => self.formats = formats(input)?,
@@ -270,7 +270,15 @@ impl Options {
             }
             _ => "closure".to_owned(),
         };
-        let make = quote_spanned!(function.span()=> || __opbench::reference(#function));
+        let [called, types] = ["called", "types"]
+            .map(|it| Ident::new(it, Span::mixed_site().located_at(function.span())));
+        let each = (0..MOST_ARGUMENTS).map(syn::Index::from);
+        let make = quote_spanned!(function.span()=> || {
+            use __opbench::{BorrowedArg as _, OwnArg as _, PlainArg as _, TensorArg as _};
+            let #called = #function;
+            let #types = __opbench::arguments_of(&#called);
+            __opbench::reference(#called, (#((&&&&#types.#each).opbench_arg(),)*))
+        });
         Ok(
             quote!(__opbench::NamedReference { name: #name, args: ::core::option::Option::#args, make: #make }),
         )

@@ -5,9 +5,10 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::Type;
 use syn::spanned::Spanned;
 
+use super::argument::{Argument, Role};
 use super::options::Options;
 use super::outline::type_alias;
-use super::signature::{Argument, Role, Signature};
+use super::signature::Signature;
 use super::{checks, variants};
 use crate::names::{configs_name, private_module};
 use crate::syntax::spelling;
@@ -122,6 +123,7 @@ fn shared(signature: &Signature, ty: Option<&Type>, args: &[Argument]) -> TokenS
             Role::Context => quote!(Context),
             Role::Input(attribute) => quote!(Input(#attribute)),
             Role::Out(attribute) => quote!(Out(#attribute)),
+            Role::Scratch(attribute) => quote!(Scratch(#attribute)),
         };
         let name = &arg.name;
         quote!(__opbench::Argument { name: #name, role: __opbench::Role::#role })

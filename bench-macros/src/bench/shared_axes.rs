@@ -4,9 +4,9 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::{FnArg, Ident, Item, ItemFn, Result, parse_quote};
 
+use super::argument::argument_name;
 use super::attributes::{Stack, find_key, rivals};
 use super::input::name_in;
-use super::signature::argument_name;
 use crate::error::bail;
 
 pub(super) struct SharedAxes {

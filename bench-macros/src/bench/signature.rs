@@ -3,16 +3,14 @@
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{
-    ConstParam, FnArg, GenericParam, Ident, ItemFn, LitStr, Pat, PatType, Result, Type,
-    WherePredicate,
-};
+use syn::{ConstParam, FnArg, GenericParam, Ident, ItemFn, LitStr, Result, WherePredicate};
 
+use super::argument::{Argument, Role, Surroundings, owns_its_data};
 use super::outline::{Joined, Outline};
 use super::{input, simd};
 use crate::error::bail;
 use crate::expr::{Names, Use};
-use crate::syntax::has_name;
+use crate::syntax::{has_name, last_name, mentions};
 
 pub(super) struct Signature {
     pub(super) name: Ident,
@@ -29,6 +27,7 @@ pub(super) struct Signature {
     pub(super) module: Option<ModuleScope>,
     /// The parameters that the arguments' attributes mention.
     pub(super) uses: Vec<Use>,
+    pub(super) scratch_uses: Vec<Use>,
     pub(super) returns: Returns,
     /// What `#[target_feature]` asks of the CPU.
     pub(super) features: Vec<LitStr>,
@@ -49,32 +48,6 @@ pub(super) enum Returns {
     Unknown,
 }
 
-pub(super) struct Argument {
-    pub(super) ident: Ident,
-    pub(super) name: String,
-    /// In a form that is valid outside the function.
-    pub(super) ty: TokenStream,
-    pub(super) role: Role,
-    pub(super) passing: Passing,
-}
-
-pub(super) enum Role {
-    Param,
-    Context,
-    Input(TokenStream),
-    Out(TokenStream),
-    /// One of the tensors of the module that the function joins.
-    Shared,
-}
-
-/// How each call gets the stored argument anew.
-#[derive(PartialEq)]
-pub(super) enum Passing {
-    Clone,
-    Reborrow,
-    ViewMut,
-}
-
 impl Signature {
     fn empty(name: &Ident) -> Self {
         Self {
@@ -88,6 +61,7 @@ impl Signature {
             joined: None,
             module: None,
             uses: Vec::new(),
+            scratch_uses: Vec::new(),
             returns: Returns::Value,
             features: Vec::new(),
         }
@@ -134,16 +108,28 @@ impl Signature {
         }
         let mut names = Names::default();
         names.inputs = parsed.tensors();
+        let mut own = Names::with_constants(
+            parsed.constants.iter().map(|it| it.ident.unraw().to_string()).collect(),
+        );
         for argument in &signature.inputs {
             let FnArg::Typed(argument) = argument else {
                 bail!(argument, "a benchmark is a free function, not a method")
             };
-            let argument = parsed.argument(argument, &mut names)?;
+            let around = Surroundings {
+                outline: parsed.joined.as_ref().map(|it| &it.outline),
+                backend: parsed.backend.as_ref(),
+                outside: &|ty| parsed.outside(ty),
+            };
+            // Scratch memory is no part of what variants share, so its size may depend on them.
+            let is_scratch = argument.attrs.iter().any(input::is_scratch);
+            own.inputs.clone_from(&names.inputs);
+            let argument =
+                Argument::new(argument, &around, if is_scratch { &mut own } else { &mut names })?;
             names.inputs.extend(argument.is_tensor().then(|| argument.name.clone()));
             parsed.args.push(argument);
         }
         parsed.check_takes_the_inputs()?;
-        Ok(Self { uses: names.uses, ..parsed })
+        Ok(Self { uses: names.uses, scratch_uses: own.uses, ..parsed })
     }
 
     /// The tensors that an expression can name.
@@ -164,7 +150,7 @@ impl Signature {
         // A slice can also be a list from the configs.
         let looks_like_one = |arg: &&Argument| {
             let is_slice = arg.ty.to_string().starts_with("& [") && !mentions(&arg.ty, "usize");
-            arg.passing != Passing::Clone
+            arg.passing.is_mutable()
                 || has_name(&arg.ty, &|name| {
                     owns_its_data(name) || name.to_string().starts_with("Array")
                 })
@@ -175,7 +161,7 @@ impl Signature {
             let known = Vec::from_iter(outline.tensors().map(String::as_str)).join(", ");
             bail!(
                 ident,
-                "the op has no tensor `{name}`; name one of ({known}), or describe this one, as in #[dense(n)]"
+                "the op has no tensor `{name}`; name one of ({known}), or describe this one, as in #[dense(n)] or #[scratch(n)]"
             );
         } else if let Some(name) = missing {
             bail!(
@@ -238,61 +224,6 @@ impl Signature {
         Ok(())
     }
 
-    fn argument(&self, argument: &PatType, names: &mut Names) -> Result<Argument> {
-        let ty = ungrouped(&argument.ty);
-        if mentions(ty, "impl") {
-            bail!(
-                ty,
-                "an argument needs a concrete type; for several element types, use `types = [...]`"
-            );
-        }
-        if last_name(ty).is_some_and(owns_its_data) {
-            bail!(ty, "every call gets the same value, so borrow it: `&[T]`, `&str`, `&Csr<T>`");
-        }
-        let passing = match ty {
-            Type::Reference(reference) if reference.mutability.is_some() => Passing::Reborrow,
-            _ if last_name(ty).is_some_and(|name| name.to_string().starts_with("ArrayViewMut")) => {
-                Passing::ViewMut
-            }
-            _ => Passing::Clone,
-        };
-        let is_backend =
-            |name: &Ident| name == "Gpu" || name == "Host" || Some(name) == self.backend.as_ref();
-        let mut attributes = argument.attrs.iter().filter(|attribute| input::is_input(attribute));
-        let is_among = |names: fn(&Outline) -> &Vec<String>| {
-            let name = input::name_in(&argument.pat).map(argument_name);
-            self.joined
-                .as_ref()
-                .zip(name)
-                .is_some_and(|(it, name)| names(&it.outline).contains(&name))
-        };
-        let (first, second) = (attributes.next(), attributes.next());
-        let is_out = first.map_or(is_among(|it| &it.outs), |it| it.path().is_ident("out"));
-        if is_out && second.is_none() && passing == Passing::Clone {
-            bail!(
-                ty,
-                "an #[out] argument must be mutable: `&mut [T]`, `&mut Tensor<T>` or `ArrayViewMut`"
-            );
-        }
-        let role = match (first, second) {
-            (_, Some(second)) => bail!(second, "an argument has one such attribute"),
-            (Some(out), _) if is_out => Role::Out(input::lower(out, names)?),
-            (Some(attribute), _) => Role::Input(input::lower(attribute, names)?),
-            _ if is_out || is_among(|it| &it.inputs) => Role::Shared,
-            _ if matches!(ty, Type::Reference(reference) if last_name(&reference.elem).is_some_and(is_backend)) => {
-                Role::Context
-            }
-            _ => Role::Param,
-        };
-        let ident = match (&*argument.pat, &role) {
-            (Pat::Ident(pattern), _) => pattern.ident.clone(),
-            (Pat::Wild(wild), Role::Context) => wild.underscore_token.into(),
-            (other, _) => bail!(other, "an argument needs a name, by which it gets its value"),
-        };
-        let name = argument_name(&ident);
-        Ok(Argument { ident, name, ty: self.outside(ty.to_token_stream()), role, passing })
-    }
-
     /// A type with its lifetimes elided, and with the traits named that an alias for `T` or `B` lacks.
     pub(super) fn outside(&self, ty: TokenStream) -> TokenStream {
         let (mut tokens, mut output, mut after_tick) =
@@ -323,37 +254,8 @@ impl Signature {
     }
 }
 
-/// The underscore that marks an unused argument is no part of its name.
-pub(super) fn argument_name(ident: &Ident) -> String {
-    ident.unraw().to_string().trim_start_matches('_').to_owned()
-}
-
-impl Argument {
-    /// A tensor of a module. Each rival gives it a type.
-    pub(super) fn untyped(ident: Ident, role: Role) -> Self {
-        Self {
-            name: argument_name(&ident),
-            ident,
-            ty: TokenStream::new(),
-            role,
-            passing: Passing::Clone,
-        }
-    }
-
-    pub(super) fn is_tensor(&self) -> bool {
-        matches!(self.role, Role::Input(_) | Role::Out(_) | Role::Shared)
-    }
-}
-
-/// The usual types that cannot be passed by value. The compiler refuses the others, less tidily.
-fn owns_its_data(name: &Ident) -> bool {
-    let name = name.to_string();
-    let on_host = name.strip_prefix("Cuda").unwrap_or(&name);
-    ["Vec", "String", "PathBuf", "Slice", "Tensor", "Coo", "Csr", "Bcoo", "Bcsr"].contains(&on_host)
-}
-
 fn returns(signature: &syn::Signature) -> Result<Returns> {
-    const PLAIN: &str = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64 Vec Tensor Coo Csr Bcoo Bcsr Result opbench";
+    const PLAIN: &str = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize F8E4M3 F8E5M2 f16 bf16 f32 f64 Vec Tensor Coo Csr Bcoo Bcsr Result opbench";
     let output = &signature.output;
     if mentions(output, "FnOnce") {
         bail!(output, "the closure is called many times, so return `impl FnMut()`");
@@ -367,17 +269,4 @@ fn returns(signature: &syn::Signature) -> Result<Returns> {
         _ if has_name(output, &is_unknown) => Returns::Unknown,
         _ => Returns::Value,
     })
-}
-
-fn mentions(tokens: &dyn ToTokens, word: &str) -> bool {
-    has_name(tokens, &|name| name == word)
-}
-
-fn ungrouped(ty: &Type) -> &Type {
-    if let Type::Group(group) = ty { ungrouped(&group.elem) } else { ty }
-}
-
-pub(super) fn last_name(ty: &Type) -> Option<&Ident> {
-    let Type::Path(path) = ungrouped(ty) else { return None };
-    Some(&path.path.segments.last()?.ident)
 }

@@ -6,8 +6,9 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{BinOp, Expr, Ident, Path, Result, Token, braced, parenthesized, token};
 
+use super::argument::Role;
 use super::constants::{Row, rows_of};
-use super::signature::{Role, Signature};
+use super::signature::Signature;
 use crate::configs::{Axis, List};
 use crate::error::bail;
 use crate::expr::{Names, Use};

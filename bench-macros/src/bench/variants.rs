@@ -67,8 +67,7 @@ pub(super) fn axes(options: &Options, configs: &Ident) -> TokenStream {
 
 /// For each flavor, a function from the const parameters to the runtime's `Variant`.
 pub(super) fn makers(signature: &Signature, all: &[Options]) -> TokenStream {
-    let types = signature.args.iter().map(|arg| &arg.ty);
-    let forms = types.map(|ty| quote_spanned!(ty.span()=> <#ty as __opbench::Arg>::FORM));
+    let forms = signature.args.iter().map(|arg| &arg.form);
     let forms = quote!(#(#forms),*);
     let declared = signature.declared_constants();
     let constants = Vec::from_iter(signature.constants.iter().map(|it| &it.ident));

@@ -30,6 +30,8 @@ type MoveParams<'a> = &'a dyn Fn(&mut dyn FnMut(Data, f64));
 #[derive(Default)]
 pub(crate) struct Judge<'a> {
     pub(crate) tolerance: Tolerance,
+    /// For each output, one that takes the place of that.
+    pub(crate) own_tolerances: &'a [Option<Tolerance>],
     pub(crate) extent: Extent,
     /// The least precise type among the inputs.
     pub(crate) input_dtype: Option<DType>,
@@ -149,12 +151,20 @@ impl Judge<'_> {
         actual.epsilon().and(coarsest(all)).unwrap_or(actual)
     }
 
+    fn own_tolerance(&self, index: usize) -> Option<Tolerance> {
+        *self.own_tolerances.get(index)?
+    }
+
     fn bounds(&self, precision: DType, index: usize, expected: &Array) -> Result<Bounds> {
         let terms = self.extent.terms(expected.len());
         let timed = self.leniency.and_then(|it| it.timed.0.get(index)).map(Part::values);
         let is_void =
             self.has_several_outputs && self.tolerance.passes_zeros_for(timed.unwrap_or(expected));
-        let tolerance = if is_void { Tolerance::DEFAULT } else { self.tolerance };
+        let tolerance = self.own_tolerance(index).unwrap_or(if is_void {
+            Tolerance::DEFAULT
+        } else {
+            self.tolerance
+        });
         let bounds = tolerance.bounds(precision, terms)?;
         let has_float_input = self.input_dtype.and_then(DType::epsilon).is_some();
         Ok(match self.leniency {
@@ -255,7 +265,8 @@ impl Judge<'_> {
             output.differences.out().count() <= few.max(output.differences.expected.len() / one_in);
         let dtype = self.input_dtype.filter(|it| it.epsilon().is_some() && !self.is_its_own_oracle);
         let (Some(recompute), Some(dtype)) = (self.recompute, dtype) else { return };
-        for nudge in Nudge::roundings(dtype).filter(|_| are_few && !self.tolerance.is_exact()) {
+        let is_exact = self.own_tolerance(output.index).unwrap_or(self.tolerance).is_exact();
+        for nudge in Nudge::roundings(dtype).filter(|_| are_few && !is_exact) {
             if !output.may_be_excused() {
                 return;
             }

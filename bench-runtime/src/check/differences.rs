@@ -143,7 +143,8 @@ pub(crate) struct Spacing {
 impl Spacing {
     pub(crate) fn of(dtype: DType) -> Option<Self> {
         let least_normal = match dtype {
-            DType::F16 => opbench_kernels::f16::MIN_POSITIVE.to_f64(),
+            DType::F8E4M3 => 1.0 / 64.0,
+            DType::F16 | DType::F8E5M2 => opbench_kernels::f16::MIN_POSITIVE.to_f64(),
             DType::F64 | DType::C128 => f64::MIN_POSITIVE,
             _ => f32::MIN_POSITIVE.into(),
         };

@@ -2,7 +2,7 @@
 
 use opbench_kernels::ndarray::{self, Dimension};
 use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
-use opbench_kernels::{Complex32, Complex64, Element, Tensor, bf16, f16};
+use opbench_kernels::{Element, Tensor};
 
 use super::align::widened;
 use crate::base::{Result, ensure, invalid};

@@ -6,6 +6,9 @@ use rand::RngExt;
 use crate::base::Seed;
 use crate::tensor::Array;
 
+/// That of `bf16`. More would change the signs of 8-bit floats.
+const LARGEST: f64 = 0.125;
+
 /// A small random relative change to every input value.
 pub(crate) struct Nudge {
     /// The standard deviation of the change.
@@ -22,13 +25,18 @@ impl Nudge {
     /// proportion.
     pub(super) fn new(dtype: Option<DType>, round: u64) -> Self {
         let epsilon = dtype.and_then(DType::epsilon).unwrap_or(0.0);
-        Self { size: (16.0 * epsilon).max(1e-3), round, keeps_ties: false, is_mirrored: false }
+        Self {
+            size: (16.0 * epsilon).clamp(1e-3, LARGEST),
+            round,
+            keeps_ties: false,
+            is_mirrored: false,
+        }
     }
 
     /// The least change that survives rounding. On data with a large offset, more would drown its spread.
     pub(super) fn finest(dtype: Option<DType>, round: u64, keeps_ties: bool) -> Self {
         let epsilon = dtype.and_then(DType::epsilon).unwrap_or(f64::EPSILON);
-        Self { size: 16.0 * epsilon, round, keeps_ties, is_mirrored: false }
+        Self { size: (16.0 * epsilon).min(LARGEST), round, keeps_ties, is_mirrored: false }
     }
 
     /// Changes of about as much as a kernel's own roundings, in opposite pairs. So one of each pair takes a value

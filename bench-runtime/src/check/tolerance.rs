@@ -27,6 +27,7 @@ const BY_SIGN: usize = 3;
 impl Tolerance {
     /// The default for the element type: 3e-2 for `bf16`, 4e-3 for `f16`, 1e-4 for `f32`, 1e-10 for `f64`.
     /// For long reductions the last two grow, to 13 times as much at 2^16 terms and no further.
+    /// The 8-bit floats get one unit in the last place.
     pub const DEFAULT: Self = Self { rtol: None, atol: None, norm_rtol: None };
     /// No difference at all.
     pub const EXACT: Self = Self::DEFAULT.rtol(0.0).atol(0.0);
@@ -101,13 +102,15 @@ impl Tolerance {
         // The second number allows for results that underflow.
         let (base, tiny) = match dtype {
             _ if self.rtol.is_none() && self.atol == Some(0.0) => (0.0, 0.0),
+            DType::F8E4M3 => (0.13, 2_f64.powi(-9)),
+            DType::F8E5M2 => (0.26, 2_f64.powi(-16)),
             DType::Bf16 => (3e-2, f32::MIN_POSITIVE.into()),
             DType::F16 => (4e-3, 2_f64.powi(-23)),
             DType::F32 | DType::C64 => (1e-4, f32::MIN_POSITIVE.into()),
             DType::F64 | DType::C128 => (1e-10, f64::MIN_POSITIVE),
             _ => (0.0, 0.0),
         };
-        // The 16-bit types add up in `f32`, whose drift is below their own rounding.
+        // The narrow types add up in `f32`, whose drift is below their own rounding.
         let terms = if dtype.size() > 2 { terms.min(LONGEST_SUM) } else { 1 };
         let [rtol, rtol_of_terms] = [terms, BY_SIGN * terms]
             .map(|terms| self.rtol.unwrap_or(base * (terms as f64 / LONG_SUM as f64).max(1.0)));

@@ -10,8 +10,8 @@ use super::cache::{ArgumentCache, BuiltArgument, CacheKey};
 use super::custody::Suspect;
 use crate::base::{Attempt, Cause, Context, Result, Seed, ensure, readable_size, sort_by_key};
 use crate::input::{
-    BuildLog, Conversion, Description, Form, Passing, Placement, Sharing, Source, Span, Variation,
-    checked_rotation,
+    BuildLog, Conversion, Description, Form, Packing, Passing, Placement, Sharing, Source, Span,
+    Variation, Writable, checked_rotation,
 };
 use crate::measure::{Cores, wall_clock};
 use crate::params::{Config, Expr, KnownInput, Scope};
@@ -36,6 +36,8 @@ pub(crate) struct ArgumentBuilder {
     pub(super) returned_bytes: OnceCell<u64>,
     /// The element type of each tensor of the answer. Known after the first call.
     pub(crate) answer_types: OnceCell<Vec<DType>>,
+    /// The argument that each leading tensor of the answer is. Known after the first call.
+    pub(crate) answer_names: OnceCell<Vec<&'static str>>,
     pub(crate) memory: Cell<MemoryUse>,
     /// What one more set of arguments costs beyond building them, as for its set-up.
     pub(crate) set_ns: Cell<f64>,
@@ -90,6 +92,11 @@ impl DescribedArgument {
         }
     }
 
+    /// How it is read, if it is a part of the answer.
+    pub(crate) fn as_answer(&self) -> Option<Writable> {
+        self.form.writable.filter(|_| !self.role.is_scratch())
+    }
+
     pub(crate) fn is_in_place(&self) -> bool {
         self.role.is_input() && self.form.writable.is_some()
     }
@@ -111,6 +118,7 @@ impl ArgumentBuilder {
             infos: OnceCell::new(),
             returned_bytes: OnceCell::new(),
             answer_types: OnceCell::new(),
+            answer_names: OnceCell::new(),
             memory: Cell::default(),
             set_ns: Cell::default(),
             cores: OnceCell::new(),
@@ -179,15 +187,28 @@ impl ArgumentBuilder {
     /// A copy of each argument, and a reference's inputs and result in `f64`.
     fn bytes_for_checking(&self) -> Result<u128> {
         let has_reference = !self.case.function.references.is_empty();
-        self.args.iter().try_fold(0_u128, |sum, DescribedArgument { form, description, .. }| {
-            let wide = if has_reference { description.bytes(Some(DType::F64))? } else { 0 };
-            Ok(sum.saturating_add(description.bytes(form.dtype)?).saturating_add(wide))
-        })
+        self.args.iter().try_fold(
+            0_u128,
+            |sum, DescribedArgument { form, description, role, .. }| {
+                let wide = if has_reference && !role.is_scratch() {
+                    description.bytes(Some(DType::F64))?
+                } else {
+                    0
+                };
+                Ok(sum.saturating_add(description.bytes(form.dtype)?).saturating_add(wide))
+            },
+        )
     }
 
     /// In the op's order, which is that of a reference's arguments.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &DescribedArgument> {
         self.order.iter().map(|&at| &self.args[at]).filter(|arg| arg.role.is_input())
+    }
+
+    /// That of the tensor at this position of the answer. Known after the first call.
+    pub(crate) fn packing_of_output(&self, index: usize) -> Option<Packing> {
+        let name = self.answer_names.get()?.get(index)?;
+        self.args.iter().find(|arg| arg.name == *name)?.form.packing
     }
 
     pub(crate) fn has_outs(&self) -> bool {
@@ -227,9 +248,11 @@ impl ArgumentBuilder {
         Ok(())
     }
 
+    /// Its inputs and outputs.
     pub(crate) fn tensors(&self) -> impl Iterator<Item = (&DescribedArgument, &TensorInfo)> {
         let infos = self.infos.get().map_or(&[][..], Vec::as_slice);
-        self.args.iter().zip(infos).filter_map(|(arg, info)| Some((arg, info.as_ref()?)))
+        let all = self.args.iter().zip(infos).filter(|(arg, _)| !arg.role.is_scratch());
+        all.filter_map(|(arg, info)| Some((arg, info.as_ref()?)))
     }
 
     /// The type in which an input's values are drawn. For a type of the user's, only a build shows that.
@@ -276,7 +299,7 @@ impl ArgumentBuilder {
             description: &arg.description,
             config: &self.params,
             seed: seed.with_text(&config.key(&["device"])).with_text(arg.name).with(values as u64),
-            is_out: arg.role.is_out(),
+            is_out: arg.role.is_poisoned(),
             variation: Variation {
                 conversions: asked.or(Some(&self.case.conversions)),
                 ..variation
@@ -307,8 +330,8 @@ impl ArgumentBuilder {
         let owner = match variation.sharing {
             _ if is_file && changes_files => return build(),
             Sharing::Nobody => return build(),
-            Sharing::Itself => Some(name),
-            Sharing::Rivals => None,
+            Sharing::Rivals if !arg.role.is_scratch() => None,
+            Sharing::Itself | Sharing::Rivals => Some(name),
         };
         // In a replay, the configs of an op share a layer's weights. A type of the user's may depend on the config.
         let is_weight = arg.form.is_built_in && draw.values > 0 && !is_mutable;
@@ -318,6 +341,7 @@ impl ArgumentBuilder {
             config,
             name: arg.name,
             storage: (arg.form.storage)(),
+            packing: arg.form.packing.map(|it| it.identity()),
             draw,
             is_mutable,
         };
@@ -392,7 +416,7 @@ impl ArgumentBuilder {
 
     /// Copies of the tensors of one argument.
     pub(crate) fn parts(&self, arg: &DescribedArgument, variation: Variation) -> Result<Vec<Part>> {
-        Ok(self.parts_and_info(arg, 0, variation)?.0)
+        Ok(self.parts_and_info(arg, 0, variation, false)?.0)
     }
 
     pub(super) fn parts_and_info(
@@ -400,8 +424,10 @@ impl ArgumentBuilder {
         arg: &DescribedArgument,
         values: usize,
         variation: Variation<'_>,
+        wants_blocks: bool,
     ) -> Result<(Vec<Part>, Option<TensorInfo>)> {
-        let log = RefCell::new(BuildLog { parts: Some(Vec::new()), ..BuildLog::default() });
+        let log =
+            RefCell::new(BuildLog { parts: Some(Vec::new()), wants_blocks, ..BuildLog::default() });
         let source = self.source(arg, values, variation, &log);
         (arg.form.build)(&source).context(format_args!("`{}`", arg.name))?;
         let BuildLog { parts, infos, .. } = log.into_inner();

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::custody::Custody;
 use crate::base::Result;
-use crate::input::{Description, Span};
+use crate::input::{Description, Identity, Span};
 use crate::plan::Draw;
 use crate::tensor::TensorInfo;
 
@@ -28,6 +28,7 @@ pub(super) struct CacheKey {
     pub(super) config: Option<u64>,
     pub(super) name: &'static str,
     pub(super) storage: TypeId,
+    pub(super) packing: Option<Identity>,
     pub(super) draw: Draw,
     pub(super) is_mutable: bool,
 }

@@ -8,21 +8,27 @@ use crate::input::{Description, Variation};
 use crate::plan::CaseInfo;
 use crate::tensor::{Part, write_tensor};
 
-/// Writes `case.json`, and the files of each argument that is wanted.
+/// Writes `case.json`, and the files of each argument that is wanted. A packed one has its values there, unless
+/// the reader `wants_blocks`.
 pub(crate) fn write_arguments(
     folder: &Path,
     case: &CaseInfo,
     builder: &ArgumentBuilder,
     variation: Variation<'_>,
+    wants_blocks: bool,
     is_wanted: &dyn Fn(&DescribedArgument) -> bool,
 ) -> Result<()> {
     let mut case = case.clone();
     for arg in builder.args.iter().filter(|arg| is_wanted(arg)) {
-        let (parts, info) = builder.parts_and_info(arg, 0, variation)?;
+        let (parts, info) = builder.parts_and_info(arg, 0, variation, wants_blocks)?;
         write_parts(folder, arg.name, &parts, matches!(arg.description, Description::List(_)))?;
         // A probe's strides and offsets differ from the timed ones.
         let list = if arg.role.is_out() { &mut case.outputs } else { &mut case.inputs };
-        list.extend(info.map(|info| (arg.name.to_owned(), info)));
+        list.extend(
+            info.map(|info| {
+                (arg.name.to_owned(), if wants_blocks { info } else { info.unpacked() })
+            }),
+        );
     }
     let json = serde_json::to_string_pretty(&case).expect("it is plain data");
     std::fs::write(folder.join("case.json"), json + "\n").context(folder.display())
@@ -34,8 +40,9 @@ pub(super) fn write_draw(
     builder: &ArgumentBuilder,
     arg: &DescribedArgument,
     values: usize,
+    wants_blocks: bool,
 ) -> Result<()> {
-    let (parts, _) = builder.parts_and_info(arg, values, Variation::TIMED)?;
+    let (parts, _) = builder.parts_and_info(arg, values, Variation::TIMED, wants_blocks)?;
     write_parts(
         folder,
         &format!("{}@{values}", arg.name),

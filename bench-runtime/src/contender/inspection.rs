@@ -4,7 +4,7 @@ use super::builder::{DescribedArgument, MemoryUse};
 use super::cache::BuiltArgument;
 use super::interface::{Answer, Spoil};
 use super::sets::ArgumentSets;
-use crate::base::{Result, gpu};
+use crate::base::{Result, gpu, guarded};
 use crate::input::{Edit, Sharing, Span, Variation};
 use crate::params::Device;
 use crate::plan::Draw;
@@ -91,7 +91,7 @@ impl ArgumentSets {
         self.release_mutable();
         let mut answer = Answer { is_partial: returned.is_none(), ..Data::default().into() };
         for (arg, held) in self.set(set) {
-            let Some((writable, value)) = arg.form.writable.zip(held.built.cell()) else {
+            let Some((writable, value)) = arg.as_answer().zip(held.built.cell()) else {
                 continue;
             };
             let mut parts = (writable.read)(&**value.borrow())?.0;
@@ -104,6 +104,7 @@ impl ArgumentSets {
             answer.data.0.append(&mut parts);
             answer.names.resize(answer.data.0.len(), arg.name);
         }
+        self.builder.answer_names.get_or_init(|| answer.names.clone());
         let mut returned = returned.unwrap_or_default().0;
         self.builder.returned_bytes.get_or_init(|| returned.iter().map(Part::bytes).sum());
         answer.data.0.append(&mut returned);
@@ -115,7 +116,7 @@ impl ArgumentSets {
     pub(super) fn fingerprint(&self, call: &Call) -> Result<u32> {
         let mut hasher = crc32fast::Hasher::new();
         for (arg, held) in self.set(call.set) {
-            let Some((writable, value)) = arg.form.writable.zip(held.built.cell()) else {
+            let Some((writable, value)) = arg.as_answer().zip(held.built.cell()) else {
                 continue;
             };
             let lent = self.elements(arg, &held.built).filter(|span| span.is_lent());
@@ -133,9 +134,11 @@ impl ArgumentSets {
         Ok(hasher.finalize())
     }
 
-    /// Poisons the outputs of the first set, unless a closure holds them.
+    /// Poisons the outputs and the scratch memory of the first set, unless a closure holds them.
     pub(super) fn spoil(&self, spoil: Spoil) -> Result<()> {
-        for (arg, held) in self.set(0).filter(|(arg, _)| arg.role.is_out() && !self.is_set_up()) {
+        for (arg, held) in
+            self.set(0).filter(|(arg, _)| arg.role.is_poisoned() && !self.is_set_up())
+        {
             let is_unwatched = held.built.spans.is_empty() || !held.built.is_built_in;
             match (self.elements(arg, &held.built), spoil, held.built.cell()) {
                 (Some(span), Spoil::All, _) => span.poison(0..span.len())?,
@@ -166,11 +169,22 @@ impl ArgumentSets {
             self.set(0).find(|(arg, _)| arg.name == edit.input).expect("it is an input");
         let built = held.original.as_ref().unwrap_or(&held.built);
         let originals: Vec<_> = editable(built).map(Span::to_array).collect::<Result<_>>()?;
-        for (span, original) in editable(built).zip(&originals) {
-            let mut values = original.clone();
-            edit.apply(&mut values, &arg.description);
-            span.write(0, &values)?;
+        let mut edited = originals.clone();
+        if arg.form.packing.is_none() {
+            edited.iter_mut().for_each(|values| edit.apply(values, &arg.description));
+        } else {
+            // The user's function may refuse the new values.
+            let Ok(packed) =
+                guarded(|| self.builder.argument(arg, Draw::default(), false, edit.variation()))
+            else {
+                return Ok(None);
+            };
+            edited = editable(&packed).map(Span::to_array).collect::<Result<_>>()?;
         }
+        if !edited.iter().map(Array::len).eq(originals.iter().map(Array::len)) {
+            return Ok(None);
+        }
+        editable(built).zip(&edited).try_for_each(|(span, values)| span.write(0, values))?;
         Ok((!originals.is_empty()).then(|| Undo(built.clone(), originals)))
     }
 }

@@ -5,7 +5,7 @@ use super::usage::Usage;
 use crate::base::Attempt;
 use crate::input::{Edit, Sharing, Variation};
 use crate::measure::Subject;
-use crate::plan::Feed;
+use crate::plan::{CaseInfo, Feed};
 use crate::protocol::{Cue, GpuReadings, Note};
 use crate::tensor::Data;
 
@@ -13,6 +13,11 @@ use crate::tensor::Data;
 pub(crate) trait Contender {
     /// Builds the inputs that it gets. A peer borrows those of a function.
     fn arguments(&self) -> &ArgumentBuilder;
+
+    /// With all that is known so far of its arguments.
+    fn info(&self) -> CaseInfo {
+        self.arguments().info()
+    }
 
     /// Calls it on this variation of the inputs, and on freshly poisoned outputs. A stray write fails.
     fn answer(&self, variation: Variation<'_>) -> Attempt<Answer>;

@@ -50,9 +50,9 @@ fn touched(builder: &Rc<ArgumentBuilder>) -> Result<Vec<Touched>> {
     let sets = ArgumentSets::single(builder, variation)?;
     let spans =
         sets.set(0).flat_map(|(arg, held)| held.built.spans.iter().map(move |it| (arg, held, it)));
-    let spans = Vec::from_iter(
-        spans.filter(|(_, held, it)| held.built.is_built_in && it.outlives_its_buffer()),
-    );
+    let spans = Vec::from_iter(spans.filter(|(arg, held, it)| {
+        held.built.is_built_in && it.outlives_its_buffer() && !arg.role.is_scratch()
+    }));
     let touches = Touches::watch(spans.iter().map(|&(arg, _, span)| (span, arg.role.is_out())));
     let call = || {
         sets.with_batch(0..1, &mut |batch| {

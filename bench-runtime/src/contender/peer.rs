@@ -14,13 +14,13 @@ use super::interface::{Answer, Contender, Loaded, Spoil};
 use super::peer_feed::write_feed;
 use super::peer_link::PeerLink;
 use super::usage::{CoreMeter, Usage};
-use crate::base::{Attempt, Context, Result, bail, gpu, skip};
+use crate::base::{Attempt, Context, Result, bail, gpu, invalid, skip};
 use crate::input::{Edit, Placement, Rewrite, Sharing, Variation};
 use crate::measure::Subject;
 use crate::params::Device;
 use crate::plan::{CaseInfo, Feed};
-use crate::protocol::{Cue, GpuReadings, Note, Reply, Request, SampleTime};
-use crate::tensor::{Data, Part, read_tensor};
+use crate::protocol::{Cue, GpuReadings, Note, Offer, Reply, Request, SampleTime};
+use crate::tensor::{Data, Part, is_narrow, read_tensor};
 
 /// The file in a CUDA case's folder that has the kernels of our stopwatch.
 const STOPWATCH_FILE: &str = "stopwatch.cubin";
@@ -31,6 +31,7 @@ pub(crate) struct PeerContender<'a> {
     case: CaseInfo,
     builder: Rc<ArgumentBuilder>,
     blame: Blame,
+    takes_blocks: bool,
     /// False once a check has had it load other data.
     holds_timed_data: Cell<bool>,
     /// How many feeds it has been sent, and how many of them it has lost by loading its case again.
@@ -41,16 +42,17 @@ pub(crate) struct PeerContender<'a> {
 impl<'a> PeerContender<'a> {
     pub(crate) fn new(
         link: &'a PeerLink,
-        name: &str,
+        offer: &Offer,
         builder: Rc<ArgumentBuilder>,
         blame: Blame,
     ) -> Self {
-        let case = builder.declared.clone().of_peer(name);
+        let case = builder.declared.clone().of_peer(&offer.name);
         Self {
             link,
             case,
             builder,
             blame,
+            takes_blocks: offer.packed,
             holds_timed_data: Cell::new(false),
             feeds: Cell::new(0),
             lost_feeds: Cell::new(0),
@@ -71,12 +73,14 @@ impl<'a> PeerContender<'a> {
         variation: Variation<'_>,
         is_wanted: &dyn Fn(&DescribedArgument) -> bool,
     ) -> Attempt<()> {
-        let mut case = self.builder.info().of_peer(&self.case.contender);
+        let mut case = self.info().of_peer(&self.case.contender);
         // A peer opens the card itself.
         if self.is_on_gpu() && gpu::ordinal() > 0 {
             case.device = format!("cuda:{}", gpu::ordinal());
         }
-        self.blame.step(|| write_arguments(folder, &case, &self.builder, variation, is_wanted))
+        self.blame.step(|| {
+            write_arguments(folder, &case, &self.builder, variation, self.takes_blocks, is_wanted)
+        })
     }
 
     /// Hands the peer the inputs and the poisoned outputs.
@@ -119,9 +123,9 @@ impl<'a> PeerContender<'a> {
 
     fn send_feed(&self, feed: &Feed) -> Attempt<Feeding> {
         let (number, folder) = (self.feeds.replace(self.feeds.get() + 1), self.link.new_folder()?);
-        let request = self
-            .blame
-            .step(|| write_feed(self.id(), number, feed, &self.builder, folder.path()))?;
+        let request = self.blame.step(|| {
+            write_feed(self.id(), number, feed, &self.builder, folder.path(), self.takes_blocks)
+        })?;
         let Some(request) = request else { return Ok(Feeding::Plain) };
         Ok(match self.link.ask(Request::Feed(request))? {
             Reply::Done {} => Feeding::Sent(number),
@@ -136,9 +140,29 @@ impl<'a> PeerContender<'a> {
             other => return Err(other.into_failure()),
         };
         let read = |(at, file)| {
-            Ok(self.narrowed(at, read_tensor(&folder.path().join(file), None, DType::U64)?))
+            self.unpacked(
+                at,
+                self.narrowed(at, read_tensor(&folder.path().join(file), None, DType::U64)?),
+            )
         };
         Ok(Data(files.iter().enumerate().map(read).collect::<Result<_>>()?).into())
+    }
+
+    /// The values of an output that our function packs. A peer that gives values has them rounded alike.
+    fn unpacked(&self, index: usize, part: Part) -> Result<Part> {
+        let Some(packing) = self.builder.packing_of_output(index) else { return Ok(part) };
+        let array = part.into_dense()?;
+        if !self.takes_blocks {
+            return packing.round(array).map(Part::Dense);
+        }
+        let name = self.builder.answer_names.get().map(|names| names[index]);
+        let shape =
+            self.builder.tensors().find(|(arg, _)| Some(arg.name) == name).map(|(_, it)| &it.shape);
+        let blocks = shape.and_then(|shape| packing.adopt(&array.bytes, shape));
+        blocks
+            .ok_or_else(|| invalid!("its output {index} cannot be read as blocks"))?
+            .unpacked()
+            .map(Part::Dense)
     }
 
     /// A peer's output, in the type of our function's if that is a narrower float. Files hold `bf16` as
@@ -147,7 +171,7 @@ impl<'a> PeerContender<'a> {
         let ours = self.builder.answer_types.get().and_then(|types| types.get(index).copied());
         // If our function has failed, its inputs' type is the best guess.
         let ours = ours.or_else(|| {
-            self.builder.args.iter().filter_map(|arg| arg.form.dtype).find(|it| it.size() == 2)
+            self.builder.args.iter().filter_map(|arg| arg.form.dtype).find(|&it| is_narrow(it))
         });
         let is_narrower = |it: &DType| {
             it.epsilon().zip(part.dtype().epsilon()).is_some_and(|(ours, theirs)| ours > theirs)
@@ -167,6 +191,17 @@ impl<'a> PeerContender<'a> {
 impl Contender for PeerContender<'_> {
     fn arguments(&self) -> &ArgumentBuilder {
         &self.builder
+    }
+
+    fn info(&self) -> CaseInfo {
+        let mut case = self.builder.info();
+        let tensors = case.inputs.values_mut().chain(case.outputs.values_mut());
+        for info in tensors.filter(|it| it.packed.is_some() && !self.takes_blocks) {
+            let (packed, unpacked) = (info.bytes, info.clone().unpacked());
+            case.bytes = case.bytes.map(|bytes| (bytes + unpacked.bytes).saturating_sub(packed));
+            *info = unpacked;
+        }
+        case
     }
 
     fn answer(&self, variation: Variation<'_>) -> Attempt<Answer> {

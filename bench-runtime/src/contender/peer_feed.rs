@@ -22,6 +22,7 @@ pub(super) fn write_feed(
     feed: &Feed,
     builder: &ArgumentBuilder,
     folder: &Path,
+    wants_blocks: bool,
 ) -> Result<Option<PeerFeed>> {
     let feed = Feed { rotate: feed.rotate.or(Some(builder.rotate)), ..feed.clone() };
     if feed.cycle() == 1 && feed.model.is_none() {
@@ -34,7 +35,7 @@ pub(super) fn write_feed(
         let draws = Vec::from_iter(draws.filter(|(_, draw)| *draw != Draw::default()));
         for &(arg, Draw { values, .. }) in &draws {
             if values > 0 && written.insert((arg.name, values)) {
-                write_draw(folder, builder, arg, values)?;
+                write_draw(folder, builder, arg, values, wants_blocks)?;
             }
         }
         sets.push(draws.into_iter().map(|(arg, draw)| (arg.name.to_owned(), draw)).collect());

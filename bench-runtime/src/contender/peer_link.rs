@@ -7,7 +7,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use crate::base::{Attempt, Cause, Context};
-use crate::protocol::{Courier, Errand, PeerAddress, Reply, Request};
+use crate::protocol::{Courier, Errand, Offer, PeerAddress, Reply, Request};
 
 pub(crate) struct PeerLink {
     pub(crate) address: PeerAddress,
@@ -24,8 +24,8 @@ impl PeerLink {
         (self.courier)(self.address.clone(), errand)
     }
 
-    /// The names of its functions for an op. If it has none or cannot be started, the failure is a skip.
-    pub(crate) fn offers(&self, op: &str, device: &str) -> Attempt<Vec<String>> {
+    /// Its functions for an op. If it has none or cannot be started, the failure is a skip.
+    pub(crate) fn offers(&self, op: &str, device: &str) -> Attempt<Vec<Offer>> {
         let skipped =
             |why: String| Cause::Skip.with(format!("the peer `{}` {why}", self.address.command));
         let greeting = self
@@ -33,8 +33,7 @@ impl PeerLink {
             .map_err(|it| skipped(format!("did not start: {}", it.reason)))?;
         let Reply::Hello { contenders, .. } = greeting else { return Err(greeting.into_failure()) };
         let matching = contenders.into_iter().filter(|it| it.op == op && it.device == device);
-        let names = Some(Vec::from_iter(matching.map(|offer| offer.name)));
-        names
+        Some(Vec::from_iter(matching))
             .filter(|it| !it.is_empty())
             .ok_or_else(|| skipped(format!("has no `{op}` on {device}")))
     }

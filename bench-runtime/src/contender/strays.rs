@@ -63,10 +63,12 @@ impl ArgumentSets {
     ) -> Result<Option<String>> {
         for (number, span) in self.spans(arg, built).iter().enumerate() {
             let name = || format!("`{}{}`", arg.name, span.label);
+            let (unit, size) = span.unit();
             if let Some((offset, place)) = span.stray_write()? {
-                let (name, len) = (name(), span.len());
+                let (name, len, offset) =
+                    (name(), span.len() / size, offset.div_euclid(size as isize));
                 return Ok(Some(format!(
-                    "it wrote {place} of {name}, at offset {offset}; the buffer has {len} elements"
+                    "it wrote {place} of {name}, at offset {offset}; the buffer has {len} {unit}"
                 )));
             } else if span.has_changed()? {
                 let variation = Variation { sharing: Sharing::Nobody, ..variation };
@@ -75,7 +77,7 @@ impl ArgumentSets {
                 let offset = span
                     .to_array()?
                     .first_difference(&clean.spans[number].to_array()?)
-                    .unwrap_or(0);
+                    .map_or(0, |at| at / size);
                 return Ok(Some(format!(
                     "it wrote into {}, which it takes as shared, at offset {offset}",
                     name()

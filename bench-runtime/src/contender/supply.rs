@@ -86,7 +86,7 @@ impl Supply {
         let is_due = |&(arg, held): &(&DescribedArgument, &Held)| {
             let is_small = bytes_of(held).is_some_and(|it| it <= caches.second as u64 / 2);
             let is_fresh = feed.draws.get(arg.name).is_some_and(|&count| count > 1)
-                || (arg.role.is_out() && self.sets.cycle > 1);
+                || (arg.role.is_poisoned() && self.sets.cycle > 1);
             !feed.is_weight(arg.name)
                 && (feed.model.is_some() || is_disturbed || (is_fresh && is_small))
         };

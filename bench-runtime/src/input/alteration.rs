@@ -4,7 +4,7 @@ use opbench_kernels::{DType, Scalar};
 
 use super::description::Description;
 use crate::base::{Seed, sort_by};
-use crate::tensor::{Array, Freedom, ends_of};
+use crate::tensor::{Array, Freedom, ends_of, has_short_range, is_narrow};
 
 /// From this magnitude on, a value of a function's is taken for a mask.
 const MASKING: f64 = 1e4;
@@ -99,15 +99,17 @@ impl Alteration {
         let is_ordered = is_float && description.is_from_fn();
         match self {
             // Only the first step down leaves `f16` any digits.
-            Self::Scaled(power) if power < 0 && (power >= -10 || dtype != DType::F16) => {
+            Self::Scaled(power) if power < 0 && (power >= -10 || !has_short_range(dtype)) => {
                 is_float && (freedom.holds(0.0) || (is_ordered && power >= -10))
             }
-            Self::Scaled(..) | Self::Sunk(..) => is_free_float && dtype != DType::F16,
+            Self::Scaled(..) | Self::Sunk(..) => is_free_float && !has_short_range(dtype),
             Self::Stretched | Self::Lowered => is_ordered,
             Self::Peak(_) | Self::Dip(_) => freedom != Freedom::Fixed,
             Self::Top | Self::Bottom | Self::Contended => !is_float && freedom != Freedom::Fixed,
             Self::Run(0.0, _) => freedom.holds(0.0),
-            Self::Run(..) | Self::FaintNan(_) => is_free_float,
+            // The 8-bit floats saturate, so no conversion gives them an infinity.
+            Self::Run(value, _) if value.is_nan() => is_free_float,
+            Self::Run(..) | Self::FaintNan(_) => is_free_float && dtype.size() > 1,
             Self::Ones { .. } => {
                 freedom == Freedom::Any || (is_float && (freedom.holds(1.0) || freedom.holds(-1.0)))
             }
@@ -132,7 +134,7 @@ impl Alteration {
             Self::Stretched => scale(values, stretch(values), most),
             // Zeros may be a part of the structure, as in a mask that is added.
             Self::Lowered if !values.all(|it| it > -MASKING) && values.all(|it| it != 0.0) => {
-                let depth = if dtype.size() == 2 { 128.0 } else { 2.0 * MASKING };
+                let depth = if is_narrow(dtype) { 128.0 } else { 2.0 * MASKING };
                 map(values, |_, value| {
                     if value.abs() < MASKING {
                         value - depth
@@ -207,7 +209,7 @@ fn stretch(values: &Array) -> f64 {
     let sizes = some.map(|at| values.get(at).to_complex().re.abs());
     let mut sizes = Vec::from_iter(sizes.filter(|&size| size > 0.0 && size < MASKING));
     sort_by(&mut sizes, f64::total_cmp);
-    let goal = if values.dtype == DType::F16 { 32.0 } else { 256.0 };
+    let goal = if has_short_range(values.dtype) { 32.0 } else { 256.0 };
     sizes.get(sizes.len() / 2).map_or(1.0, |median| (goal / median).log2().ceil().exp2().max(1.0))
 }
 

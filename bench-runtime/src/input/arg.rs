@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use opbench_kernels::ndarray::{ArrayView, ArrayViewMut, Dimension};
 use opbench_kernels::sparse::Layout;
-use opbench_kernels::{Buffer, Complex32, Complex64, DType, Element, bf16, f16};
+use opbench_kernels::{Buffer, DType, Element};
 
 use super::description::Description;
 use super::host::{List, Param};
+use super::packing::Packing;
 use super::source::{Input, Origin, Source};
 use super::variation::Variation;
 use super::viewed::Viewed;
@@ -28,6 +29,9 @@ pub struct Form {
     /// False for a type of the user's, which may change or free whatever it was built from.
     pub(crate) is_built_in: bool,
     pub(crate) writable: Option<Writable>,
+    pub(crate) packing: Option<Packing>,
+    /// With a packing and no blocks, the argument holds the values that the blocks would stand for.
+    pub(crate) holds_blocks: bool,
     /// The kinds of parameter value that the type takes.
     pub kinds: u8,
 }
@@ -42,7 +46,7 @@ pub(crate) struct Writable {
 const MATCHED: &str = "an argument is stored as its form says";
 
 impl Form {
-    const fn shared<I: Input>(kinds: u8) -> Self {
+    pub(super) const fn shared<I: Input>(kinds: u8) -> Self {
         Self {
             build: |source| Ok(Box::new(I::build(source)?)),
             storage: TypeId::of::<I>,
@@ -50,11 +54,13 @@ impl Form {
             on_gpu: I::ON_GPU,
             is_built_in: I::ORIGIN.is_built_in,
             writable: None,
+            packing: None,
+            holds_blocks: false,
             kinds,
         }
     }
 
-    const fn exclusive<I: Input + Output>() -> Self {
+    pub(super) const fn exclusive<I: Input + Output>() -> Self {
         let writable = Writable {
             read: |stored| stored.downcast_ref::<I>().expect(MATCHED).to_data(),
             buffer: |stored| stored.downcast_ref::<I>().expect(MATCHED).buffer(),
@@ -96,12 +102,12 @@ pub enum Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    fn shared<I: Any>(self) -> &'a I {
+    pub(super) fn shared<I: Any>(self) -> &'a I {
         let Self::Shared(stored) = self else { unreachable!("{MATCHED}") };
         stored.downcast_ref().expect(MATCHED)
     }
 
-    fn exclusive<I: Any>(self) -> &'a mut I {
+    pub(super) fn exclusive<I: Any>(self) -> &'a mut I {
         let Self::Exclusive(stored) = self else { unreachable!("{MATCHED}") };
         stored.downcast_mut().expect(MATCHED)
     }
@@ -110,7 +116,8 @@ impl<'a> Slot<'a> {
 #[diagnostic::on_unimplemented(
     message = "opbench cannot pass an argument of type `{Self}`",
     note = "take a parameter as a number, `bool`, `&str`, `&[usize]` or `Layout`",
-    note = "take a tensor as a slice, an `ndarray` view, or a reference to a type that implements `Input`"
+    note = "take a tensor as a slice, an `ndarray` view, or a reference to a type that implements `Input`",
+    note = "take a slice of quantized blocks with `#[packed(pack, unpack)]`"
 )]
 pub trait Arg {
     const FORM: Form;

@@ -1,4 +1,4 @@
-//! Evaluating `#[dense]`, `#[sparse]`, `#[file]`, `#[out]` and `#[input]` at a config.
+//! Evaluating `#[dense]`, `#[sparse]`, `#[file]`, `#[out]`, `#[scratch]` and `#[input]` at a config.
 
 #![expect(missing_docs, reason = "only generated code names these")]
 
@@ -9,6 +9,7 @@ use rand::seq::SliceRandom;
 
 use super::description::Description;
 use crate::base::{Context, Result, Seed, bail, ensure, invalid, spelled_enum};
+use crate::check::Tolerance;
 use crate::params::{Expr, FromValue, Scope, Value};
 use crate::tensor::{Dense, Pattern, Sparse, Values};
 
@@ -19,6 +20,8 @@ pub struct Attribute {
     pub options: &'static [(Key, Expr)],
     pub values: Option<ValuesExpr>,
     pub pattern: Option<PatternExpr>,
+    /// Of this output alone.
+    pub tolerance: Tolerance,
 }
 
 #[derive(Clone, Copy, PartialEq)]

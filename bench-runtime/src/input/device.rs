@@ -35,11 +35,11 @@ impl<T: Element> Input for CudaSlice<T> {
     }
 }
 
-fn address<T>(slice: &CudaSlice<T>) -> usize {
+pub(super) fn address<T>(slice: &CudaSlice<T>) -> usize {
     slice.device_ptr(slice.stream()).0 as usize
 }
 
-fn upload<T: Element>(source: &Source<'_>, values: &[T]) -> Result<CudaSlice<T>> {
+pub(super) fn upload<T: Element>(source: &Source<'_>, values: &[T]) -> Result<CudaSlice<T>> {
     source.place(|placer| placer.upload(values)).unwrap_or_else(|| gpu::get()?.upload(values))
 }
 

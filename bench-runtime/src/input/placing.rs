@@ -6,7 +6,7 @@ use opbench_kernels::cuda::CudaSlice;
 use opbench_kernels::{Buffer, DType, Element};
 
 use super::description::Description;
-use super::span::{Margins, Span};
+use super::span::{Margins, PackedSpan, Span};
 use super::variation::{Placement, Reversal};
 use crate::base::{Result, Seed, gpu};
 use crate::tensor::{Array, Dense, Part};
@@ -94,6 +94,7 @@ impl Placer<'_> {
             is_editable: !matches!(self.description, Description::Sparse(_)),
             margins,
             gaps: None,
+            packed: None,
             checksum: (!self.is_mutable).then(|| crc32fast::hash(bytes)),
             keepalive: None,
             loans: Rc::default(),
@@ -103,9 +104,14 @@ impl Placer<'_> {
 
     /// A copy between margins, at the same distance from a cache line unless the placement says otherwise.
     pub(super) fn array(&mut self, array: Array) -> Array {
+        let shift = self.placement.shift(self.position) * array.dtype.size();
+        self.shifted(array, shift)
+    }
+
+    /// As [`Self::array`], moved by so many bytes.
+    pub(super) fn shifted(&mut self, array: Array, shift: usize) -> Array {
         let len = array.bytes.len();
         let Margins { before: size, fill, .. } = self.margins(len);
-        let shift = self.placement.shift(self.position) * array.dtype.size();
         let phase = (array.bytes.as_ptr().addr() + shift) % CACHE_LINE;
         let page = rustix::param::page_size();
         let room = if self.placement.has_fences() { 2 * page } else { size };
@@ -148,6 +154,12 @@ impl Placer<'_> {
         sparse.indices = place(sparse.indices, ".indices");
         sparse.values = place(sparse.values, ".values");
         Part::Sparse(sparse)
+    }
+
+    /// Says so of the bytes that were placed last.
+    pub(super) fn holds_blocks(&mut self, block_bytes: usize, poison: Option<Buffer<u8>>) {
+        self.spans.last_mut().expect("it was just added").packed =
+            Some(PackedSpan { block_bytes, poison });
     }
 
     fn label_last(&mut self, label: &str) {

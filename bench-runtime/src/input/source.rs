@@ -2,21 +2,25 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::marker::PhantomData;
 
-use opbench_kernels::DType;
+use opbench_kernels::{DType, Scalar};
 use serde_json::Number;
 
 use super::description::Description;
 use super::layout::keys_between;
+use super::packing::{Blocks, Packing};
 use super::placing::Placer;
 use super::span::Span;
-use super::variation::{Placement, Rewrite, Variation};
+use super::variation::{Conversion, Placement, Rewrite, Variation};
 use crate::base::{Result, Seed, bail, ensure, invalid, readable_size, skip};
 use crate::check::{tilt, wide};
 use crate::params::{Config, FromValue, Value};
 use crate::tensor::{
     Amount, Array, Dense, EntryOrder, Flavor, Format, Part, Sparse, SparseArray, SparseInfo,
-    SparseTensor, Storage, TensorInfo, poisoned, product, read_with_notes,
+    SparseTensor, Storage, TensorInfo, Values, poisoned, product, read_with_notes, stored_blocks,
 };
+
+/// So many values share a scale, at least, in the usual quantized formats.
+const LEAST_RUN: usize = 32;
 
 /// A type that a benchmark can take by reference, built before timing starts.
 ///
@@ -79,6 +83,8 @@ pub(crate) struct BuildLog {
     pub(crate) notes: Vec<String>,
     /// Copies of the tensors, if they were asked for.
     pub(crate) parts: Option<Vec<Part>>,
+    /// Whether the copy of a packed tensor has its bytes, in place of its values.
+    pub(crate) wants_blocks: bool,
 }
 
 /// All that decides an input's value: its attribute, the config and the seed.
@@ -186,10 +192,100 @@ impl<'a> Source<'a> {
 
     /// Draws or reads the tensor, in whichever format that comes.
     fn part(&self, dtype: DType, index: DType) -> Result<Part> {
-        let Variation { flavor, poison_round, adjust, rewrite, conversions, .. } = self.variation;
+        let part = match self.packing().filter(|_| !self.is_out) {
+            Some(packing) => self.blocks(packing)?.unpacked()?.into(),
+            None => self.values(dtype, index)?,
+        };
+        let mut part = part.cast(dtype);
+        if let Some(adjust) = self.variation.adjust.filter(|_| !self.is_out) {
+            adjust(self.name, part.values_mut(), self.seed);
+        }
+        Ok(part)
+    }
+
+    fn conversion(&self) -> Option<&Conversion> {
+        self.variation.conversions?.iter().find(|it| it.input == self.name)
+    }
+
+    fn packing(&self) -> Option<Packing> {
+        self.conversion()?.packing
+    }
+
+    /// The blocks of a packed argument, which are logged.
+    pub(super) fn packed(&self) -> Result<Blocks> {
+        let packing = self
+            .packing()
+            .ok_or_else(|| invalid!("it takes blocks, and cannot answer for other values"))?;
+        let mut blocks = self.blocks(packing)?;
+        let mut values = blocks.unpacked()?;
+        if let Some(adjust) = self.variation.adjust.filter(|_| !self.is_out) {
+            // A change to single values would flip their codes. So all that share a scale change alike.
+            let run = (values.len() / blocks.count().max(1)).max(LEAST_RUN);
+            let count = values.len().div_ceil(run);
+            let mut factors = Array::new(&[count], vec![1.0_f64; count]);
+            adjust(self.name, &mut factors, self.seed);
+            for at in 0..values.len() {
+                values.set(
+                    at,
+                    Scalar::Complex(
+                        values.get(at).to_complex() * factors.get(at / run).to_complex(),
+                    ),
+                );
+            }
+            blocks = packing.pack(values.clone())?;
+        }
+        let packed = Some(blocks.format(&values).to_owned());
+        let (values, wants_blocks) = (Part::Dense(values), self.log.borrow().wants_blocks);
+        let info = TensorInfo { bytes: blocks.bytes.len() as u64, packed, ..self.info(&values) };
+        self.log(info, &|| {
+            Ok(vec![if wants_blocks { blocks.as_rows().into() } else { values.clone() }])
+        })?;
+        Ok(blocks)
+    }
+
+    fn blocks(&self, packing: Packing) -> Result<Blocks> {
+        let is_edited =
+            matches!(self.variation.rewrite, Some(Rewrite::Edit(edit)) if edit.input == self.name);
+        match self.description {
+            Description::Dense(Dense { broadcast: Some(_), .. }) => {
+                bail!("a tensor with `broadcast` cannot be packed")
+            }
+            // Blocks may have no way to hold a NaN.
+            Description::Dense(dense) if self.is_out && packing.dtype.epsilon().is_some() => {
+                let values = Values::from(
+                    [-400.0..-200.0, 200.0..400.0][self.variation.poison_round].clone(),
+                );
+                return packing.pack(values.array(
+                    Flavor::Plain,
+                    packing.dtype,
+                    &dense.shape,
+                    self.seed,
+                )?);
+            }
+            Description::File(path) if !is_edited => {
+                if let Some(stored) = stored_blocks(path)? {
+                    if let Some(blocks) = packing.adopt_stored(&stored) {
+                        return Ok(blocks);
+                    }
+                    let note = format!(
+                        "{}: the argument's blocks are not {}, so the values are packed anew",
+                        path.display(),
+                        stored.kind.name
+                    );
+                    self.log.borrow_mut().notes.push(note);
+                }
+            }
+            _ => {}
+        }
+        packing.pack(self.values(packing.dtype, DType::U64)?.into_dense()?)
+    }
+
+    /// Before any packing, and perhaps not yet in `dtype`.
+    fn values(&self, dtype: DType, index: DType) -> Result<Part> {
+        let Variation { flavor, poison_round, rewrite, .. } = self.variation;
         let Self { seed, description, .. } = *self;
         let flavor = if self.is_varied() { flavor } else { Flavor::Plain };
-        let conversion = conversions.unwrap_or_default().iter().find(|it| it.input == self.name);
+        let conversion = self.conversion();
         let drawn_as = conversion.map(|it| it.from).or(self.drawn_as).unwrap_or(dtype);
         self.reserve(description.bytes(Some(dtype))?)?;
         let mut part = match description {
@@ -227,15 +323,10 @@ impl<'a> Source<'a> {
         }
         match rewrite.filter(|_| self.is_varied()) {
             Some(Rewrite::Tilt) => tilt(part.values_mut()),
-
             Some(Rewrite::Edit(edit)) if edit.input == self.name => {
                 edit.apply(part.values_mut(), description);
             }
             _ => {}
-        }
-        let mut part = part.cast(dtype);
-        if let Some(adjust) = adjust.filter(|_| !self.is_out) {
-            adjust(self.name, part.values_mut(), self.seed);
         }
         Ok(part)
     }

@@ -9,8 +9,8 @@ use std::ptr::with_exposed_provenance_mut;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use opbench_kernels::DType;
 use opbench_kernels::cuda::Gpu;
+use opbench_kernels::{Buffer, DType};
 use rustix::mm::{MprotectFlags, mprotect};
 
 use crate::base::{Result, gpu};
@@ -34,12 +34,20 @@ pub(crate) struct Span {
     pub(super) margins: Margins,
     /// The recipe of an output that has gaps between its elements.
     pub(super) gaps: Option<Dense>,
+    pub(super) packed: Option<PackedSpan>,
     /// Of the elements as they were built, if nobody may change them.
     pub(super) checksum: Option<u32>,
     /// With this, the margins last as long as the span does.
     pub(super) keepalive: Option<Arc<dyn Send + Sync>>,
     /// Each [`Loan`] holds a copy.
     pub(super) loans: Rc<()>,
+}
+
+/// A span of blocks has bytes for its elements, and only whole blocks may be written to it.
+pub(super) struct PackedSpan {
+    pub(super) block_bytes: usize,
+    /// What an output starts as. No bytes of ours need be a valid block.
+    pub(super) poison: Option<Buffer<u8>>,
 }
 
 /// Marks a span as borrowed by a closure, until it is dropped.
@@ -146,6 +154,11 @@ impl Span {
         self.bytes / self.dtype.size()
     }
 
+    /// What a message counts in, and how many elements one of those is.
+    pub(crate) fn unit(&self) -> (&'static str, usize) {
+        self.packed.as_ref().map_or(("elements", 1), |it| ("blocks", it.block_bytes))
+    }
+
     pub(crate) fn addresses(&self) -> Range<usize> {
         self.address..self.address + self.bytes
     }
@@ -212,6 +225,11 @@ impl Span {
     }
 
     pub(crate) fn poison(&self, elements: Range<usize>) -> Result<()> {
+        if let Some(PackedSpan { block_bytes, poison: Some(poison) }) = &self.packed {
+            let start = elements.start / block_bytes * block_bytes;
+            let bytes = &poison[start..elements.end.next_multiple_of(*block_bytes)];
+            return self.write(start, &Array::new(&[bytes.len()], bytes));
+        }
         let run = poisoned(self.dtype, 0, &[elements.len().min(1 << 16)])?;
         // The last run overlaps the one before it.
         let mut starts = elements.clone().step_by(run.len().max(1));

@@ -5,6 +5,7 @@ use opbench_kernels::{DType, Scalar};
 use super::alteration::Alteration;
 use super::description::{Description, End};
 use super::layout::Layouts;
+use super::packing::Packing;
 use crate::base::Seed;
 use crate::tensor::{Array, Flavor, Freedom};
 
@@ -43,13 +44,14 @@ impl Variation<'_> {
     };
 }
 
-/// An input that a rival takes in another float type than its op has.
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// An input that a rival takes in another float type than its op has, or a tensor that it packs.
+#[derive(Clone, Copy)]
 pub(crate) struct Conversion {
     pub(crate) input: &'static str,
     /// The type in which its values are drawn.
     pub(crate) from: DType,
     pub(crate) to: DType,
+    pub(crate) packing: Option<Packing>,
 }
 
 impl Conversion {
@@ -59,12 +61,21 @@ impl Conversion {
 
     /// Whether values can change. Each 16-bit type holds some that the other does not.
     pub(crate) fn rounds(&self) -> bool {
-        self.to != self.from && self.to.size() <= self.from.size()
+        self.packing.is_some() || (self.to != self.from && self.to.size() <= self.from.size())
+    }
+
+    /// Whether what is left of a tensor after one of the two passes the other unchanged.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let are_packed_alike = match (self.packing, other.packing) {
+            (Some(ours), Some(theirs)) => ours.is_like(&theirs),
+            (ours, theirs) => ours.is_none() && theirs.is_none(),
+        };
+        (self.input, self.to) == (other.input, other.to) && are_packed_alike
     }
 
     /// One that leaves the input as the op has it.
     pub(crate) fn undone(self) -> Self {
-        Self { to: self.from, ..self }
+        Self { to: self.from, packing: None, ..self }
     }
 }
 
@@ -143,6 +154,14 @@ pub(crate) struct Edit {
 }
 
 impl Edit {
+    pub(crate) fn variation(self) -> Variation<'static> {
+        Variation {
+            rewrite: Some(Rewrite::Edit(self)),
+            sharing: Sharing::Nobody,
+            ..Variation::TIMED
+        }
+    }
+
     /// Whether an input of this kind can be edited at all.
     pub(crate) fn applies_to(description: &Description, dtype: DType) -> bool {
         let is_float_file =

@@ -58,7 +58,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub(crate) fn eval(&self, expr: &Expr) -> Result<Value> {
+    /// Evaluates an expression.
+    pub fn eval(&self, expr: &Expr) -> Result<Value> {
         let input = |name| {
             let known = self.inputs.iter().find(|input| input.name == name);
             known.ok_or_else(|| invalid!("the shape of `{name}` is not known here"))

@@ -1,10 +1,11 @@
 //! Lists of configs, as `configs!` declares them.
 
 use super::config::Config;
+use super::expr::Scope;
 use super::fuzzer::{Fuzzer, Rejections};
 use super::table::{Axis, Column};
 use super::term::{Expansion, Term};
-use super::value::kind;
+use super::value::{Value, kind};
 use crate::base::{Result, Seed};
 
 /// A list of configs, as `configs!` declares it.
@@ -100,6 +101,26 @@ impl Configs {
             configs.append(&mut term.expand(expansion, dtype, tally)?);
         }
         Ok(configs)
+    }
+
+    /// The values that are written out for a parameter, in a table or among the choices of a fuzzed space.
+    pub(crate) fn values_of(&self, name: &str) -> Vec<Value> {
+        match self.0 {
+            Node::Table(columns, axis) => {
+                let Some(at) = columns.iter().position(|it| it.name == name) else {
+                    return Vec::new();
+                };
+                axis.rows().into_iter().flatten().map(|mut row| row.swap_remove(at)).collect()
+            }
+            Node::Fuzzed(fuzzer) => {
+                let params = fuzzer.params.iter().filter(|it| it.column.name == name);
+                params.flat_map(|it| it.distribution.edges(Scope::of(&Config::default()))).collect()
+            }
+            Node::Product(parts) | Node::Join(parts) => {
+                parts.iter().flat_map(|it| it.values_of(name)).collect()
+            }
+            Node::Tags(_) => Vec::new(),
+        }
     }
 
     /// Lists that make up this one when they are joined, each with the tags that all its configs have.

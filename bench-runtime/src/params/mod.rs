@@ -5,6 +5,7 @@ mod convert;
 mod distribution;
 mod expr;
 mod fuzzer;
+pub(crate) mod listed;
 mod lists;
 mod operators;
 mod spelling;

@@ -5,6 +5,7 @@ use std::fmt;
 use opbench_kernels::sparse::Layout;
 
 use super::config::Config;
+use super::listed::rust_of_listed;
 use super::value::{Device, Value};
 use crate::base::{join, sort_by_key};
 
@@ -49,7 +50,9 @@ impl Value {
     /// The value as `configs!` spells it.
     pub(super) fn as_rust(&self) -> String {
         match self {
-            Self::Str(text) => format!("{text:?}"),
+            Self::Str(text) => {
+                rust_of_listed(text).map_or_else(|| format!("{text:?}"), str::to_owned)
+            }
             Self::Device(device) => format!("{device:?}"),
             Self::Layout(Layout { n_batch, n_sparse, n_dense }) => {
                 format!("Layout::new({n_batch}, {n_sparse}, {n_dense})")

@@ -33,8 +33,8 @@ pub enum Axis {
 }
 
 /// The values of an axis that is given as anything iterable.
-pub fn values_of(values: impl IntoIterator<Item: Into<Value>>) -> Vec<Value> {
-    values.into_iter().map(Into::into).collect()
+pub fn values_of<I: IntoIterator>(values: I, to_value: fn(I::Item) -> Value) -> Vec<Value> {
+    values.into_iter().map(to_value).collect()
 }
 
 impl Column {

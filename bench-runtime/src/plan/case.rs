@@ -3,12 +3,13 @@ use std::path::PathBuf;
 use opbench_kernels::DType;
 use serde::{Deserialize, Serialize};
 
+use super::choices::list_what_is_named;
 use super::dtypes::group_dtype;
 use super::info::CaseInfo;
 use super::key::CaseKey;
 use super::variants::{self, contender_name, variants_at};
 use crate::base::{Context, Result, gpu, interned, invalid, skip};
-use crate::input::{Conversion, Description};
+use crate::input::{Conversion, Description, Form};
 use crate::params::{Config, Device, KnownInput, Override, Scope, Value};
 use crate::registry::{Argument, Function, Role, Variant, functions};
 use crate::tensor::MemberPath;
@@ -26,7 +27,7 @@ pub struct Case {
     pub config: Config,
     /// The values of the function's own axes.
     pub(crate) tuned: Config,
-    /// The inputs that it takes in another float type than its group has.
+    /// The tensors that it takes in another float type than its group has, or packed.
     pub(crate) conversions: Vec<Conversion>,
     pub device: Device,
     pub(crate) tags: Vec<&'static str>,
@@ -55,6 +56,7 @@ pub struct Entry {
     pub part: Involvement,
     pub has_won: bool,
     pub has_reference: bool,
+    pub takes_blocks: bool,
     /// The function's position in the registry.
     pub function: usize,
     /// The name of each input that is converted, and of the type in which it is drawn.
@@ -123,6 +125,10 @@ impl Case {
         !self.function.tuning.is_empty()
     }
 
+    pub(crate) fn takes_blocks(&self) -> bool {
+        self.variant.forms.iter().any(|form| form.holds_blocks)
+    }
+
     /// The config, and the values of the function's own axes.
     pub(crate) fn params(&self) -> Config {
         self.config.with(&self.tuned)
@@ -130,8 +136,9 @@ impl Case {
 
     /// Tensors depend on the config alone, so that all variants get the same.
     pub(crate) fn describe(&self, arg: &Argument, inputs: &[KnownInput]) -> Result<Description> {
-        let is_tuned = matches!(arg.role, Role::Param) && self.tuned.value(arg.name).is_some();
-        arg.describe(&Scope { config: if is_tuned { &self.tuned } else { &self.config }, inputs })
+        let is_its_own = matches!(arg.role, Role::Param | Role::Scratch(_)) && self.is_tuned();
+        let config = if is_its_own { &self.params() } else { &self.config };
+        arg.describe(&Scope { config, inputs })
     }
 
     /// The paths that it may read: those of its `#[file]` inputs, and any that a parameter spells.
@@ -181,7 +188,7 @@ impl Case {
             if let Role::Param = arg.role {
                 form.build_param(arg.name, &self.params())
                     .context(format_args!("{}: `{}`", self.id, arg.name))?;
-            } else if let Role::Input(_) | Role::Out(_) = arg.role {
+            } else if arg.role.is_tensor() {
                 // What follows a file may depend on its contents.
                 let Some(input) = description.known_as(arg.name) else { break };
                 known.push(input);
@@ -210,6 +217,7 @@ impl Case {
             part: self.part,
             has_won: self.has_won,
             has_reference: !self.function.references.is_empty(),
+            takes_blocks: self.takes_blocks(),
             function: self.index,
             drawn_as: self
                 .conversions
@@ -230,11 +238,8 @@ impl Case {
         let conversion = |(input, from): &(String, String)| {
             let at = case.function.args.iter().position(|arg| arg.name == input)?;
             let from = *DType::ALL.iter().find(|dtype| dtype.name() == from)?;
-            Some(Conversion {
-                input: case.function.args[at].name,
-                from,
-                to: case.variant.forms[at].dtype?,
-            })
+            let Form { dtype, packing, .. } = case.variant.forms[at];
+            Some(Conversion { input: case.function.args[at].name, from, to: dtype?, packing })
         };
         Ok(Self {
             tags,
@@ -262,6 +267,7 @@ pub(super) fn info_of(function: &Function) -> CaseInfo {
 /// The config that `text` spells, if it names exactly the parameters that the function's configs have.
 pub(super) fn config_for(index: usize, text: &str) -> Option<Config> {
     Config::parse(text, name_lists(index))
+        .inspect(|it| list_what_is_named(functions()[index].op, it))
 }
 
 /// The parameters of each list of configs that the function joins.

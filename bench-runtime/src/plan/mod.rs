@@ -1,9 +1,11 @@
 //! Which cases run, and with which options. Nothing is built here.
 
 mod case;
+mod choices;
 mod dtypes;
 mod exact;
 mod feed;
+mod gguf;
 mod group;
 mod info;
 mod key;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::case::Case;
+use super::choices::Choices;
 use super::selection::Selection;
 use super::variants::is_compiled;
 use crate::base::{Context, Result, bail, ensure, guarded, sorted};
@@ -11,7 +12,7 @@ use crate::registry::{Function, functions};
 use crate::tensor::MemberPath;
 
 /// The flags that name a parameter of this op. Their values take the kind that the parameter has there.
-pub(super) fn parse(selection: &Selection, op: &str) -> Result<Vec<Override>> {
+pub(super) fn parse(selection: &Selection, op: &'static str) -> Result<Vec<Override>> {
     let mut functions = functions().to_vec();
     functions.retain(|function| function.op == op && selection.may_select(function));
     let mut overrides: Vec<Override> = Vec::new();
@@ -20,7 +21,9 @@ pub(super) fn parse(selection: &Selection, op: &str) -> Result<Vec<Override>> {
         let params = functions.iter().flat_map(|it| it.configs.terms()).flat_map(|it| it.names);
         let mut names = params.chain(functions.iter().flat_map(|it| it.axes()));
         let Some(name) = names.find(|name| *name == asked.trim()) else { continue };
-        let values = parse_values(name, text, &functions).context(format_args!("--set {flag}"))?;
+        let values = Choices::of(op, name)
+            .map_or_else(|| parse_values(name, text, &functions), |it| it.several(text));
+        let values = values.context(format_args!("--set {flag}"))?;
         check_compiled(name, &values, &functions).context(format_args!("--set {flag}"))?;
         match overrides.iter_mut().find(|earlier| earlier.name == name) {
             Some(earlier) => earlier.values.extend(values),

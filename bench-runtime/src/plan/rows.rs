@@ -3,6 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::case::name_lists;
+use super::choices::Choices;
 use super::dtypes::group_dtype;
 use super::overrides::parse_like;
 use super::table::{Cells, is_spelling_of};
@@ -12,12 +13,15 @@ use crate::registry::functions;
 
 /// The columns that say something of a row, and are no parameters unless its op has one of that name.
 const RESERVED: [&str; 7] = ["op", "calls", "phase", "dtype", "measured_ns", "layers", "weights"];
-/// The recorder writes these whether or not an op has them. None can be a size under another name.
-const RECORDED: [&str; 6] = ["shapes", "strides", "bias", "weight_layout", "eps", "kv_heads"];
+/// A recording or a model has these whether or not an op has them. None can be a size under another name.
+const RECORDED: [&str; 7] =
+    ["shapes", "strides", "bias", "weight_layout", "eps", "kv_heads", "format"];
 
 /// opbench's name for an element type as PyTorch, NumPy, JAX or C spell it.
 pub(super) fn dtype_name(text: &str) -> String {
-    const WORDS: [(&str, &str); 9] = [
+    const WORDS: [(&str, &str); 11] = [
+        ("float8_e4m3fn", "f8e4m3"),
+        ("float8_e5m2", "f8e5m2"),
         ("float", "f32"),
         ("single", "f32"),
         ("double", "f64"),
@@ -79,12 +83,18 @@ impl Parameters {
     }
 
     /// From the list that has most of the row's cells. A parameter that never varies may be left out.
-    pub(super) fn config(&mut self, op: &str, cells: &Cells) -> Result<Config> {
+    pub(super) fn config(&mut self, op: &'static str, cells: &Cells) -> Result<Config> {
         let cell = |name: &str| cells.find(name, &self.names);
         let examples = |name: &str| self.examples.get(name).map_or(&[][..], Vec::as_slice);
         let is_known = |name: &&str| cell(name).is_some() || examples(name).len() == 1;
         let complete = self.lists.iter().filter(|names| names.iter().all(is_known));
-        let given = |names: &&Vec<&str>| names.iter().filter_map(|it| cell(it)).count();
+        // A row's `format` chooses its kernels, so a list that has it comes before all others.
+        let given = |names: &&Vec<&str>| {
+            (
+                names.contains(&"format") && cell("format").is_some(),
+                names.iter().filter_map(|it| cell(it)).count(),
+            )
+        };
         let Some(names) = complete.rev().max_by_key(given) else {
             let lacking = |names: &Vec<&str>| join(names.iter().filter(|it| !is_known(it)), ", ");
             bail!(
@@ -110,10 +120,12 @@ impl Parameters {
                 "{op} has no parameter for the column {unknown}, and the row has no value for {absent}. If that is a misspelling, rename the column; otherwise give the value, or start the column's name with `_`"
             );
         }
-        let value = |name: &str| match (cell(name), examples(name)) {
+        let value = |name: &'static str| match (cell(name), examples(name)) {
             (None, known) => Ok(known[0].clone()),
             (Some((_, text)), _) if name == "dtype" => Ok(dtype_name(text)[..].into()),
-            (Some((_, text)), [Value::Str(_), ..]) => Ok(text.into()),
+            (Some((_, text)), [Value::Str(_), ..]) => {
+                Choices::of(op, name).map_or(Ok(text.into()), |it| it.one(text))
+            }
             // Spreadsheets write `TRUE`.
             (Some((_, text)), known @ [Value::Bool(_), ..]) => {
                 parse_like(&text.to_lowercase(), known)
@@ -125,7 +137,10 @@ impl Parameters {
             .map(|&name| Ok((name, value(name).context(name)?)))
             .collect::<Result<_>>()
             .map(Config);
-        self.unused.extend(unused.into_iter().map(str::to_owned));
+        // Nothing is lost if the column has the only value that the op knows.
+        let is_usual = |title: &str| matches!(examples(title), [Value::Str(it)] if cells.get(title) == Some(it));
+        let lost = Vec::from_iter(unused.into_iter().filter(|it| !is_usual(it)).map(str::to_owned));
+        self.unused.extend(lost);
         config
     }
 }

@@ -8,7 +8,7 @@ use super::info::CaseInfo;
 use super::key::{CaseKey, GroupKey};
 use crate::base::{Seed, sort_by_key, sorted};
 use crate::params::Device;
-use crate::registry::{Function, Role, functions};
+use crate::registry::{Function, functions};
 
 /// Which cases run. Each field is the flag of that name, and they intersect.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -109,7 +109,7 @@ impl Selection {
     pub(crate) fn selects(&self, case: &Case) -> bool {
         // A function without `types` has the element type of its first tensor.
         let args = case.function.args.iter().zip(case.variant.forms);
-        let mut tensors = args.filter(|(arg, _)| !matches!(arg.role, Role::Param));
+        let mut tensors = args.filter(|(arg, _)| arg.role.is_input() || arg.role.is_out());
         let dtype = case.function.dtype.or_else(|| tensors.find_map(|(_, form)| form.dtype));
         let is_its_type = |name: &String| dtype.is_some_and(|dtype| name == dtype.name());
         self.wants(case.function.op, &case.tags)

@@ -10,10 +10,10 @@ use super::case::Case;
 use super::key::GroupKey;
 use super::model::{Model, ModelCall, Weight};
 use super::table::Cells;
-use crate::base::{Context, Result, bail, ensure, join, sort_by, sort_by_key};
-use crate::input::Description;
+use crate::base::{Context, Result, bail, ensure, guarded, join, sort_by, sort_by_key};
+use crate::input::{Description, Form};
 use crate::params::Scope;
-use crate::tensor::{MemberPath, product};
+use crate::tensor::{Array, MemberPath, product};
 
 /// A typed-in phase with more calls is replayed with fewer, in the same proportions.
 const MOST_CALLS_IN_A_PHASE: usize = 4096;
@@ -51,7 +51,9 @@ impl Kernel {
                     arg.role.is_input() && kernel.inputs.iter().all(|it| it.name != arg.name)
                 }) {
                     let draws = arg.declared_draws(&Scope { config: &case.config, inputs: &known });
-                    let bytes = size_of_input(&description, case.variant.forms[at].dtype);
+                    let form = &case.variant.forms[at];
+                    let bytes = size_of_blocks(&description, form)
+                        .unwrap_or_else(|| size_of_input(&description, form.dtype));
                     kernel.inputs.push(Tensor {
                         name: arg.name,
                         shape,
@@ -123,6 +125,17 @@ impl Kernel {
         }
         matched
     }
+}
+
+/// From the blocks of some rows. `None` if the argument has none.
+fn size_of_blocks(description: &Description, form: &Form) -> Option<u64> {
+    const ROWS: usize = 16;
+    let (packing, shape) = (form.packing.filter(|_| form.holds_blocks)?, description.shape()?);
+    let sample = [ROWS, shape.last().copied().filter(|it| (1..1 << 20).contains(it))?];
+    let blocks = guarded(|| packing.pack(Array::zeros(packing.dtype, &sample)?)).ok()?;
+    let bytes = product(shape).saturating_mul((blocks.count() * packing.block_bytes) as u128)
+        / product(&sample);
+    Some(bytes.min(LARGEST_BYTES.into()) as u64)
 }
 
 /// A type of the user's is taken to hold `f32`. A file's size has to stand for what it holds.

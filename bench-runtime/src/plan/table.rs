@@ -26,6 +26,15 @@ pub(super) fn is_spelling_of(title: &str, name: &str) -> bool {
 }
 
 impl Cells {
+    pub(super) fn of_json(object: IndexMap<String, Value>) -> Self {
+        let cell = |(title, value)| match value {
+            Value::Null => None,
+            Value::String(text) => Some((title, text)),
+            other => Some((title, other.to_string())),
+        };
+        Self { all: object.into_iter().filter_map(cell).collect(), has_decimal_commas: false }
+    }
+
     /// The title and the text of the cell for `name`. A title that is one of the `others` is taken by that one.
     pub(super) fn find(&self, name: &str, others: &[&str]) -> Option<(&str, &str)> {
         let is_free = |title: &str| is_spelling_of(title, name) && !others.contains(&title);
@@ -67,7 +76,7 @@ pub(super) fn read_table(path: &Path, take: &mut dyn FnMut(Cells) -> Result<()>)
     let is_json = extension == "jsonl";
     ensure!(
         is_json || extension == "csv" || extension == "tsv",
-        "its name must end in .csv, .tsv or .jsonl"
+        "its name must end in .csv, .tsv, .jsonl or .gguf"
     );
     // Counted first, so that a file past the limit is refused before it is loaded.
     let file = BufReader::new(File::open(path).context("cannot read it")?);
@@ -142,12 +151,7 @@ fn json_rows(file: &[u8], take: TakeRow<'_>) -> Result<()> {
         let object: IndexMap<String, Value> =
             serde_json::from_str(if text.is_empty() { "{}" } else { text })
                 .context("each line must be one JSON object")?;
-        let cell = |(title, value)| match value {
-            Value::Null => None,
-            Value::String(text) => Some((title, text)),
-            other => Some((title, other.to_string())),
-        };
-        Ok(Cells { all: object.into_iter().filter_map(cell).collect(), has_decimal_commas: false })
+        Ok(Cells::of_json(object))
     };
     file.lines()
         .zip(1..)

@@ -1,5 +1,6 @@
 //! The variants of a tuned function: which there are at a config, and their names.
 
+use super::choices::list_what_is_named;
 use crate::base::{Result, Seed, bail, ensure, interned, unique};
 use crate::params::{Config, Expansion, Override};
 use crate::registry::Function;
@@ -55,6 +56,7 @@ pub(super) fn spelled(function: &Function, text: &str, config: &Config) -> Resul
         let names = Vec::from_iter(tuning.axes.terms().into_iter().map(|term| term.names));
         lists.extend(names.iter().map(|names| format!("({})", names.join(", "))));
         let Some(tuned) = Config::parse(text, names) else { continue };
+        list_what_is_named(function.op, &tuned);
         broken = tuning.broken(&tuned, config)?;
         if broken.is_none() {
             ensure!(is_compiled(function, &tuned), "the function is not compiled for {tuned}");

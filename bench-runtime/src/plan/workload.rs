@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::dtypes::has_parameter;
+use super::gguf::read_model;
 use super::group::{Group, group_at, narrowed};
 use super::model::Model;
 use super::rows::{Parameters, dtype_name};
@@ -16,6 +17,7 @@ use super::table::{Cells, read_table};
 use crate::base::{Context, Result, bail, ensure, interned, join, sort_by_key, unique};
 use crate::params::Config;
 use crate::registry::functions;
+use crate::tensor::Gguf;
 
 const MOST_PHASES: usize = 10_000;
 /// Below this, whole numbers are exact and no total overflows.
@@ -73,7 +75,15 @@ struct Reader<'a> {
 pub(super) fn plan_workload(path: &Path, selection: &Selection) -> Result<PlannedWork> {
     let (ops, shapes, known, rows, phases, sequence) = Default::default();
     let mut reader = Reader { selection, ops, shapes, known, rows, phases, sequence };
-    read_table(path, &mut |cells| reader.add(migrated(cells)))?;
+    if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gguf")) || Gguf::is_at(path) {
+        read_model(path, selection, &mut |cells| reader.add(cells))?;
+    } else {
+        ensure!(
+            selection.set.is_empty(),
+            "--set cannot be used with --workload; put the values in its rows"
+        );
+        read_table(path, &mut |cells| reader.add(migrated(cells)))?;
+    }
     let Reader { ops, shapes, rows, sequence, .. } = reader;
     let model =
         sequence.into_model(&Vec::from_iter(shapes.values().map(|it| it.group[0].key().group())));
@@ -105,7 +115,7 @@ fn why_no_case(rows: &[WorkRow]) -> String {
         return "the selection leaves none, or no row has any calls".to_owned();
     }
     format!(
-        "no kernel takes its rows of {} at their element types; the ops here are {}",
+        "no kernel takes its rows of {} at their element types and formats; the ops here are {}",
         some(unique(rows.iter().map(|row| &row.op[..]))),
         some(unique(functions().iter().map(|it| it.op)))
     )

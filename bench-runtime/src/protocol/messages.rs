@@ -255,6 +255,9 @@ pub struct Offer {
     pub name: String,
     /// `cpu` or `cuda`.
     pub device: String,
+    /// Whether it takes packed tensors as their blocks.
+    #[serde(default)]
+    pub packed: bool,
 }
 
 impl From<Failure> for Reply {

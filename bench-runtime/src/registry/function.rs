@@ -74,6 +74,8 @@ pub enum Role {
     Context,
     Input(Attribute),
     Out(Attribute),
+    /// Memory that is the function's own, and no part of its answer.
+    Scratch(Attribute),
 }
 
 /// A function as it is compiled for one back end, one format, and one value of each const parameter.
@@ -153,6 +155,14 @@ impl Function {
         of_op.chain(own.filter(|(arg, _)| tensors.iter().all(|it| it.name != arg.name))).collect()
     }
 
+    /// What the attribute of one of its op's tensors declares.
+    pub(crate) fn tolerance_of(&self, name: &str) -> Option<Tolerance> {
+        let of_op = self.template.map_or(&[][..], |template| template.args);
+        let attribute =
+            self.args.iter().chain(of_op).find(|arg| arg.name == name)?.role.attribute()?;
+        Some(attribute.tolerance).filter(|it| *it != Tolerance::DEFAULT)
+    }
+
     /// The names of the axes of `tune`, some perhaps twice.
     pub(crate) fn axes(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.tuning.iter().flat_map(|it| it.axes.terms()).flat_map(|term| term.names)
@@ -178,7 +188,25 @@ impl Role {
     }
 
     pub(crate) fn is_tensor(&self) -> bool {
-        self.is_input() || self.is_out()
+        self.attribute().is_some()
+    }
+
+    pub(crate) fn attribute(&self) -> Option<&Attribute> {
+        match self {
+            Self::Input(attribute) | Self::Out(attribute) | Self::Scratch(attribute) => {
+                Some(attribute)
+            }
+            Self::Param | Self::Context => None,
+        }
+    }
+
+    pub(crate) fn is_scratch(&self) -> bool {
+        matches!(self, Self::Scratch(_))
+    }
+
+    /// Whether it starts as poison.
+    pub(crate) fn is_poisoned(&self) -> bool {
+        self.is_out() || self.is_scratch()
     }
 
     pub(crate) fn is_out(&self) -> bool {
@@ -196,7 +224,7 @@ impl Argument {
         match &self.role {
             Role::Context => Ok(Description::Context),
             Role::Param => scope.config.get(self.name).map(Description::Param),
-            Role::Input(attribute) | Role::Out(attribute) => {
+            Role::Input(attribute) | Role::Out(attribute) | Role::Scratch(attribute) => {
                 attribute.describe(scope, self.name).context(format_args!("`{}`", self.name))
             }
         }

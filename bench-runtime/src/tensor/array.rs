@@ -7,6 +7,7 @@ macro_rules! with_dtype {
     ($dtype:expr, $T:ident => $body:expr) => {
         $crate::tensor::with_dtype!(@arms $dtype, $T, $body,
             Bool bool, U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64,
+            F8E4M3 opbench_kernels::F8E4M3, F8E5M2 opbench_kernels::F8E5M2,
             F16 opbench_kernels::f16, Bf16 opbench_kernels::bf16, F32 f32, F64 f64,
             C64 opbench_kernels::Complex32, C128 opbench_kernels::Complex64)
     };
@@ -26,7 +27,9 @@ pub(crate) use with_dtype;
 macro_rules! with_element_types {
     ($macro:ident) => {
         $macro!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
-        $macro!(f16, bf16, f32, f64, Complex32, Complex64);
+        $macro!(opbench_kernels::F8E4M3, opbench_kernels::F8E5M2);
+        $macro!(opbench_kernels::f16, opbench_kernels::bf16, f32, f64);
+        $macro!(opbench_kernels::Complex32, opbench_kernels::Complex64);
     };
 }
 pub(crate) use with_element_types;
@@ -36,6 +39,8 @@ pub(crate) fn ends_of(dtype: DType) -> [Scalar; 2] {
     let bits = 8 * dtype.size() as u32;
     let highest = match dtype {
         DType::Bool => return [0, 1].map(Scalar::Int),
+        DType::F8E4M3 => 448.0,
+        DType::F8E5M2 => 57344.0,
         DType::F16 => opbench_kernels::f16::MAX.to_f64(),
         DType::Bf16 => opbench_kernels::bf16::MAX.to_f64(),
         DType::F32 | DType::C64 => f32::MAX.into(),
@@ -46,6 +51,24 @@ pub(crate) fn ends_of(dtype: DType) -> [Scalar; 2] {
         _ => return [0, (1 << bits) - 1].map(Scalar::Int),
     };
     [-highest, highest].map(Scalar::Real)
+}
+
+/// Whether a finite value is too large for a float type. The 8-bit ones have no infinity to show it.
+pub(crate) fn overflows(dtype: DType, value: Scalar) -> bool {
+    let (asked, highest) = (value.to_complex(), ends_of(dtype)[1].to_complex().re);
+    let held = with_dtype!(dtype, T => T::from_scalar(value).to_scalar()).to_complex();
+    let is_saturated = dtype.size() == 1 && asked.re.abs() > highest * (1.0 + 1.0 / 28.0);
+    (asked.is_finite() && !held.is_finite()) || is_saturated
+}
+
+/// Whether a float type ends below 2^16, where the others reach at least as far as `f32`.
+pub(crate) fn has_short_range(dtype: DType) -> bool {
+    matches!(dtype, DType::F16 | DType::F8E4M3 | DType::F8E5M2)
+}
+
+/// Whether it is a float type of fewer than 32 bits. Kernels on those compute in `f32`.
+pub(crate) fn is_narrow(dtype: DType) -> bool {
+    dtype.epsilon().is_some() && dtype.size() <= 2
 }
 
 /// The product of some sizes, which saturates.

@@ -1,3 +1,4 @@
+use opbench_kernels::DType;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::sparse::Format;
@@ -24,6 +25,9 @@ pub struct TensorInfo {
     /// Elements past a 64-byte boundary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offset: Option<usize>,
+    /// For a tensor in blocks, GGUF's name for them or else that of their type. `dtype` is that of their values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub packed: Option<String>,
     /// Whether the function overwrites this input.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_place: bool,
@@ -32,6 +36,16 @@ pub struct TensorInfo {
     pub source: Option<String>,
     #[serde(flatten, skip_deserializing)]
     pub sparse: Option<SparseInfo>,
+}
+
+impl TensorInfo {
+    /// For a reader that gets the values of a packed tensor.
+    pub(crate) fn unpacked(self) -> Self {
+        let dtype = DType::ALL.iter().find(|it| self.packed.is_some() && it.name() == self.dtype);
+        let bytes = dtype
+            .map_or(self.bytes, |it| (it.size() * self.shape.iter().product::<usize>()) as u64);
+        Self { packed: None, bytes, ..self }
+    }
 }
 
 impl Serialize for TensorInfo {

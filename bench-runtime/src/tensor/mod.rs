@@ -12,11 +12,14 @@ mod sparse;
 mod storage;
 mod typed;
 
-pub(crate) use array::{Array, ends_of, product, with_dtype, with_element_types};
+pub(crate) use array::{
+    Array, ends_of, has_short_range, is_narrow, product, with_dtype, with_element_types,
+};
 pub use data::Data;
 pub(crate) use data::Part;
 pub(crate) use files::by_extension::{read_tensor, read_with_notes, write_tensor};
-pub(crate) use files::containers::MemberPath;
+pub(crate) use files::containers::{MemberPath, stored_blocks};
+pub(crate) use files::gguf::{BlockType, Gguf, StoredBlocks, StoredTensor};
 pub use generate::dense::Dense;
 pub use generate::pattern::Pattern;
 pub(crate) use generate::rows::Rows;

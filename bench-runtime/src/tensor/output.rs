@@ -2,7 +2,7 @@
 
 use opbench_kernels::ndarray::{self, ArrayBase, Dimension};
 use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
-use opbench_kernels::{Buffer, Complex32, Complex64, Element, Tensor, bf16, f16};
+use opbench_kernels::{Buffer, Element, Tensor};
 
 use super::array::{Array, with_element_types};
 use super::data::{Data, Part};

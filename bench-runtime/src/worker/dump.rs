@@ -25,9 +25,14 @@ pub(super) fn dump(root: &Path, Member { contender, seen, .. }: &Member<'_>) -> 
     let folder = dump_folder(root, &seen.case.id);
     std::fs::create_dir_all(&folder).context(folder.display())?;
     contender.blame().step(|| {
-        write_arguments(&folder, &seen.case, contender.arguments(), Variation::TIMED, &|arg| {
-            arg.role.is_input()
-        })
+        write_arguments(
+            &folder,
+            &seen.case,
+            contender.arguments(),
+            Variation::TIMED,
+            false,
+            &|arg| arg.role.is_input(),
+        )
     })?;
     let Ok(answer) = contender.answer(Variation::TIMED) else { return Ok(()) };
     Ok(write_parts(&folder, output_stem(&seen.case), &answer.data.0, false)?)

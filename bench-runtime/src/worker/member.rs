@@ -6,7 +6,6 @@ use super::duty::{Oracle, Standing};
 use crate::base::Failure;
 use crate::check::Extent;
 use crate::contender::{Answer, Contender};
-use crate::input::Conversion;
 use crate::protocol::{Fragility, Observation};
 use crate::registry::{NamedReference, Weakness};
 
@@ -98,13 +97,13 @@ impl<'a> Member<'a> {
         })
     }
 
-    pub(super) fn standing(&self, needs_a_call: bool) -> Standing {
+    pub(super) fn standing(&self, needs_a_call: bool) -> Standing<'_> {
         let case = &self.contender.arguments().case;
         Standing {
             is_alive: self.is_alive(),
             is_selected: self.is_selected,
             reference: case.function.reference_identity(),
-            is_rounded: case.conversions.iter().any(Conversion::rounds),
+            conversions: &case.conversions,
             is_named: self.is_named,
             needs_a_call,
         }

@@ -160,15 +160,13 @@ impl Runner {
             return Ok(Member::new(FunctionContender::new(builder, blame), seen));
         };
         self.blame_nobody().start_step();
-        let has_it = |it: &&PeerLink| {
-            it.offers(&seen.case.op, &seen.case.device).is_ok_and(|it| it.contains(name))
+        let offer_of = |program: &PeerLink| {
+            let offers = program.offers(&seen.case.op, &seen.case.device).ok()?;
+            offers.into_iter().find(|offer| offer.name == *name)
         };
-        let program = self
-            .peers
-            .iter()
-            .find(has_it)
-            .ok_or_else(|| invalid!("its program did not start again"))?;
-        let peer = PeerContender::new(program, name, builder, self.blame_nobody());
+        let found = self.peers.iter().find_map(|it| Some((it, offer_of(it)?)));
+        let (program, offer) = found.ok_or_else(|| invalid!("its program did not start again"))?;
+        let peer = PeerContender::new(program, &offer, builder, self.blame_nobody());
         Ok(Member::new(peer, Observation::of(seen.case.of_peer(name))))
     }
 
@@ -253,15 +251,18 @@ impl Runner {
     }
 
     /// Adds the peers' functions for this op. They get the inputs of the first selected case, if possible
-    /// one that has the op's own types.
+    /// one that has the op's own types. One that takes blocks needs a case that has them.
     fn add_peers<'a>(&'a self, Roster { members, absent, builders, .. }: &mut Roster<'a>) {
-        let lenders =
-            (0..members.len()).filter(|&at| members[at].is_selected && members[at].is_alive());
-        let Some(lender) = lenders.min_by_key(|&at| !builders[at].case.conversions.is_empty())
+        let lenders = Vec::from_iter(
+            (0..members.len()).filter(|&at| members[at].is_selected && members[at].is_alive()),
+        );
+        let Some(&plain) =
+            lenders.iter().min_by_key(|&&at| !builders[at].case.conversions.is_empty())
         else {
             return;
         };
-        let ours = &builders[lender].declared;
+        let packed = lenders.into_iter().find(|&at| builders[at].case.takes_blocks());
+        let ours = &builders[plain].declared;
         let info_of = |name: &str| ours.clone().of_peer(name);
         for (program, number) in self.peers.iter().zip(1..) {
             let absent_count = absent.len();
@@ -269,12 +270,19 @@ impl Runner {
                 absent.push(Observation::stopped(info_of(&format!("peer{number}")), failure));
                 Vec::new()
             });
-            for name in offers {
+            for offer in offers {
+                let name = &offer.name;
+                let Some(lender) = (if offer.packed { packed } else { Some(plain) }) else {
+                    let why =
+                        skip("it takes blocks, and no selected case has a #[packed] argument");
+                    absent.push(Observation::stopped(info_of(name), why));
+                    continue;
+                };
                 // If the baseline is not selected, the lender is what the peer's time is compared with.
                 let has_baseline =
                     members[0].is_alive() && members[0].contender.blame().position == Some(0);
                 members[lender].seen.case.baseline |= has_baseline;
-                if members.iter().any(|member| member.seen.case.contender == name) {
+                if members.iter().any(|member| member.seen.case.contender == *name) {
                     let command = &program.address.command;
                     let why = format!("the peer `{command}` uses a contender's name that is taken");
                     let name = format!("{name}@{}", members.len() + absent_count);
@@ -283,14 +291,19 @@ impl Runner {
                 }
                 let peer = PeerContender::new(
                     program,
-                    &name,
+                    &offer,
                     builders[lender].clone(),
                     self.blame_nobody(),
                 );
                 // A peer cannot declare what it is meant for, so the op's declaration holds for it too.
                 let exempt = members[lender].exempt;
-                members
-                    .push(Member { exempt, ..Member::new(peer, Observation::of(info_of(&name))) });
+                members.push(Member {
+                    exempt,
+                    ..Member::new(
+                        peer,
+                        Observation::of(builders[lender].declared.clone().of_peer(name)),
+                    )
+                });
             }
         }
     }

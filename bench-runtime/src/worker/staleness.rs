@@ -10,7 +10,7 @@ use super::duty::Oracle;
 use super::trial::{Rigor, Trial};
 use crate::base::{Attempt, Cause, Seed};
 use crate::contender::{Answer, Spoil};
-use crate::input::{Edit, Rewrite, Sharing, Variation};
+use crate::input::Edit;
 use crate::measure::wall_clock;
 
 /// The share of an input's values that each pass changes. A small share is likelier to leave alone the
@@ -51,7 +51,7 @@ impl Audited<'_> {
     }
 
     fn audit_edit(&mut self, edit: Edit, oracle: Oracle, is_float: bool) -> Attempt<()> {
-        let variation = edited(edit);
+        let variation = edit.variation();
         let is_in_place = self.subject.edit(edit)?;
         // A contender may refuse the new values. Only an unchanged answer counts against it here.
         let unchanged = if is_in_place {
@@ -89,14 +89,12 @@ impl Audited<'_> {
         let Self { members, at, .. } = *self;
         if oracle == Oracle::AnswerOf(at) {
             // It has to be its own oracle. Wholly other values first make it forget.
-            let _ = members[at].contender.answer(edited(Edit {
-                share: 1.0,
-                seed: edit.seed.with(1),
-                ..edit
-            }));
+            let _ = members[at]
+                .contender
+                .answer(Edit { share: 1.0, seed: edit.seed.with(1), ..edit }.variation());
         }
         let trial =
-            Trial { members, at, oracle, variation: edited(edit), rigor: Rigor::BothInexact };
+            Trial { members, at, oracle, variation: edit.variation(), rigor: Rigor::BothInexact };
         let Ok(expected) = trial.expected() else { return Ok(()) };
         trial.judge(answer, &expected).outcome.map_err(|failure| {
             Cause::WrongAnswer.with(format!(
@@ -116,8 +114,4 @@ impl Audited<'_> {
         // A call that failed may have left the closure in any state.
         outcome.or_else(|_| self.subject.set_up_again().map(drop))
     }
-}
-
-fn edited(edit: Edit) -> Variation<'static> {
-    Variation { rewrite: Some(Rewrite::Edit(edit)), sharing: Sharing::Nobody, ..Variation::TIMED }
 }

@@ -162,7 +162,8 @@ fn oracle_for_edits(members: &[Member<'_>], all: &Outcomes<Timed>, at: usize) ->
         let [ours, theirs] =
             [at, other].map(|it| members[it].contender.arguments().case.function.tolerance);
         let is_rougher = other != usual && theirs != ours && theirs != Tolerance::DEFAULT;
-        let is_rounded = is_rougher || members[other].standing(false).is_rounded;
+        let is_rounded = is_rougher
+            || !members[other].standing(false).can_judge(members[at].standing(false).conversions);
         other != at
             && !has_failed
             && !is_rounded

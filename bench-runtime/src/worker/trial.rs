@@ -7,10 +7,10 @@ use super::member::Member;
 use crate::base::{Attempt, Cause, Failure, Result, guarded};
 use crate::check::{Deviation, Extent, Judge, Leniency, Nudge, Tolerance, coarsest};
 use crate::contender::{Answer, ArgumentBuilder, ReferenceCall, ReferenceInputs};
-use crate::input::{Conversion, Sharing, Variation};
+use crate::input::{Conversion, Identity, Sharing, Variation};
 use crate::params::{Config, Value};
 use crate::registry::Function;
-use crate::tensor::{Array, Data, Part};
+use crate::tensor::{Array, Data, Part, is_narrow};
 
 /// A parameter is moved by at least this share of its value. For a larger whole number, the allowance for
 /// its rounding would come near to the effect of being off by one.
@@ -37,11 +37,12 @@ pub(super) enum Rigor<'t> {
     Lenient(Leniency<'t>),
 }
 
-/// An oracle, and the types to which its inputs are rounded.
+/// An oracle, and how its tensors are rounded.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Question {
     oracle: Oracle,
     types: Vec<(&'static str, DType)>,
+    packings: Vec<(&'static str, Identity)>,
 }
 
 pub(super) struct Judgement {
@@ -86,7 +87,9 @@ impl<'t> Trial<'t> {
             other => other.map(|it| it.to).or(ours.drawn_type(name)),
         };
         let types = ours.inputs().filter_map(|arg| Some((arg.name, dtype(arg.name)?)));
-        Question { oracle: self.oracle, types: types.collect() }
+        let packings =
+            self.conversions().iter().filter_map(|it| Some((it.input, it.packing?.identity())));
+        Question { oracle: self.oracle, types: types.collect(), packings: packings.collect() }
     }
 
     fn consult(&self, variation: Variation<'_>, config: Option<&Config>) -> Attempt<Answer> {
@@ -94,7 +97,7 @@ impl<'t> Trial<'t> {
         let conversions = self.conversions();
         let sharing = if conversions.is_empty() { variation.sharing } else { Sharing::Nobody };
         let variation = Variation { conversions: Some(conversions), sharing, ..variation };
-        match self.oracle {
+        let answer = match self.oracle {
             Oracle::AnswerOf(rival) => self.members[rival].contender.answer(variation),
             Oracle::ReferenceOf(owner) => {
                 self.members[self.at].contender.blame().reference_step(|| {
@@ -107,12 +110,44 @@ impl<'t> Trial<'t> {
                     Ok(self.compacted(ReferenceCall::first_that_fits(on)?.call()?).into())
                 })
             }
+        };
+        if conversions.iter().any(|it| it.packing.is_some()) {
+            self.as_if_packed(answer?)
+        } else {
+            answer
         }
+    }
+
+    /// What is left of an oracle's answer in the blocks that the member writes.
+    fn as_if_packed(&self, mut answer: Answer) -> Attempt<Answer> {
+        for (index, part) in answer.data.0.iter_mut().enumerate() {
+            let is_packed = matches!(self.oracle, Oracle::AnswerOf(rival) if self.arguments(rival).packing_of_output(index).is_some());
+            let Some(packing) =
+                self.arguments(self.at).packing_of_output(index).filter(|_| !is_packed)
+            else {
+                continue;
+            };
+            // A reference may give its values in one flat list, and a format may depend on the rows.
+            let name = self.arguments(self.at).answer_names.get().map(|names| names[index]);
+            let ours = self.arguments(self.at).tensors().find(|(arg, _)| Some(arg.name) == name);
+            let mut values = part.clone().into_dense()?;
+            if let Some((_, info)) =
+                ours.filter(|(_, it)| values.shape == [it.shape.iter().product::<usize>()])
+            {
+                values.shape.clone_from(&info.shape);
+            }
+            *part = self.members[self.at]
+                .contender
+                .blame()
+                .reference_step(|| Ok(packing.round(values)?))?
+                .into();
+        }
+        Ok(answer)
     }
 
     /// A large answer in `f64` is kept in `f32` if no more precision is compared with it.
     fn compacted(&self, Data(parts): Data) -> Data {
-        let is_single = |it: &DType| matches!(it, DType::F32 | DType::F16 | DType::Bf16);
+        let is_single = |it: &DType| *it == DType::F32 || is_narrow(*it);
         let ours = self.members.iter().filter_map(|it| it.contender.arguments().answer_types.get());
         let is_enough = ours.clone().next().is_some() && ours.flatten().all(is_single);
         let compact = |part: Part| {
@@ -186,6 +221,9 @@ impl<'t> Trial<'t> {
             leniency: if let Rigor::Lenient(leniency) = self.rigor { Some(leniency) } else { None },
             is_its_own_oracle: self.oracle == Oracle::AnswerOf(self.at),
             are_both_inexact: matches!(self.rigor, Rigor::BothInexact),
+            own_tolerances: &Vec::from_iter(
+                (0..expected.data.0.len()).map(|index| self.own_tolerance(index, answer, expected)),
+            ),
             ..Judge::plain(self.tolerance(answer, expected))
         };
         let outcome = judge.compare(&answer.data, &expected.data, &answer.names);
@@ -193,14 +231,36 @@ impl<'t> Trial<'t> {
         Judgement { outcome, deviation: judge.deviation, is_in_doubt: judge.is_in_doubt }
     }
 
-    /// The member's own, or else the op's. That is widened if the member works in a narrower type than the baseline,
-    /// or if a rival that does has to serve as its oracle.
+    /// The member's own, or else the op's.
     fn tolerance(&self, answer: &Answer, expected: &Answer) -> Tolerance {
         let [ours, baseline] = [self.at, 0].map(|at| self.arguments(at));
         let Function { tolerance, template, .. } = *ours.case.function;
         let is_own =
             tolerance != Tolerance::DEFAULT && template.is_none_or(|it| it.tolerance != tolerance);
-        let tolerance = tolerance.or(baseline.case.function.tolerance);
+        self.widened(tolerance.or(baseline.case.function.tolerance), is_own, answer, expected)
+    }
+
+    /// What the attribute of the output at this position declares. A rival may return that output.
+    fn own_tolerance(&self, index: usize, answer: &Answer, expected: &Answer) -> Option<Tolerance> {
+        let [ours, baseline] = [self.at, 0].map(|at| self.arguments(at));
+        let written =
+            || baseline.args.iter().filter(|arg| arg.as_answer().is_some()).map(|arg| arg.name);
+        let name = answer.names.get(index).copied().or_else(|| written().nth(index))?;
+        let declared = |it: &ArgumentBuilder| it.case.function.tolerance_of(name);
+        let tolerance = declared(ours).or(declared(baseline))?;
+        Some(self.widened(tolerance, declared(baseline) != Some(tolerance), answer, expected))
+    }
+
+    /// An op's tolerance is widened if the member works in a narrower type than the baseline. Any is, if a rival that
+    /// does has to serve as its oracle.
+    fn widened(
+        &self,
+        tolerance: Tolerance,
+        is_own: bool,
+        answer: &Answer,
+        expected: &Answer,
+    ) -> Tolerance {
+        let [ours, baseline] = [self.at, 0].map(|at| self.arguments(at));
         // With inputs that are no longer doubles, it may compute in single precision.
         let is_single = ours
             .case
@@ -213,8 +273,7 @@ impl<'t> Trial<'t> {
             Some(truth) => coarsest(truth.dtypes.iter().copied()),
             // What a baseline that was not called returns is not known, so its arguments have to tell.
             None => {
-                let is_told =
-                    baseline.has_outs() || is_single || narrow.is_some_and(|it| it.size() == 2);
+                let is_told = baseline.has_outs() || is_single || narrow.is_some_and(is_narrow);
                 let args = baseline
                     .args
                     .iter()

@@ -104,7 +104,7 @@ impl Verifier<'_, '_> {
                 outputs: seen.case.outputs,
                 bytes: seen.case.bytes,
                 ..
-            } = contender.arguments().info();
+            } = contender.info();
         }
         let answer = answer?;
         if let Some(forward) = forward.filter(|_| checks_gradients) {

@@ -10,6 +10,7 @@ use rawzip::{
 };
 
 use super::contents::{Contents, MAX_DEFLATE_RATIO, io_error};
+use super::members::Members;
 use super::{convert, npy};
 use crate::base::{Context, Error, Result, bail, invalid};
 use crate::tensor::array::Array;
@@ -45,17 +46,21 @@ impl Archive {
         self.members.iter().map(|member| member.name.as_str()).collect()
     }
 
+    pub(super) fn members(&self) -> Members {
+        Members::new(self.members.iter().map(|member| member.name.clone()).collect())
+    }
+
     pub(super) fn has(&self, name: &str) -> bool {
         self.names().contains(&name)
     }
 
     /// An array as the `wanted` type, or else as its own.
     pub(super) fn values(&self, name: &str, wanted: Option<DType>) -> Result<Array> {
-        self.read(name, &|contents| convert::values(npy::read(contents)?, wanted))
+        self.read(name, &|contents| npy::read_values(contents, wanted))
     }
 
     pub(super) fn indices(&self, name: &str, index: DType) -> Result<Array> {
-        self.read(name, &|contents| convert::indices(npy::read(contents)?, index))
+        self.read(name, &|contents| convert::indices(npy::read(contents, None)?, index))
     }
 
     pub(super) fn sizes(&self, name: &str) -> Result<Vec<usize>> {

@@ -31,7 +31,7 @@ pub(crate) fn read_with_notes(
 
 fn read_by_extension(path: &Path, wanted: Wanted, notes: &mut Vec<String>) -> Result<Part> {
     if let Some(MemberPath { file, name, container }) = path.to_str().and_then(MemberPath::parse) {
-        return container.read(Path::new(file), Some(name), wanted, notes);
+        return container?.read(Path::new(file), Some(name), wanted, notes);
     }
     if let Some(container) = Container::of(path) {
         return container.read(path, None, wanted, notes);
@@ -45,9 +45,8 @@ fn read_by_extension(path: &Path, wanted: Wanted, notes: &mut Vec<String>) -> Re
         Some("mtx") => matrix_market::entries::read,
         Some("smtx") => smtx::read,
         Some("npy") => npy::read_part,
-        Some("npz") if gzipped.is_none() => return npz::read(file, wanted),
         _ => bail!(
-            "unknown format: the name must end in .mtx, .mtx.gz, .smtx, .npy, .npz, .tar.gz, .safetensors or .safetensors.index.json"
+            "unknown format: the name must end in .mtx, .mtx.gz, .smtx, .npy, .npz, .tar.gz, .gguf, .safetensors or .json"
         ),
     };
     if gzipped.is_some() {

@@ -102,6 +102,8 @@ fn element_type(stored: Dtype) -> Option<DType> {
         Dtype::I16 => DType::I16,
         Dtype::I32 => DType::I32,
         Dtype::I64 => DType::I64,
+        Dtype::F8_E4M3 => DType::F8E4M3,
+        Dtype::F8_E5M2 => DType::F8E5M2,
         Dtype::F16 => DType::F16,
         Dtype::BF16 => DType::Bf16,
         Dtype::F32 => DType::F32,

@@ -30,7 +30,16 @@ pub(crate) struct Contents<'a> {
 
 pub(super) fn open(path: &Path) -> Result<File> {
     // This comes first because opening a pipe would wait for a writer.
-    ensure!(fs::metadata(path).map_err(io_error)?.is_file(), "this is not a file");
+    let metadata =
+        fs::metadata(path).map_err(|error| match (path.read_link(), std::path::absolute(path)) {
+            (Ok(target), _) => invalid!("it is a link to {}: {error}", target.display()),
+            // Cargo runs a benchmark in its package's folder, which need not be where the path was typed.
+            (_, Ok(whole)) if whole != path => {
+                invalid!("{error}; its whole path is {}", whole.display())
+            }
+            _ => io_error(error),
+        });
+    ensure!(metadata?.is_file(), "this is not a file");
     File::open(path).map_err(io_error)
 }
 

@@ -3,7 +3,7 @@
 use opbench_kernels::{DType, Element, Scalar};
 
 use crate::base::{Context, Error, Result, bail, ensure, invalid};
-use crate::tensor::array::{Array, with_dtype};
+use crate::tensor::array::{Array, overflows, with_dtype};
 
 /// As [`Array::zeros`], for sizes that come from a file: lack of memory is an error.
 pub(super) fn zeros(dtype: DType, shape: &[usize]) -> Result<Array> {
@@ -57,7 +57,7 @@ fn narrow<T: Element>(value: Scalar) -> Result<T> {
     let fits = match (element.to_scalar(), value) {
         (Scalar::Int(kept), Scalar::Int(value)) => kept == value,
         (Scalar::Int(kept), Scalar::Real(value)) => value.fract() == 0.0 && kept == value as i128,
-        (kept, _) => kept.to_complex().is_finite() || !value.to_complex().is_finite(),
+        _ => !overflows(T::DTYPE, value),
     };
     if fits { Ok(element) } else { Err(misfit(value, T::DTYPE)) }
 }

@@ -6,6 +6,7 @@ mod checkpoint;
 pub(super) mod containers;
 mod contents;
 mod convert;
+pub(super) mod gguf;
 mod matrix_market;
 mod members;
 mod npy;

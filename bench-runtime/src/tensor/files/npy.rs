@@ -8,7 +8,7 @@ use opbench_kernels::DType;
 use super::contents::{Contents, Wanted, io_error};
 use super::convert;
 use super::text::quote;
-use crate::base::{Context, Result, ensure, invalid};
+use crate::base::{Context, Result, bail, ensure, invalid};
 use crate::tensor::array::Array;
 use crate::tensor::data::Part;
 
@@ -17,14 +17,42 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 const ORDERS: [char; 2] = if cfg!(target_endian = "little") { ['<', '>'] } else { ['>', '<'] };
 
 pub(super) fn read_part(contents: Contents, wanted: Wanted) -> Result<Part> {
-    convert::values(read(contents)?, wanted.dtype).map(Part::Dense)
+    read_values(contents, wanted.dtype).map(Part::Dense)
 }
 
-pub(super) fn read(contents: Contents) -> Result<Array> {
-    let NpyHeader { descr, fortran_order, shape } = NpyHeader::read(contents.reader)?;
+pub(super) fn read_values(contents: Contents, wanted: Option<DType>) -> Result<Array> {
+    convert::values(read(contents, wanted)?, wanted)
+}
+
+/// ml_dtypes saves most of its types as plain bytes, so only the argument can say which they are.
+fn element_type(descr: &str, wanted: Option<DType>) -> Result<DType> {
     let code = descr.trim_start_matches(['<', '>', '|', '=']);
-    let dtype = DType::ALL.iter().copied().find(|&it| it != DType::Bf16 && type_code(it) == code);
-    let dtype = dtype.ok_or_else(|| invalid!("NumPy's type `{descr}` is not supported"))?;
+    match (code, wanted) {
+        ("f1", _) => Ok(DType::F8E5M2),
+        ("V2", Some(dtype @ DType::Bf16))
+        | ("V1", Some(dtype @ (DType::F8E4M3 | DType::F8E5M2))) => Ok(dtype),
+        ("V2", _) => bail!(
+            "its type `{descr}` is just 2 bytes, as ml_dtypes saves bf16; if it is that, take it as bf16"
+        ),
+        ("V1", _) => bail!(
+            "its type `{descr}` is just a byte, as ml_dtypes saves 8-bit floats; if it is one, take it as that"
+        ),
+        _ => DType::ALL
+            .iter()
+            .copied()
+            .find(|&it| is_in_numpy(it) && type_code(it) == code)
+            .ok_or_else(|| invalid!("NumPy's type `{descr}` is not supported")),
+    }
+}
+
+fn is_in_numpy(dtype: DType) -> bool {
+    !matches!(dtype, DType::Bf16 | DType::F8E4M3 | DType::F8E5M2)
+}
+
+/// In the file's own type.
+pub(super) fn read(contents: Contents, wanted: Option<DType>) -> Result<Array> {
+    let NpyHeader { descr, fortran_order, shape } = NpyHeader::read(contents.reader)?;
+    let dtype = element_type(&descr, wanted)?;
     let too_short = || invalid!("the file is too short for the {dtype} {shape:?} that it claims");
     if Array::size_of(dtype, &shape)? as u64 > contents.max_bytes {
         return Err(too_short());
@@ -95,11 +123,11 @@ impl NpyHeader {
     }
 }
 
-/// NumPy has no `bf16`, so that is written as `f32`, which holds it exactly.
+/// A type that NumPy lacks is written as `f32`, which holds it exactly.
 pub(super) fn write_array(out: &mut dyn Write, array: &Array) -> io::Result<()> {
     match array.dtype {
-        DType::Bf16 => write_array(out, &array.converted(DType::F32)),
-        dtype => write(out, dtype, &array.shape, &array.bytes),
+        dtype if is_in_numpy(dtype) => write(out, dtype, &array.shape, &array.bytes),
+        _ => write_array(out, &array.converted(DType::F32)),
     }
 }
 

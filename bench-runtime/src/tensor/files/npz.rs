@@ -1,4 +1,4 @@
-//! Sparse tensors in `.npz`: SciPy's arrays for a matrix, and our own for what those cannot express.
+//! `.npz`: dense arrays, or one sparse tensor. That has SciPy's arrays for a matrix, and our own for what those cannot express.
 
 use std::fs::File;
 use std::io::Write;
@@ -14,10 +14,11 @@ use crate::base::{Result, bail};
 use crate::tensor::data::Part;
 use crate::tensor::sparse::{Format, SparseArray};
 
-pub(super) fn read(file: File, wanted: Wanted) -> Result<Part> {
+pub(super) fn read(file: File, asked: Option<&str>, wanted: Wanted) -> Result<Part> {
     let archive = Archive::open(file)?;
-    if let [only] = archive.names()[..] {
-        return archive.values(only, wanted.dtype).map(Part::Dense);
+    let is_sparse = archive.has("format") && archive.names().len() > 1;
+    if asked.is_some() || !is_sparse {
+        return archive.values(archive.members().choose(asked)?, wanted.dtype).map(Part::Dense);
     }
     let read = if archive.has("layout") { read_buffers } else { scipy::read };
     let sparse = read(&archive, wanted)?;

@@ -4,7 +4,7 @@ use opbench_kernels::{DType, Element, Scalar};
 use rand::RngExt;
 
 use crate::base::{Random, Result, Seed, ensure, invalid};
-use crate::tensor::array::with_dtype;
+use crate::tensor::array::{overflows, with_dtype};
 
 /// About how many elements of a thinned array are not zero.
 const THINNED_TO: usize = 1024;
@@ -30,8 +30,8 @@ pub(super) fn integers<'a>(dtype: DType, low: i128, high: i128) -> Result<Draw<'
 
 pub(super) fn reals<'a>(dtype: DType, low: f64, high: f64, inclusive: bool) -> Result<Draw<'a>> {
     ensure!(low < high || (inclusive && low == high), "the range of values {low}..{high} is empty");
-    let is_finite = |end| stored(dtype, Scalar::Real(end)).to_complex().is_finite();
-    ensure!(is_finite(low) && is_finite(high), "{dtype} cannot hold the values {low}..{high}");
+    let fits = |end: f64| end.is_finite() && !overflows(dtype, Scalar::Real(end));
+    ensure!(fits(low) && fits(high), "{dtype} cannot hold the values {low}..{high}");
     let rounded = move |value| stored(dtype, Scalar::Real(value)).to_complex().re;
     let is_inside = move |it: &f64| low <= *it && (*it < high || (inclusive && *it == high));
     // Rounding to a narrow type can leave the range. This stands in for such a value.

@@ -2,6 +2,7 @@
 
 pub(super) mod dense;
 mod draw;
+mod indices;
 pub(super) mod pattern;
 pub(super) mod rows;
 pub(super) mod sparse;

@@ -72,6 +72,7 @@ impl Stress {
     fn any_float<'a>(self, dtype: DType) -> Option<Draw<'a>> {
         // An offset must leave the values some digits in which to differ.
         let (large, offset) = match dtype {
+            DType::F8E4M3 | DType::F8E5M2 => (100.0, 2.0),
             DType::F16 => (100.0, 64.0),
             DType::Bf16 => (1000.0, 16.0),
             DType::F32 | DType::C64 => (1000.0, 1000.0),
@@ -81,7 +82,7 @@ impl Stress {
         match self {
             Self::Large => between(-large, large),
             Self::Offset => between(offset, offset + 1.0),
-            Self::NegativeOffset if dtype.size() == 2 => between(-128.0, -120.0),
+            Self::NegativeOffset if dtype.size() <= 2 => between(-128.0, -120.0),
             Self::NegativeOffset => between(-1001.0, -1000.0),
             Self::Negative => between(-1.0, -1.0 / 64.0),
             Self::Ties => one_of(vec![-2.5, -1.0, 0.5, 2.5]),

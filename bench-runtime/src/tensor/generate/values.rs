@@ -9,11 +9,12 @@ use rand::{Rng, RngExt};
 use rand_distr::{Normal, Zipf};
 use rayon::prelude::*;
 
-use super::draw::{Draw, holds, integers, reals, signed};
+use super::draw::{Draw, holds, integers, reals, signed, stored};
+use super::indices::Indices;
 use super::rows::Rows;
 use super::stress::{Freedom, Stress};
 use crate::base::{Context, Result, Seed, ensure};
-use crate::tensor::array::{Array, with_dtype};
+use crate::tensor::array::{Array, overflows, with_dtype};
 
 /// Each block has a stream of its own, so the bytes do not depend on the number of threads.
 const BLOCK: usize = 4096;
@@ -32,6 +33,7 @@ enum ValuesKind {
     Constant(Scalar),
     Zipf { count: u64, exponent: f64 },
     Function(String, Arc<dyn Fn(usize, f64) -> f64 + Send + Sync>),
+    Indices(Indices),
 }
 
 /// Which data an input holds if it does not declare its values. Checks go through all of these.
@@ -45,7 +47,7 @@ pub(crate) enum Flavor {
     Thinned,
     /// This one also applies to declared values, as far as they allow.
     Stressed(Stress),
-    /// The timed values, which a sparse tensor holds at other positions.
+    /// The timed values, which a sparse tensor holds at other positions. Indices get other segments.
     Rearranged(Rows),
 }
 
@@ -71,6 +73,35 @@ impl Values {
         Self(Some(ValuesKind::Function(name.to_owned(), Arc::new(value))))
     }
 
+    /// Each row holds the numbers from 0 to below its length, in a random order.
+    pub fn permutation() -> Self {
+        Self(Some(ValuesKind::Indices(Indices::Permutation)))
+    }
+
+    /// Each row holds different numbers in `0..below`, in a random order.
+    pub fn distinct(below: u64) -> Self {
+        Self(Some(ValuesKind::Indices(Indices::Distinct { below })))
+    }
+
+    /// Each row holds numbers in `0..below` that never fall, such as the ids of segments.
+    pub fn sorted(below: u64) -> Self {
+        Self(Some(ValuesKind::Indices(Indices::Sorted { below })))
+    }
+
+    /// Each row starts at 0, never falls, and ends at `total`: the bounds of segments of random lengths.
+    pub fn offsets(total: u64) -> Self {
+        Self(Some(ValuesKind::Indices(Indices::Offsets { total })))
+    }
+
+    /// Each row holds random lengths whose sum is `total`.
+    pub fn lengths(total: u64) -> Self {
+        Self(Some(ValuesKind::Indices(Indices::Lengths { total })))
+    }
+
+    pub(crate) fn has_segments(&self) -> bool {
+        matches!(self.0, Some(ValuesKind::Indices(it)) if it.has_segments())
+    }
+
     pub(crate) fn constant_scalar(value: Scalar) -> Self {
         Self(Some(ValuesKind::Constant(value)))
     }
@@ -90,7 +121,9 @@ impl Values {
     pub(crate) fn freedom(&self, dtype: DType) -> Freedom {
         let (low, high, inclusive) = match self.0 {
             None => return Freedom::Any,
-            Some(ValuesKind::Constant(_) | ValuesKind::Function(..)) => return Freedom::Fixed,
+            Some(ValuesKind::Constant(_) | ValuesKind::Function(..) | ValuesKind::Indices(_)) => {
+                return Freedom::Fixed;
+            }
             Some(ValuesKind::Normal { mean, std }) => (mean - 4.0 * std, mean + 4.0 * std, true),
             // These are whole numbers in any type, and other floats might not be.
             Some(ValuesKind::Zipf { .. }) if dtype.epsilon().is_some() => return Freedom::Fixed,
@@ -109,7 +142,7 @@ impl Values {
 
     /// Overwrites `out`, on all threads. The result depends on the seed alone.
     pub fn fill<T: Element>(&self, seed: u64, out: &mut [T]) -> Result<()> {
-        let filler = Filler::new(self, Flavor::Plain, T::DTYPE, out.len(), Seed(seed))?;
+        let filler = Filler::new(self, Flavor::Plain, T::DTYPE, &[out.len()], Seed(seed))?;
         let scratch = || opbench_kernels::Buffer::<u8>::zeros(BLOCK * size_of::<T>());
         let blocks = out.par_chunks_mut(BLOCK).enumerate().with_min_len(16);
         blocks.for_each_init(scratch, |scratch, (block, out)| {
@@ -128,7 +161,7 @@ impl Values {
         seed: Seed,
     ) -> Result<Array> {
         let mut array = Array::zeros(dtype, shape)?;
-        let filler = Filler::new(self, flavor, dtype, array.len(), seed)?;
+        let filler = Filler::new(self, flavor, dtype, shape, seed)?;
         let blocks = array.bytes.par_chunks_mut(BLOCK * dtype.size()).enumerate();
         blocks.with_min_len(16).for_each(|(block, bytes)| filler.fill_block(block, bytes));
         Ok(array)
@@ -158,6 +191,7 @@ impl fmt::Debug for Values {
             Some(ValuesKind::Constant(value)) => write!(f, "constant({value})"),
             Some(ValuesKind::Zipf { count, exponent }) => write!(f, "zipf({count}, {exponent})"),
             Some(ValuesKind::Function(name, _)) => write!(f, "from_fn({name})"),
+            Some(ValuesKind::Indices(indices)) => write!(f, "{indices}"),
         }
     }
 }
@@ -172,7 +206,7 @@ impl PartialEq for Values {
 pub(crate) fn poison(dtype: DType, round: usize) -> Values {
     let value = match (dtype.epsilon(), round) {
         (Some(_), 0) => Scalar::Complex(Complex64::new(f64::NAN, f64::NAN)),
-        (Some(_), _) => Scalar::Real(-12345.0),
+        (Some(_), _) => Scalar::Real(if dtype == DType::F8E4M3 { -416.0 } else { -12345.0 }),
         (None, _) if dtype == DType::Bool => Scalar::Int(1 - round as i128),
         (None, _) => {
             Scalar::Int([0x5a, 0x25][round] * (0x0101_0101_0101_0101 >> (64 - 8 * dtype.size())))
@@ -198,9 +232,10 @@ impl<'a> Filler<'a> {
         values: &'a Values,
         flavor: Flavor,
         dtype: DType,
-        len: usize,
+        shape: &[usize],
         seed: Seed,
     ) -> Result<Self> {
+        let len = shape.iter().product();
         let is_float = dtype.epsilon().is_some();
         let rounded = move |value: f64| Scalar::Real(if is_float { value } else { value.round() });
         if let Flavor::Stressed(stress) = flavor
@@ -233,9 +268,8 @@ impl<'a> Filler<'a> {
                 let mut one = Array::zeros(dtype, &[])?;
                 one.set(0, *value);
                 let (held, asked) = (one.get(0).to_complex(), value.to_complex());
-                let overflows = asked.is_finite() && !held.is_finite();
                 ensure!(
-                    if is_float { !overflows } else { held == asked },
+                    if is_float { !overflows(dtype, *value) } else { held == asked },
                     "{dtype} cannot hold {value}"
                 );
                 return Ok(Self::Constant(one));
@@ -254,6 +288,19 @@ impl<'a> Filler<'a> {
             }
             Some(ValuesKind::Function(_, function)) => {
                 Box::new(move |at, random| rounded(function(at, random.random())))
+            }
+            Some(ValuesKind::Indices(indices)) => {
+                let rows = if let Flavor::Rearranged(rows) = flavor { Some(rows) } else { None };
+                let (cols, random) = (shape.last().copied().unwrap_or(1), &mut seed.random());
+                let mut all = Vec::with_capacity(len);
+                while all.len() < len {
+                    all.extend(indices.row(cols, rows, random)?);
+                }
+                let is_held = |&it: &u128| {
+                    stored(dtype, Scalar::Int(it as i128)).to_complex().re == it as f64
+                };
+                ensure!(all.iter().all(is_held), "{dtype} cannot hold {values:?}");
+                Box::new(move |at, _| Scalar::Int(all[at] as i128))
             }
         };
         Ok(Self::Drawn(dtype, seed, draw))

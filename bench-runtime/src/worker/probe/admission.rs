@@ -7,7 +7,7 @@ use crate::check::{Tolerance, coarsest};
 use crate::contender::{Answer, DescribedArgument};
 use crate::input::{Alteration, Description, Placement, Sharing, Variation};
 use crate::params::Device;
-use crate::tensor::{Array, Freedom, Stress, ends_of};
+use crate::tensor::{Array, Freedom, Stress, ends_of, is_narrow};
 use crate::worker::duty::{Duty, Oracle, duty};
 use crate::worker::member::{Member, Truth};
 use crate::worker::trial::Trial;
@@ -76,6 +76,7 @@ pub(super) fn suits(change: Change, only: Option<&str>, members: &[Member<'_>], 
             Change::Altered(alteration) => alteration.applies_to(description, dtype),
             Change::Rearranged(_) => {
                 matches!(description, Description::Sparse(it) if it.has_free_rows())
+                    || matches!(description, Description::Dense(it) if it.values.has_segments())
             }
             Change::Broadcast(end) => {
                 // A type of the user's may write to the tensor that it is built from.
@@ -109,14 +110,19 @@ pub(super) fn suits(change: Change, only: Option<&str>, members: &[Member<'_>], 
     is_able && arguments.inputs().filter(|arg| only.is_none_or(|it| it == arg.name)).any(is_changed)
 }
 
-/// The member's own tolerance, or else its op's.
+/// The member's own tolerance, or else its op's, or else that of one of its outputs.
 fn declared_tolerance(members: &[Member<'_>], at: usize) -> Tolerance {
-    let [ours, baseline] =
-        [at, 0].map(|it| members[it].contender.arguments().case.function.tolerance);
-    ours.or(baseline)
+    let functions = [at, 0].map(|it| members[it].contender.arguments().case.function);
+    let of_outputs =
+        functions.iter().flat_map(|it| it.args.iter().filter_map(|arg| it.tolerance_of(arg.name)));
+    functions
+        .iter()
+        .map(|it| it.tolerance)
+        .chain(of_outputs)
+        .fold(Tolerance::DEFAULT, Tolerance::or)
 }
 
-/// Whether it makes codes of floats, or computes with such.
+/// Whether it makes codes of floats, or computes with such. Packed inputs do not count: its oracle gets their values.
 fn quantizes(members: &[Member<'_>], at: usize) -> bool {
     let (member, arguments) = (&members[at], members[at].contender.arguments());
     let inputs = arguments.inputs().filter_map(|arg| arguments.drawn_type(arg.name));
@@ -126,8 +132,10 @@ fn quantizes(members: &[Member<'_>], at: usize) -> bool {
     let is_coarse =
         member.seen.error.as_ref().is_some_and(|it| it.norm.is_some_and(|norm| norm > COARSE_NORM))
             && floats.iter().chain(outputs).all(|it| it.size() > 2);
+    let packed = Vec::from_iter(arguments.args.iter().filter(|arg| arg.form.packing.is_some()));
     declared_tolerance(members, at).bounds_the_norm()
-        || (!floats.is_empty() && (gives_codes || is_coarse))
+        || packed.iter().any(|arg| !arg.form.holds_blocks || arg.form.writable.is_some())
+        || (!floats.is_empty() && (gives_codes || (is_coarse && packed.is_empty())))
 }
 
 pub(super) fn ones(has_signs: bool, most: usize) -> Change {
@@ -150,7 +158,7 @@ fn could_hide_a_term(members: &[Member<'_>], at: usize) -> bool {
         return false;
     };
     let outputs = truth.expected.data.0.iter().map(|part| part.values().len()).min().unwrap_or(0);
-    let is_loose = dtype.size() == 2 || declared_tolerance(members, at) != Tolerance::DEFAULT;
+    let is_loose = is_narrow(dtype) || declared_tolerance(members, at) != Tolerance::DEFAULT;
     // With a comparison of its own, an op has several right answers.
     [at, 0].iter().all(|&it| members[it].contender.arguments().case.function.compare.is_none())
         && (is_loose || members[at].extent().terms(outputs) >= LONG_SUM)
@@ -159,8 +167,7 @@ fn could_hide_a_term(members: &[Member<'_>], at: usize) -> bool {
 
 /// Whether it has an output that could show a bias, and an error that rounding to nearest does not make.
 fn could_be_biased(member: &Member<'_>) -> bool {
-    let is_narrow = |it: &DType| matches!(it, DType::F16 | DType::Bf16);
-    member.truth.as_ref().is_some_and(|it| it.dtypes.iter().any(is_narrow))
+    member.truth.as_ref().is_some_and(|it| it.dtypes.iter().copied().any(is_narrow))
         && member.seen.error.as_ref().and_then(|it| it.ulps).is_some_and(|it| it > 0.51)
 }
 

@@ -1,10 +1,10 @@
-//! Finding a kernel that rounds to a 16-bit type always in one direction. Its errors add up over a model's layers.
+//! Finding a kernel that rounds to a narrow type always in one direction. Its errors add up over a model's layers.
 
 use super::{Miss, Round};
 use crate::check::Spacing;
 use crate::contender::Answer;
 use crate::input::Variation;
-use crate::tensor::{Flavor, Part};
+use crate::tensor::{Flavor, Part, is_narrow};
 use crate::worker::trial::Trial;
 
 /// At least so many elements, and one in so many, must miss the nearest value of their type.
@@ -43,7 +43,7 @@ fn one_sided(answer: &Answer, expected: &Answer) -> Option<[bool; 4]> {
         let (Part::Dense(actual), Part::Dense(exact)) = pair else { return None };
         // An oracle that has rounded as much cannot tell which of the two is off.
         let is_finer =
-            actual.dtype.size() == 2 && exact.dtype.size() > 2 && actual.len() == exact.len();
+            is_narrow(actual.dtype) && exact.dtype.size() > 2 && actual.len() == exact.len();
         let spacing = Spacing::of(actual.dtype).filter(|_| is_finer)?;
         let (mut counts, mut misrounded) = ([0; 4], 0);
         for at in 0..actual.len() {

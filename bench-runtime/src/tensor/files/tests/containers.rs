@@ -56,8 +56,15 @@ fn safetensors_types_keep_their_values() {
     check(Dtype::BOOL, DType::Bool, &[0, 7], [0.0, 1.0]);
     let complex = read_bytes("a.safetensors", single(Dtype::C64, &[], &[0; 8]), None);
     assert_eq!(complex.unwrap().dtype(), DType::C64);
-    let fp8 = read_bytes("a.safetensors", single(Dtype::F8_E4M3, &[1], &[0]), None);
-    assert_fails(fp8, "`w` has the type F8_E4M3, which is not supported");
+    check(Dtype::F8_E4M3, DType::F8E4M3, &[0x3c, 0xfe], [1.5, -448.0]);
+    check(Dtype::F8_E5M2, DType::F8E5M2, &[0x3e, 0xc0], [1.5, -2.0]);
+    let exponents = read_bytes("a.safetensors", single(Dtype::F8_E8M0, &[1], &[0]), None);
+    assert_fails(exponents, "`w` has the type F8_E8M0, which is not supported");
+    let large = single(Dtype::I16, &[1], &500_i16.to_le_bytes());
+    assert_fails(
+        read_bytes("a.safetensors", large, Some(DType::F8E4M3)),
+        "500 does not fit in f8e4m3",
+    );
 }
 
 #[test]
@@ -186,4 +193,14 @@ fn other_archives_are_read_or_explained() {
     let checksum = archive.len() - 8;
     archive[checksum] ^= 1;
     assert_fails(read_bytes("a.tar.gz", archive, None), "truncated or damaged");
+}
+
+#[test]
+fn an_index_may_have_a_variant_in_its_name() {
+    let folder = folder_with("a.fp16.safetensors", numbered(&["v", "w"]));
+    for name in ["model.safetensors.index.fp16.json", "model.safetensors.fp16.index.json"] {
+        fs::write(folder.path().join(name), r#"{"weight_map": {"w": "a.fp16.safetensors"}}"#)
+            .unwrap();
+        assert_eq!(elements::<f64>(read(folder.path(), &format!("{name}:w"))), [1.0]);
+    }
 }

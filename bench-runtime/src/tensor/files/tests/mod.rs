@@ -1,5 +1,6 @@
 mod collection;
 mod containers;
+mod gguf;
 mod numpy;
 mod text;
 
@@ -17,6 +18,12 @@ fn read_bytes(name: &str, contents: impl AsRef<[u8]>, dtype: Option<DType>) -> R
     let path = folder.path().join(name);
     std::fs::write(&path, contents).unwrap();
     read_tensor(&path, dtype, DType::U32)
+}
+
+/// From the files that `data/make.py` writes.
+fn read_saved(path: &str, dtype: Option<DType>) -> Result<Part> {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/tensor/files/tests/data");
+    read_tensor(&std::path::Path::new(folder).join(path), dtype, DType::U32)
 }
 
 fn part(value: impl Output) -> Part {
@@ -42,8 +49,19 @@ fn unreadable_paths_are_named() {
     let absent = folder.path().join("absent.mtx");
     assert_fails(read_tensor(&absent, None, DType::U32), "absent.mtx: No such");
     assert_fails(read_tensor(folder.path(), None, DType::U32), "not a file");
+    std::fs::write(folder.path().join("a.npy"), "").unwrap();
+    assert_fails(
+        read_tensor(&folder.path().join("a.npy:x"), None, DType::U32),
+        "so it has no `x` to choose",
+    );
+    std::os::unix::fs::symlink("gone", folder.path().join("link.npy")).unwrap();
+    assert_fails(
+        read_tensor(&folder.path().join("link.npy"), None, DType::U32),
+        "it is a link to gone",
+    );
+    assert_fails(read_tensor("absent.npy".as_ref(), None, DType::U32), "its whole path is /");
     assert_fails(read_bytes("a.csv", "1,2", None), "a.csv: unknown format");
-    for name in ["a.mtx", "a.mtx.gz", "a.smtx", "a.npy", "a.npz"] {
+    for name in ["a.mtx", "a.mtx.gz", "a.smtx", "a.npy", "a.npz", "a.gguf"] {
         assert_fails(read_bytes(name, "", None), name);
         assert_fails(read_bytes(name, [0xff; 100], None), name);
     }

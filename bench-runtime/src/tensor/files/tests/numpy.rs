@@ -168,3 +168,32 @@ fn large_indices_survive() {
     let padded = part(Bcoo::<f32>::new(&[2], Layout::new(0, 1, 0), 1, [u32::MAX], [1.0]).unwrap());
     assert_eq!(round_trip(&padded, DType::U32), padded);
 }
+
+#[test]
+fn a_name_picks_an_array_and_the_argument_says_what_plain_bytes_are() {
+    let read = |name: &str, dtype| super::read_saved(&format!("types.npz{name}"), dtype);
+    assert_fails(read("", None), "add `:NAME` to the path to choose among");
+    assert_fails(read(":bf61", None), "the nearest names are: bf16");
+    assert_eq!(
+        elements::<f32>(read(":bf16", Some(DType::Bf16)).map(|it| it.cast(DType::F32))),
+        [1.5, -2.0]
+    );
+    assert_fails(read(":bf16", Some(DType::F32)), "take it as bf16");
+    for (name, dtype) in [(":e4m3", DType::F8E4M3), (":e5m2", DType::F8E5M2)] {
+        let stored = read(name, Some(dtype)).unwrap();
+        let expected = read(&format!("{name}_values"), None).unwrap();
+        let [ours, theirs] =
+            [stored.clone().cast(DType::F32), expected.clone()].map(|it| elements::<f32>(Ok(it)));
+        let rounded = expected.cast(dtype);
+        for at in 0..256 {
+            assert!(
+                ours[at] == theirs[at] || (ours[at].is_nan() && theirs[at].is_nan()),
+                "{name} {at}"
+            );
+            assert!(
+                !theirs[at].is_finite() || usize::from(rounded.values().bytes[at]) == at,
+                "{name} {at}"
+            );
+        }
+    }
+}

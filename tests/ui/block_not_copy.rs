@@ -1,0 +1,18 @@
+use opbench::prelude::*;
+
+struct Block(f32);
+
+fn pack(values: &[f32]) -> Vec<Block> {
+    values.iter().copied().map(Block).collect()
+}
+
+fn unpack(blocks: &[Block]) -> Vec<f32> {
+    blocks.iter().map(|it| it.0).collect()
+}
+
+#[op_bench]
+fn first(#[dense(32)] #[packed(pack, unpack)] w: &[Block]) -> f32 {
+    w[0].0
+}
+
+opbench::main!();
