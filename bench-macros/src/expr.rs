@@ -317,7 +317,8 @@ impl Names {
     }
 
     fn verbatim(&mut self, expr: &Expr) -> Lowered {
-        self.rust(expr.to_token_stream(), expr, quote!(Some(::core::stringify!(#expr))))
+        let text = expr.to_token_stream().to_string().replace(" :: ", "::");
+        self.rust(expr.to_token_stream(), expr, quote!(Some(#text)))
     }
 
     fn rust(&mut self, value: TokenStream, source: &Expr, spelled: TokenStream) -> Lowered {

@@ -1,15 +1,11 @@
 //! Packed blocks, scratch memory, an enum and an output's own tolerance, in CUDA functions.
 
 use opbench::Result;
-use opbench::kernels::cuda::cudarc::driver::DeviceRepr;
 use opbench::prelude::*;
 
 use crate::support::blocks::{Nibbles, from_nibbles, to_nibbles};
 use crate::support::{run, tests};
 use crate::{QUICK, assert_failed, assert_timed, gpu};
-
-// SAFETY: it is plain data in C's layout.
-unsafe impl DeviceRepr for Nibbles {}
 
 const SOURCE: &str = r#"
 struct Block { unsigned short scale; unsigned char codes[16]; };

@@ -184,7 +184,7 @@ fn quantized_activations_and_packed_outputs_are_as_tight() {
 fn blocks_are_timed_restored_and_drawn_afresh() {
     let run = run("--op doubles_blocks,fresh_blocks --max-time 0.03").exits(0);
     run.cases().iter().for_each(timed);
-    assert_eq!(run.case("fresh_blocks")["method"]["draws"]["w"], 3, "{}", run.case("fresh_blocks"));
+    assert_eq!(run.case("fresh_blocks")["method"]["fresh"][0], "w");
 }
 
 #[op_bench(configs = { k in [64] }, check = exact)]

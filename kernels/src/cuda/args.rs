@@ -51,8 +51,8 @@ impl<T: Element> KernelArg for T {
 }
 
 macro_rules! pointers {
-    ($($type:ty => |$gpu:ident, $this:ident| $loan:expr;)+) => {$(
-        impl<T: Element> KernelArg for $type {
+    ($bound:ident: $($type:ty => |$gpu:ident, $this:ident| $loan:expr;)+) => {$(
+        impl<T: $bound> KernelArg for $type {
             fn raw<'a>(&'a mut self, $gpu: &'a Gpu) -> Result<Raw<'a>> {
                 let $this = self;
                 $loan.map(Raw::Slice)
@@ -61,12 +61,16 @@ macro_rules! pointers {
     )+};
 }
 pointers! {
+    Copy:
     &CudaSlice<T> => |gpu, slice| gpu.read(*slice);
     &mut CudaSlice<T> => |gpu, slice| gpu.write(*slice);
     &CudaView<'_, T> => |gpu, view| gpu.read(*view);
     &mut CudaView<'_, T> => |gpu, view| gpu.read(*view);
     &CudaViewMut<'_, T> => |gpu, view| gpu.read(*view);
     &mut CudaViewMut<'_, T> => |gpu, view| gpu.write(*view);
+}
+pointers! {
+    Element:
     &CudaTensor<T> => |gpu, tensor| gpu.read(tensor.data());
     &mut CudaTensor<T> => |gpu, tensor| gpu.write(tensor.data_mut());
 }
