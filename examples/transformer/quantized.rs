@@ -62,10 +62,12 @@ mod quantized {
         let (tiles, rest) = y.split_at_mut(tiled * n);
         tiles.par_chunks_mut(TILE * n).enumerate().for_each(|(tile, y)| {
             let first = tile * TILE * per_row;
-            rows_of_tokens::<B, TILE>(w, &codes[first..], &scales[first..], y);
+            rows_of_tokens::<B, 1, TILE>(w, &codes[first..], &scales[first..], y);
         });
         for (y, first) in rest.chunks_mut(n).zip((tiled * per_row..).step_by(per_row)) {
-            in_strips(w, y, |w, y| rows_of_tokens::<B, 1>(w, &codes[first..], &scales[first..], y));
+            in_strips(w, y, |w, y| {
+                rows_of_tokens::<B, 2, 1>(w, &codes[first..], &scales[first..], y)
+            });
         }
         add_bias(b, y);
     }
