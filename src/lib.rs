@@ -98,7 +98,8 @@ pub use opbench_macros::fuzzed_params;
 /// declares an op: what the module's attribute and first function describe, its other functions inherit.
 ///
 /// An argument with no attribute is the parameter of that name. `#[dense]`, `#[sparse]`, `#[file]` and
-/// `#[input]` describe inputs, and `#[out]` an output. Functions that share an `op` are rivals.
+/// `#[input]` describe inputs, `#[out]` an output, and `#[scratch]` memory that is no part of the answer.
+/// `#[packed(pack, unpack)]` takes a tensor as quantized blocks. Functions that share an `op` are rivals.
 ///
 /// The keys are `configs`, `tags`, `types`, `formats`, `tune`, `op`, `name`, `baseline`, `check`, `rtol`, `atol`, `norm_rtol`,
 /// `compare`, `exempt`, `flops`, `bytes`, `samples`, `rotate` and `backward_of`. The package's `docs/dsl.md`

@@ -6,19 +6,16 @@ use serde_json::json;
 use crate::support::blocks::{Nibbles, from_nibbles, product, to_nibbles};
 use crate::support::{Sandbox, tests};
 
-type Q4_0 = Nibbles;
-
 #[op_bench(op = "linear", configs = { tokens in [1, 2], (k, n) in [(32, 4), (64, 8)], format in ["q4_0"] })]
-#[op_bench(tags = ["models"], formats = [Q4_0])]
-fn in_model<B: Into<Nibbles> + Copy>(
+#[op_bench(tags = ["models"])]
+fn in_model(
     k: usize,
     #[dense(tokens, k)] x: &[f32],
     #[dense(n, k)]
     #[packed(to_nibbles, from_nibbles)]
-    w: &[B],
+    w: &[Nibbles],
 ) -> Vec<f32> {
-    let w = Vec::from_iter(w.iter().map(|&it| it.into()));
-    x.chunks(k).flat_map(|x| product(&w, x)).collect()
+    x.chunks(k).flat_map(|x| product(w, x)).collect()
 }
 
 /// A file with these tensors, each with its shape and the number of its type. All start at the same zeros.

@@ -30,9 +30,7 @@ fn four_bits(
         // SAFETY: none. It writes into the margin.
         "stray" => unsafe { w.as_ptr().cast_mut().add(w.len() + 1).write_volatile(w[0]) },
         // SAFETY: none. It reads the margin.
-        "overread" => {
-            drop(unsafe { w.as_ptr().add(w.len()).cast::<u16>().read_volatile() }.to_string())
-        }
+        "overread" => _ = unsafe { w.as_ptr().add(w.len()).cast::<u16>().read_volatile() },
         "remembers" => {
             let key = w.as_ptr().addr()
                 + usize::from(w[0].scale.to_bits() > 0)

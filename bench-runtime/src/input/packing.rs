@@ -9,8 +9,8 @@ use std::marker::PhantomData;
 use opbench_kernels::{Buffer, DType, Element};
 
 use super::packers::Packers;
-use crate::base::{Context, Result, ensure};
-use crate::tensor::{Array, BlockType, StoredBlocks};
+use crate::base::{Context, Result, Seed, ensure, guarded};
+use crate::tensor::{Array, BlockType, Flavor, StoredBlocks, Values};
 
 /// So many blocks tell whether a type is one of GGUF's.
 const COMPARED_BLOCKS: usize = 256;
@@ -153,6 +153,19 @@ impl Packing {
         Ok(Blocks { packing: self, shape, bytes })
     }
 
+    /// The blocks of some rows of random values, unless the user's function refuses those.
+    pub(crate) fn sample(self, cols: usize) -> Option<Blocks> {
+        // Some formats interleave several rows.
+        let values = Values::default().array(Flavor::Signed, self.dtype, &[16, cols], Seed(0));
+        guarded(|| self.pack(values?)).ok()
+    }
+
+    /// Which of GGUF's types its blocks are, if any.
+    pub(crate) fn gguf_type(self) -> Option<&'static BlockType> {
+        let blocks = self.sample(256)?;
+        blocks.gguf_type(&guarded(|| blocks.unpacked()).ok()?)
+    }
+
     /// What is left of the values after packing, in their own type.
     pub(crate) fn round(self, values: Array) -> Result<Array> {
         let dtype = values.dtype;
@@ -189,7 +202,11 @@ impl Blocks {
         self.packing.functions.unpack(self).context("unpacking")
     }
 
-    pub(crate) fn count(&self) -> usize {
+    pub(crate) fn bytes_for_a_value(&self) -> f64 {
+        self.bytes.len() as f64 / self.shape.iter().product::<usize>() as f64
+    }
+
+    pub(super) fn count(&self) -> usize {
         self.bytes.len() / self.packing.block_bytes
     }
 
@@ -216,12 +233,15 @@ impl Blocks {
 
     /// GGUF's name for blocks like these, or else that of their type. `values` are those that they unpack to.
     pub(super) fn format(&self, values: &Array) -> &'static str {
-        let known = BlockType::readable().find(|kind| self.is_of(kind, values));
         let name = self.packing.functions.block_name();
-        known.map_or_else(
+        self.gguf_type(values).map_or_else(
             || name.split('<').next().and_then(|it| it.rsplit("::").next()).unwrap_or(name),
             |it| it.name,
         )
+    }
+
+    fn gguf_type(&self, values: &Array) -> Option<&'static BlockType> {
+        BlockType::readable().find(|kind| self.is_of(kind, values))
     }
 
     fn is_of(&self, kind: &BlockType, values: &Array) -> bool {

@@ -10,10 +10,10 @@ use super::case::Case;
 use super::key::GroupKey;
 use super::model::{Model, ModelCall, Weight};
 use super::table::Cells;
-use crate::base::{Context, Result, bail, ensure, guarded, join, sort_by, sort_by_key};
+use crate::base::{Context, Result, bail, ensure, join, sort_by, sort_by_key};
 use crate::input::{Description, Form};
 use crate::params::Scope;
-use crate::tensor::{Array, MemberPath, product};
+use crate::tensor::{MemberPath, product};
 
 /// A typed-in phase with more calls is replayed with fewer, in the same proportions.
 const MOST_CALLS_IN_A_PHASE: usize = 4096;
@@ -129,13 +129,9 @@ impl Kernel {
 
 /// From the blocks of some rows. `None` if the argument has none.
 fn size_of_blocks(description: &Description, form: &Form) -> Option<u64> {
-    const ROWS: usize = 16;
     let (packing, shape) = (form.packing.filter(|_| form.holds_blocks)?, description.shape()?);
-    let sample = [ROWS, shape.last().copied().filter(|it| (1..1 << 20).contains(it))?];
-    let blocks = guarded(|| packing.pack(Array::zeros(packing.dtype, &sample)?)).ok()?;
-    let bytes = product(shape).saturating_mul((blocks.count() * packing.block_bytes) as u128)
-        / product(&sample);
-    Some(bytes.min(LARGEST_BYTES.into()) as u64)
+    let sample = packing.sample(shape.last().copied().filter(|it| (1..1 << 20).contains(it))?)?;
+    Some(((product(shape) as f64 * sample.bytes_for_a_value()) as u64).min(LARGEST_BYTES))
 }
 
 /// A type of the user's is taken to hold `f32`. A file's size has to stand for what it holds.

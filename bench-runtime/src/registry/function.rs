@@ -11,6 +11,7 @@ use crate::check::{Comparer, Tolerance};
 use crate::input::{Attribute, AttributeKind, Description, Form, Reference};
 use crate::measure::process::distance_from_entry;
 use crate::params::{Config, Configs, Device, Expr, Scope, Tuning, Value};
+use crate::tensor::BlockType;
 
 /// One `#[op_bench]` attribute on one function, at one element type.
 #[derive(Clone, Copy)]
@@ -241,10 +242,23 @@ impl Variant {
     pub(crate) fn suits(&self, params: &Config) -> bool {
         let format = self.format.zip(params.find("format"));
         format.is_none_or(|(ours, asked)| *asked == ours.into())
+            && !params.find("format").is_some_and(|asked| self.has_other_blocks_than(asked))
             && self.constants.iter().all(|&(name, compiled)| match params.find(name) {
                 Some(&Value::Bool(value)) => i128::from(value) == compiled,
                 other => other.is_none_or(|value| value.as_int() == Some(compiled)),
             })
+    }
+
+    /// A function without `formats` must not be timed under the name of another of GGUF's types than its own. That
+    /// is its narrowest, since activations may be packed too.
+    fn has_other_blocks_than(&self, format: &Value) -> bool {
+        let Value::Str(format) = format else { return false };
+        let packed = self
+            .forms
+            .iter()
+            .filter(|it| it.holds_blocks && self.format.is_none() && BlockType::is_known(format));
+        let types = packed.filter_map(|it| it.packing?.gguf_type());
+        types.min_by_key(|it| 256 * it.bytes / it.values).is_some_and(|it| it.name != &**format)
     }
 
     /// Whether the function returns the closure that is timed. With no arguments, binding calls nothing.

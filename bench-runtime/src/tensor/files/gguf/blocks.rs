@@ -81,6 +81,12 @@ impl Encoding {
 }
 
 impl BlockType {
+    /// Whether GGUF has a type of this name, in blocks or not.
+    pub(crate) fn is_known(name: &str) -> bool {
+        BLOCK_TYPES.iter().any(|it| it.name == name)
+            || DType::ALL.iter().any(|it| it.name() == name)
+    }
+
     /// Those whose values can be read.
     pub(crate) fn readable() -> impl Iterator<Item = &'static Self> {
         BLOCK_TYPES.iter().filter(|it| it.decode.is_some())
