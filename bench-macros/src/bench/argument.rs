@@ -105,6 +105,10 @@ impl Argument {
                 quote!({ use __opbench::ChosenForm as _; __opbench::FormOf::<#own>::FORM });
             parsed.passing =
                 if last_name(ty).is_some() { Passing::CloneBehind } else { Passing::Clone };
+        } else {
+            // An unknown type then gives the same error here as in the form, which the compiler prints once.
+            let ty = &parsed.ty;
+            parsed.ty = quote_spanned!(ty.span()=> <#ty as __opbench::Arg>::At<'static>);
         }
         Ok(parsed)
     }

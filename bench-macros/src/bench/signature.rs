@@ -149,7 +149,7 @@ impl Signature {
             outline.required.iter().find(|name| self.args.iter().all(|arg| arg.name != **name));
         // A slice can also be a list from the configs.
         let looks_like_one = |arg: &&Argument| {
-            let is_slice = arg.ty.to_string().starts_with("& [") && !mentions(&arg.ty, "usize");
+            let is_slice = arg.ty.to_string().contains("& [") && !mentions(&arg.ty, "usize");
             arg.passing.is_mutable()
                 || has_name(&arg.ty, &|name| {
                     owns_its_data(name) || name.to_string().starts_with("Array")

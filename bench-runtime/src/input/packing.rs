@@ -35,8 +35,15 @@ impl<B, Shapes, F> Functions<B, Shapes, F> {
         functions: F,
         closures: [Option<&'static str>; 2],
         block: Option<usize>,
-    ) -> Self
+    ) -> Self {
+        Self { functions, closures, block, _types: PhantomData }
+    }
+
+    /// Only this has the bounds, so that wrong functions give one error.
+    pub const fn packing(&'static self) -> Packing
     where
+        B: 'static,
+        Shapes: 'static,
         F: Packers<B, Shapes>,
     {
         assert!(
@@ -44,22 +51,13 @@ impl<B, Shapes, F> Functions<B, Shapes, F> {
             "a block needs a size, and an alignment of at most 64"
         );
         assert!(
-            !F::PACK_FILLS || matches!(block, Some(1..)),
+            !F::PACK_FILLS || matches!(self.block, Some(1..)),
             "this function fills its blocks, so say how many values one holds, as in `block = 32`"
         );
         assert!(
             !F::PACK_FILLS || takes_any_bytes::<B>(),
             "these blocks cannot start as zeros; pack with a function that returns them"
         );
-        Self { functions, closures, block, _types: PhantomData }
-    }
-
-    pub const fn packing(&'static self) -> Packing
-    where
-        B: 'static,
-        Shapes: 'static,
-        F: Packers<B, Shapes>,
-    {
         Packing {
             functions: self,
             dtype: F::Value::DTYPE,
@@ -89,7 +87,7 @@ impl<B: 'static, Shapes, F: Packers<B, Shapes>> Untyped for Functions<B, Shapes,
     fn pack(&self, values: Array) -> Result<Buffer<u8>> {
         let (cols, count) =
             (row_length(&values.shape), values.len().div_ceil(self.block.unwrap_or(1)));
-        // SAFETY: only a function that fills its blocks calls this, and `new` has then seen that zeros are valid.
+        // SAFETY: only a function that fills its blocks calls this, and `packing` has then seen that zeros are valid.
         let room = || (0..count).map(|_| unsafe { std::mem::zeroed() }).collect();
         let blocks = self.functions.pack(&values.into_buffer(), cols, &room)?;
         let mut bytes = Buffer::filled(size_of_val(&blocks[..]), 0);
