@@ -32,9 +32,9 @@ def lists(tensors):
 def test_hello_lists_the_contenders(peer):
     assert (peer.hello["type"], peer.hello["protocol"]) == ("hello", 1)
     assert peer.hello["contenders"][:3] == [
-        {"op": "dot", "name": "numpy", "device": "cpu"},
-        {"op": "dot", "name": "numpy", "device": "cuda"},
-        {"op": "test", "name": "placement", "device": "cpu"},
+        {"op": "dot", "name": "numpy", "device": "cpu", "packed": False},
+        {"op": "dot", "name": "numpy", "device": "cuda", "packed": False},
+        {"op": "test", "name": "placement", "device": "cpu", "packed": False},
     ]
 
 

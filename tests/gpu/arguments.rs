@@ -29,7 +29,7 @@ enum Fault {
     PastScratch,
 }
 
-#[op_bench(configs = { fault in [Fault::Absent, Fault::LastBlock, Fault::PastScratch] })]
+#[op_bench(configs = { fault in [Fault::Absent, Fault::LastBlock, Fault::PastScratch] }, tags = ["arguments"])]
 #[op_bench(check = |w: &[f64]| Vec::from_iter(w.iter().map(|it| -it)))]
 fn on_blocks(
     gpu: &Gpu,

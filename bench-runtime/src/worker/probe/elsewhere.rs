@@ -16,7 +16,7 @@ use crate::base::{Cause, join};
 use crate::contender::Answer;
 use crate::input::Alteration;
 use crate::plan::{CaseKey, Coverage, Options, other_shapes};
-use crate::protocol::{Channel, Reply, Request, WORKER_FLAG};
+use crate::protocol::{Channel, Fragility, Reply, Request, WORKER_FLAG};
 use crate::registry::Weakness;
 use crate::tensor::{Data, read_tensor};
 use crate::worker::member::Member;
@@ -83,21 +83,41 @@ impl Round<'_> {
         threads: usize,
         probe: &dyn Fn(&mut Retake, Trial<'_>) -> Option<Miss>,
     ) -> Vec<(usize, Miss)> {
-        let mut shared = None;
+        // Probes these in turn in a new process. Returns that, and the last one's miss.
+        let afresh = |trials: &[Trial<'_>]| {
+            let (mut retake, mut miss) = (None, Some(Miss::Untried));
+            for &trial in trials {
+                self.members[trial.at].contender.blame().start_step();
+                retake = retake.or_else(|| self.start(threads).ok());
+                miss = retake.as_mut().map_or(Some(Miss::Untried), |retake| probe(retake, trial));
+            }
+            (retake, miss)
+        };
+        let (mut shared, mut served) = (None, Vec::new());
         let miss_of = |&(at, oracle): &(usize, _)| {
             let trial = self.trial(at, oracle);
             self.members[at].contender.blame().start_step();
+            served.push(trial);
             let miss = match shared.as_mut().map(|retake| probe(retake, trial)) {
                 Some(None) => None,
                 Some(race @ Some(Miss::Wrong(_))) => race,
-                _ => twice(|| {
-                    shared = None;
-                    self.members[at].contender.blame().start_step();
-                    shared = self.start(threads).ok();
-                    shared.as_mut().map_or(Some(Miss::Untried), |retake| probe(retake, trial))
-                }),
+                after_rivals => {
+                    let lineup = std::mem::replace(&mut served, vec![trial]);
+                    let alone = twice(|| {
+                        let miss;
+                        (shared, miss) = afresh(&[trial]);
+                        miss
+                    });
+                    match (alone, after_rivals.flatten()) {
+                        // If a rival has caused the miss, it comes again after that rival.
+                        (None, Some(Miss::Fragile(it))) => {
+                            afresh(&lineup).1.is_none().then(|| once(&it))
+                        }
+                        (alone, _) => alone,
+                    }
+                }
             }?;
-            shared = None;
+            (shared, served) = (None, Vec::new());
             Some((at, miss))
         };
         tried.iter().filter_map(miss_of).collect()
@@ -163,12 +183,16 @@ impl Round<'_> {
 fn twice(mut probe: impl FnMut() -> Option<Miss>) -> Option<Miss> {
     match probe()? {
         Miss::Fragile(fragility) => Some(match probe() {
-            None => Miss::Wrong(format!("it failed once, and not again, {}", fragility.reason)),
+            None => once(&fragility),
             Some(race @ Miss::Wrong(_)) => race,
             Some(_) => Miss::Fragile(fragility),
         }),
         other => Some(other),
     }
+}
+
+fn once(Fragility { reason, .. }: &Fragility) -> Miss {
+    Miss::Wrong(format!("it failed once, and not again, {reason}"))
 }
 
 /// One that divides none of its sizes, and one that is more than its rows.

@@ -45,7 +45,7 @@ impl StoredTensor {
     }
 }
 
-struct Reader<'a> {
+struct HeaderReader<'a> {
     file: BufReader<&'a File>,
     at: u64,
     file_bytes: u64,
@@ -54,7 +54,7 @@ struct Reader<'a> {
 impl Header {
     pub(super) fn read(file: &File) -> Result<Self> {
         let file_bytes = file.metadata().map_err(io_error)?.len();
-        let mut reader = Reader { file: BufReader::new(file), at: 0, file_bytes };
+        let mut reader = HeaderReader { file: BufReader::new(file), at: 0, file_bytes };
         reader.start()?;
         let [tensor_count, setting_count] = [reader.number(8)?, reader.number(8)?];
         reader
@@ -97,7 +97,7 @@ impl Header {
     }
 }
 
-impl Reader<'_> {
+impl HeaderReader<'_> {
     /// Fails unless the header has room for so many items.
     fn expect(&self, count: u64, each: u64) -> Result<u64> {
         let (bytes, file_bytes) = (count.saturating_mul(each), self.file_bytes);
