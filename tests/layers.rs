@@ -20,8 +20,18 @@ const RUNTIME: &[&str] = &[
     "contender",
     "worker",
 ];
-const DRIVER: &[&str] =
-    &["base", "process", "program", "revision", "results", "experiment", "report", "cli", "modes"];
+const DRIVER: &[&str] = &[
+    "base",
+    "process",
+    "program",
+    "revision",
+    "results",
+    "analysis",
+    "experiment",
+    "report",
+    "cli",
+    "modes",
+];
 const LAYERED: [(&str, &[&str]); 2] = [("bench-runtime", RUNTIME), ("bench-driver", DRIVER)];
 
 /// A path from the crate's root, such as `["plan", "case"]`.

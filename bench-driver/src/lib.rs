@@ -18,6 +18,9 @@ mod revision;
 // Records, and their files.
 mod results;
 
+// What a profile shows.
+mod analysis;
+
 // The engine that measures, and the evidence from which records are built.
 mod experiment;
 

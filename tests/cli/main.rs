@@ -9,6 +9,8 @@ mod arguments;
 mod comparing;
 mod configs;
 mod criterion_engine;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod explaining;
 mod failures;
 mod feeds;
 mod gate;
@@ -30,6 +32,8 @@ mod selection;
 mod simd;
 mod survival;
 mod threads;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod tiers;
 mod times;
 mod tuning;
 mod workloads;

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use opbench_runtime::measure::Tier;
 use opbench_runtime::plan::{Cache, Coverage, DeviceChoice, Options, Selection};
 
 use crate::base::disk::resolve;
+use crate::revision::Way;
 
 #[derive(Default)]
 pub(crate) struct Args {
@@ -12,12 +14,16 @@ pub(crate) struct Args {
     pub(crate) list: bool,
     pub(crate) check: bool,
     pub(crate) strict: bool,
+    pub(crate) explain: bool,
     pub(crate) criterion: bool,
     pub(crate) profile: Option<f64>,
     pub(crate) hunt: Option<f64>,
     pub(crate) merge: Vec<PathBuf>,
     /// In rising order.
     pub(super) threads: Vec<usize>,
+    /// In falling order.
+    pub(crate) tiers: Vec<Tier>,
+    pub(crate) builds: Vec<Way>,
     pub(crate) max_time: Option<f64>,
     pub(super) threshold: Option<f64>,
     pub(super) finalists: Option<usize>,

@@ -4,7 +4,13 @@ use super::args::Args;
 use crate::base::{Result, bail, unique, warn};
 
 /// A flag, and those that cannot be used with it.
-const CONFLICTS: [(&str, &str); 8] = [
+const CONFLICTS: [(&str, &str); 11] = [
+    ("--explain", "--criterion --hunt --profile --in-process"),
+    ("--isa", "--criterion --hunt --profile --in-process --dump"),
+    (
+        "--build",
+        "--criterion --hunt --profile --in-process --against --baseline --save-baseline --dump",
+    ),
     ("--workload", "--samples --hunt --criterion"),
     ("--criterion", "--against --peer --shard --fail-on-regression --profile --hunt"),
     ("--hunt", "--baseline --save-baseline --profile --exact --merge --dump"),
@@ -29,8 +35,7 @@ const NEEDS: [(&str, &str); 3] = [
 const GOES_WITH: [(&str, &str); 2] =
     [("--markdown-limit", "--markdown"), ("--waive", "--against --baseline --merge")];
 
-const RUNNING: &str =
-    "--max-time --finalists --peer --reference --timeout --dump --criterion --check";
+const RUNNING: &str = "--max-time --finalists --peer --reference --timeout --dump --criterion --check --explain --isa --build";
 const COMPARING: &str = "--against --baseline --save-baseline";
 const WRITING: &str =
     "--json --csv --markdown --html --dispatch --bencher --bencher-v1 --github-benchmark";
@@ -55,8 +60,8 @@ const IGNORED: [(&str, &[&str]); 7] = [
     ),
     ("--hunt", &["--samples"]),
     ("--profile", &[RUNNING, COMPARING, WRITING, "--strict --threshold --waive"]),
-    ("--check", &["--criterion --threshold --finalists"]),
-    (IN_TESTS, &[COMPARING, "--criterion --threshold --finalists"]),
+    ("--check", &["--criterion --threshold --finalists --explain"]),
+    (IN_TESTS, &[COMPARING, "--criterion --threshold --finalists --explain"]),
     ("--criterion", &["--threshold --finalists --waive"]),
 ];
 

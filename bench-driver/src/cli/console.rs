@@ -73,7 +73,7 @@ impl Console {
         } else if is_op_complete {
             let ran = Vec::from_iter(new.iter().filter(|it| !self.lacks_card(it)).cloned());
             self.progress.clear();
-            say(report::table(&ran, &self.style));
+            say(report::table(&ran, &self.style) + &report::explanations(&ran, &self.style));
         } else {
             return;
         }

@@ -3,6 +3,7 @@
 use super::args::Args;
 use super::value::FlagValue;
 use crate::base::Result;
+use crate::revision::Way;
 
 /// The usage, the help, and the setter. In the usage, `[VALUE]` is optional and `VALUE...` is one or more.
 pub(super) type Flag = (&'static str, &'static str, fn(&mut Args, FlagValue<'_>) -> Result<()>);
@@ -57,6 +58,7 @@ const MODES: &[Flag] = flags! { |args, value|
     "--list" "List the cases, and build nothing" => args.list = true;
     "--check" "Check the cases, and time nothing" => args.check = true;
     "--strict" "Run every probe, and fail if a case is fragile" => args.strict = true;
+    "--explain" "Say where each case's time goes, show its hot loop, and try what it waits for" => args.explain = true;
     "--criterion" "Time the cases with criterion" => args.criterion = true;
     "--profile [SECS]" "Call one case plainly for this long, for perf or Nsight [default: 5]" =>
         args.profile = value.if_given(FlagValue::seconds)?.or(Some(5.0));
@@ -67,6 +69,9 @@ const MODES: &[Flag] = flags! { |args, value|
 const MEASURING: &[Flag] = flags! { |args, value|
     "--threads N,M" "Threads for kernels; with several counts, each case runs at each [default: all]" =>
         args.threads = value.counts(4096)?;
+    "--isa all|A,B" "Run at these SIMD tiers: sse2, sse4, avx, fma, avx2, avx512, native" => args.tiers = value.tiers()?;
+    "--build HOW" "Also run another build of the working tree, as in '-C target-cpu=native'" =>
+        args.builds.push(Way::parse(&value.text()?)?);
     "--max-time SECS" "The cap on measuring each case [default: 0.18]" => args.max_time = Some(value.seconds()?);
     "--threshold PERCENT" "The least difference that counts [default: 1; 2 between builds]" =>
         args.threshold = Some(value.fraction()?);
@@ -78,7 +83,7 @@ const MEASURING: &[Flag] = flags! { |args, value|
 };
 
 const COMPARING: &[Flag] = flags! { |args, value|
-    "--against REV|BINARY" "Compare with another build, in alternation" => args.against = Some(value.text()?);
+    "--against REV|BINARY|last" "Compare with another build, in alternation; `last` is the previous one that ran" => args.against = Some(value.text()?);
     "--baseline NAME" "Compare with a stored run's program, in alternation" => args.baseline = Some(value.text()?);
     "--save-baseline NAME" "Store this run and its program under a name" => args.save_baseline = Some(value.text()?);
     "--fail-on-regression PERCENT" "Exit 3 if a case is this much slower, or was not measured" =>

@@ -31,8 +31,15 @@ pub(crate) fn parse_args(words: Vec<OsString>) -> Result<Option<Args>> {
             name => find(name)?,
         };
         let most = if usage.ends_with("...") { usize::MAX } else { usage.matches(' ').count() };
-        let values = (most > 0).then(|| parser.values().ok()).flatten().into_iter().flatten();
-        let values = Vec::from_iter(values.take(most).chain(filter));
+        let values = match name_of(flag) {
+            // Its value is itself made of flags. Cargo puts `--bench` last.
+            "--build" => Vec::from_iter(parser.value().ok().filter(|it| it != "--bench")),
+            _ => {
+                let values =
+                    (most > 0).then(|| parser.values().ok()).flatten().into_iter().flatten();
+                values.take(most).chain(filter).collect()
+            }
+        };
         if values.is_empty() {
             ensure!(most == 0 || usage.contains(" ["), "{typed} needs a value, as in `{usage}`");
             set(&mut args, flag, &typed, None)?;

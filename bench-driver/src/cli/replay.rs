@@ -39,6 +39,7 @@ fn flags(args: &Args) -> Vec<(&'static str, String)> {
     let flags = [
         ("--seed", Some(args.selection.seed.to_string())),
         ("--threads", (!args.threads.is_empty()).then(|| join(&args.threads, ","))),
+        ("--isa", (!args.tiers.is_empty()).then(|| join(&args.tiers, ","))),
         ("--cache", args.cache.map(|cache| cache.to_string())),
         ("--timeout", args.timeout.map(|timeout| timeout.to_string())),
         ("--max-memory", args.max_memory.map(|bytes| bytes.to_string())),
@@ -46,5 +47,11 @@ fn flags(args: &Args) -> Vec<(&'static str, String)> {
         ("--device", (card > 0).then(|| format!("cuda:{card}"))),
     ];
     let peers = args.peer.iter().map(|peer| ("--peer", Some(peer.clone())));
-    flags.into_iter().chain(peers).filter_map(|(flag, value)| Some((flag, value?))).collect()
+    let builds = args.builds.iter().map(|way| ("--build", Some(way.text.clone())));
+    flags
+        .into_iter()
+        .chain(builds)
+        .chain(peers)
+        .filter_map(|(flag, value)| Some((flag, value?)))
+        .collect()
 }

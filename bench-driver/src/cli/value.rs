@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
+use opbench_runtime::measure::Tier;
 use opbench_runtime::plan::{Cache, DeviceChoice};
 
-use crate::base::{Result, bail, ensure, invalid, sorted};
+use crate::base::{Result, bail, ensure, invalid, sorted, warn};
 
 /// `None` for a switch, and for an optional value that is left out.
 #[derive(Clone, Copy)]
@@ -40,6 +41,42 @@ impl FlagValue<'_> {
     pub(super) fn counts(self, most: u64) -> Result<Vec<usize>> {
         let count = |it: &String| Ok(FlagValue(Some(it.trim().as_ref())).number(1, most)? as usize);
         Ok(sorted(self.list()?.iter().map(count).collect::<Result<Vec<_>>>()?.into_iter()))
+    }
+
+    /// Each once, in falling order.
+    pub(super) fn tiers(self) -> Result<Vec<Tier>> {
+        ensure!(
+            cfg!(all(target_os = "linux", target_arch = "x86_64")),
+            "a processor's features can be masked only on x86-64 Linux"
+        );
+        let (least, mut tiers) = (Tier::of_this_build(), Vec::new());
+        for name in self.list()?.iter().map(|it| it.trim()) {
+            if name == "all" {
+                tiers.extend(
+                    Tier::ALL
+                        .map(|it| it.0)
+                        .into_iter()
+                        .filter(|it| it.is_on_this_machine() && *it >= least),
+                );
+                if least > Tier::Sse2 {
+                    warn(format_args!(
+                        "this program is compiled for `{least}`, so no lower tier can be run; build it without `target-cpu` and `target-feature`"
+                    ));
+                }
+                continue;
+            }
+            let tier = Tier::named(name.as_bytes());
+            let tier = tier.ok_or_else(|| {
+                invalid!("expected all, or some of {}", Tier::ALL.map(|it| it.1).join(", "))
+            })?;
+            ensure!(tier.is_on_this_machine(), "this machine lacks {tier}");
+            ensure!(
+                tier >= least,
+                "this program is compiled for `{least}`, and what was chosen at compile time cannot be masked"
+            );
+            tiers.push(tier);
+        }
+        Ok(sorted(tiers.into_iter()).into_iter().rev().collect())
     }
 
     pub(super) fn count_or_all(self) -> Result<usize> {

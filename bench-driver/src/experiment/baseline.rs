@@ -72,6 +72,7 @@ impl Baseline {
             let [here, there] = self.conditions(ours, theirs);
             theirs.reason.is_none()
                 && theirs.cache == ours.cache
+                && theirs.isa == ours.isa
                 && here.choices() == there.choices()
         };
         let mut alike = Vec::from_iter(all.iter().filter(is_alike));
@@ -110,6 +111,9 @@ impl Baseline {
                 format!("this run and the baseline differ ({differences})")
             }
             _ if ours.cache != theirs.cache => format!("the baseline's cache was {}", theirs.cache),
+            _ if ours.isa != theirs.isa => {
+                "the baseline has it only at other tiers of --isa".to_owned()
+            }
             // A run that does not name its NVRTC did not subtract it.
             _ if there.machine.nvrtc.is_none()
                 && ours.device != "cpu"

@@ -23,6 +23,7 @@ use crate::results::{Gap, Rank, Record, Status, TimingMethod, Uncompared};
 const BUDGETS: f64 = 6.5;
 /// A change that is suspected and not yet clear gets this much more, as a multiple of that time.
 const GRACE: f64 = 2.0;
+const QUICK_SHARE: f64 = 0.55;
 /// The launches that a quick case's time is divided among.
 const PLANNED_LAUNCHES: f64 = 64.0;
 /// No load explains why a kept program's least time should differ from its stored one by more than this factor.
@@ -33,6 +34,8 @@ const SLOWS_DOWN: f64 = 2.5;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Rigor {
     Verdict,
+    /// A verdict in less time, for someone who waits after each edit.
+    QuickVerdict,
     /// One launch, which gives a ratio and no verdict.
     Glance,
 }
@@ -50,6 +53,8 @@ struct Comparer<'a> {
 /// One pair's change in time.
 struct Timing {
     comparison: Comparison,
+    /// Ours and theirs.
+    arms: [Arm; 2],
     their_least_ns: f64,
     notes: Vec<Note>,
 }
@@ -198,7 +203,8 @@ impl Comparer<'_> {
                 now_ns: timing.their_least_ns,
             }));
         }
-        let Timing { comparison, notes, .. } = self.without_luck(timing, &rival, theirs);
+        let Timing { comparison, notes, arms, .. } = self.without_luck(timing, &rival, theirs);
+        self.change.arms = Some(arms);
         self.change.time = Some(comparison);
         self.change.notes.extend(notes);
         Ok(None)
@@ -213,7 +219,7 @@ impl Comparer<'_> {
         }
         // If the other build fails here, it will do so again when it is timed.
         let needed =
-            (self.rigor == Rigor::Verdict).then(|| launcher.needed_feed(rival).ok()).flatten();
+            (self.rigor != Rigor::Glance).then(|| launcher.needed_feed(rival).ok()).flatten();
         let feed = needed.unwrap_or_else(|| ours.clone());
         self.change.notes.extend(
             feed.gain.clone().filter(|_| feed.gain != ours.gain).map(Note::ComparedOnFreshValues),
@@ -294,6 +300,10 @@ impl Comparer<'_> {
         };
         let (method, until) = match self.rigor {
             Rigor::Verdict => (method, until),
+            Rigor::QuickVerdict => (
+                method,
+                StopRule { ns: QUICK_SHARE * ns, grace_ns: QUICK_SHARE * ns / 2.0, ..until },
+            ),
             Rigor::Glance => (
                 Method { renewal: Renewal::Reopening, sample_ns: options.budget().ns, ..method },
                 StopRule { fewest_launches: 1, ..until },
@@ -332,7 +342,8 @@ impl Comparer<'_> {
         let is_another =
             rival.case.id.contender != self.study.dossiers[self.at].arm.case.id.contender;
         notes.extend(is_another.then(|| Note::OtherBestVariant(rival.case.id.contender.clone())));
-        Ok(Timing { comparison, their_least_ns: evidence.least_ns[1], notes })
+        let arms = [experiment.arms[0].clone(), rival.clone()];
+        Ok(Timing { comparison, arms, their_least_ns: evidence.least_ns[1], notes })
     }
 
     /// Each build has chosen its best variant with some luck. So a change counts only as far as it remains

@@ -7,17 +7,20 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use opbench_runtime::measure::Tier;
 use opbench_runtime::plan::{CaseKey, DeviceChoice, Options, Selection};
 use opbench_runtime::worker::dump_folder;
 use rustix::process::Pid;
 use tempfile::TempDir;
 
+use super::worker::variable_for;
 use crate::base::{Attempt, Cause, Context, Failure, Result, ensure, sorted};
 use crate::program::Program;
 use crate::results::{Record, Status, load};
 
 pub(super) struct CommandLine<'a> {
     pub(super) program: &'a Program,
+    pub(super) tier: Tier,
     pub(super) options: Options,
     /// The variables that stand for flags. This run's must not reach the other's.
     pub(super) flag_variables: &'a [String],
@@ -69,6 +72,7 @@ impl CommandLine<'_> {
         let json = folder.join("results.json");
         let run = |mut command: Command| {
             self.flag_variables.iter().for_each(|name| _ = command.env_remove(name));
+            command.envs(variable_for(self.tier));
             command.env("TMPDIR", folder).env("CARGO_TARGET_DIR", folder).arg("--json").arg(&json);
             command.args([
                 format!("--seed={seed}"),
@@ -108,11 +112,8 @@ impl CommandLine<'_> {
             );
             Attempt::Ok(())
         };
-        if times {
-            run(self.program.command(self.program.copy(None)?))
-        } else {
-            self.program.start(None, &run)
-        }?;
+        let program = self.program.at_tier(self.tier)?;
+        if times { run(program.command(program.copy(None)?)) } else { program.start(None, &run) }?;
         Ok(load(&json, "")?.cases)
     }
 }

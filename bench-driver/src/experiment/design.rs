@@ -1,21 +1,38 @@
 //! What an experiment is made of.
 
-use opbench_runtime::measure::Comparison;
+use opbench_runtime::measure::{Comparison, Tier};
 use opbench_runtime::plan::{Cache, CaseKey, Feed, Options};
 use opbench_runtime::protocol::Named;
 
 use super::stopping::StopRule;
+use crate::results::Label;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct BuildId(pub(super) usize);
 
 /// The build that is running.
-pub(super) const OURS: BuildId = BuildId(0);
+pub(crate) const OURS: BuildId = BuildId(0);
+
+/// One of the forms in which a run has its cases: a build of the working tree, at a tier of vector instructions.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Form {
+    pub(crate) build: BuildId,
+    pub(crate) tier: Tier,
+    /// What it adds to the ids.
+    pub(crate) label: Label,
+}
+
+impl Default for Form {
+    fn default() -> Self {
+        Self { build: OURS, tier: Tier::Native, label: Label::default() }
+    }
+}
 
 /// All that a process is started with. Arms that have one setting can share one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Setting {
     pub(super) build: BuildId,
+    pub(super) tier: Tier,
     /// `None` is the code as it was linked. The engine chooses the others.
     pub(super) placement: Option<usize>,
     pub(super) threads: usize,
@@ -27,6 +44,7 @@ impl Setting {
     pub(super) fn of(options: &Options) -> Self {
         Self {
             build: OURS,
+            tier: Tier::Native,
             placement: None,
             threads: options.threads,
             cache: options.cache,
@@ -57,10 +75,12 @@ impl Arm {
         Self { case: Named { feed: feed.clone(), ..self.case.clone() }, ..*self }
     }
 
-    /// Whether the two are one case in one setting, on whatever data.
+    /// Whether the two are one case in one setting, on whatever values. A kernel need not work on a tweaked argument.
     pub(super) fn is(&self, other: &Self) -> bool {
+        let is_tweaked = other.case.feed.tweak.as_ref().is_some_and(|it| !it.is_control);
         (&self.case.id, &self.case.peer, self.setting)
             == (&other.case.id, &other.case.peer, other.setting)
+            && !is_tweaked
     }
 
     /// The id that its observations have.

@@ -6,7 +6,7 @@ use opbench_runtime::protocol::{Leftover, Note, Observation, OutputChange};
 use super::bounds::Bounds;
 use super::design::Arm;
 use crate::base::{Cause, Failure};
-use crate::results::{Scaling, Uncompared};
+use crate::results::{Best, Explanation, Scaling, Uncompared, Versus, Width};
 
 pub(super) struct Dossier {
     pub(super) arm: Arm,
@@ -21,12 +21,21 @@ pub(super) struct Dossier {
     /// `None` until it has been compared with the other build or run.
     pub(super) change: Option<Change>,
     pub(super) scaling: Option<Scaling>,
+    /// Against the same case in the run's first form.
+    pub(super) relative: Option<Versus>,
+    pub(super) width: Option<Width>,
+    pub(super) explanation: Option<Explanation>,
     pub(super) notes: Vec<Note>,
 }
 
 #[derive(Default)]
 pub(super) struct Change {
     pub(super) time: Option<Comparison>,
+    /// Ours and theirs, unless their time is a stored one.
+    pub(super) arms: Option<[Arm; 2]>,
+    pub(super) their_width: Option<Width>,
+    pub(super) likeliest_cause: Option<String>,
+    pub(super) best: Option<Best>,
     pub(super) output: Option<OutputChange>,
     pub(super) gap: Option<Uncompared>,
     pub(super) notes: Vec<Note>,
@@ -43,6 +52,9 @@ impl Dossier {
             replayed: None,
             change: None,
             scaling: None,
+            relative: None,
+            width: None,
+            explanation: None,
             notes: Vec::new(),
         }
     }
@@ -78,6 +90,11 @@ impl Dossier {
                 self.seen.fragile.push(fragility.clone());
             }
         }
+    }
+
+    /// Its answer has matched one from another process.
+    pub(super) fn pass(&mut self) {
+        self.seen.is_checked = true;
     }
 
     /// The first fault stays. A skip is none.

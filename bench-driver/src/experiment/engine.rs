@@ -53,7 +53,7 @@ pub(super) fn run(experiment: &Experiment, launcher: &mut dyn Launcher) -> Evide
         outcomes: vec![None; pairs.len()],
         evidence: Evidence { comparisons: Vec::new(), stops: Vec::new(), least_ns, unmoved: None },
     };
-    if pairs.len() == 1 && arms.iter().any(|arm| arm.setting.build != OURS) {
+    if pairs.len() == 1 && arms.iter().filter(|arm| arm.setting.build == OURS).count() == 1 {
         engine.match_placements();
     }
     while !engine.open_pairs().is_empty() {

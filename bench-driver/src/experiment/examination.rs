@@ -96,18 +96,23 @@ impl Examination<'_> {
             if cases.iter().all(|case| case.part != Involvement::Selected) {
                 return;
             }
-            let intruder =
-                match self.rig.launcher.examine(&options, &cases, &crashes, &self.study.feed) {
-                    Ok(Outcome { observations, feed, intruder: None, .. }) => {
-                        self.study.include(&feed);
-                        return self.take(observations, purpose);
-                    }
-                    Ok(Outcome { observations, intruder, .. }) => {
-                        self.take_faults(&observations);
-                        intruder
-                    }
-                    Err(setback) => self.survive(setback, &cases, &mut crashes),
-                };
+            let intruder = match self.rig.launcher.examine(
+                self.study.setting(),
+                &options,
+                &cases,
+                &crashes,
+                &self.study.feed,
+            ) {
+                Ok(Outcome { observations, feed, intruder: None, .. }) => {
+                    self.study.include(&feed);
+                    return self.take(observations, purpose);
+                }
+                Ok(Outcome { observations, intruder, .. }) => {
+                    self.take_faults(&observations);
+                    intruder
+                }
+                Err(setback) => self.survive(setback, &cases, &mut crashes),
+            };
             if let Some(at) = intruder {
                 self.apart.push(at);
                 cases[at].part = part_aside(&cases[at]);

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use opbench_runtime::measure::{Budget, Series, Subject, measure};
+use opbench_runtime::measure::{Budget, Profile, Series, Subject, measure};
 use opbench_runtime::plan::{CaseKey, Entry, Feed, Involvement, Options, Selection, Step};
 use opbench_runtime::protocol::{
     Activity, AnswerChange, Crash, Observation, Outcome, OutputChange, RaceFinish,
@@ -12,6 +12,7 @@ use opbench_runtime::protocol::{
 
 use super::design::{Arm, BuildId, Method, OURS, Renewal, Setting};
 use super::launcher::{Launcher, Mishap, Setback};
+use crate::analysis::Sampled;
 use crate::base::{Attempt, Cause, Seed, ensure};
 
 const START_NS: f64 = 3e6;
@@ -20,6 +21,7 @@ const START_NS: f64 = 3e6;
 pub(super) struct Call<'a> {
     pub(super) name: &'a str,
     pub(super) is_old: bool,
+    pub(super) build: BuildId,
     pub(super) placement: Option<usize>,
     pub(super) threads: usize,
     /// How many launches came before this one. An examination is one too.
@@ -89,6 +91,7 @@ impl Fake {
         (self.kernel)(&Call {
             name: &id.contender,
             is_old: build != OURS,
+            build,
             placement,
             threads,
             launch: self.log.borrow().len(),
@@ -122,13 +125,14 @@ impl Launcher for Fake {
     /// A variant that takes over twice as long as the quickest is dropped, unless one has won before.
     fn examine(
         &mut self,
+        setting: Setting,
         options: &Options,
         cases: &[Entry],
         _: &[Crash],
         feed: &Feed,
     ) -> Result<Outcome, Setback> {
         let times = Vec::from_iter(
-            cases.iter().map(|case| self.time_of(&case.info.id, feed, Setting::of(options), false)),
+            cases.iter().map(|case| self.time_of(&case.info.id, feed, setting, false)),
         );
         self.log.borrow_mut().push(Vec::new());
         if let Some(setback) = self.setbacks.pop_front() {
@@ -210,6 +214,14 @@ impl Launcher for Fake {
             has_spikes: false,
         };
         Ok(self.sample(arms, method)?.into_iter().map(Some).collect())
+    }
+
+    fn profile(&mut self, _: &Arm, _: f64, _: bool) -> Attempt<Profile> {
+        Ok(Profile::default())
+    }
+
+    fn read(&mut self, _: BuildId, _: Profile) -> Sampled {
+        Sampled::default()
     }
 
     fn takes_feeds(&self, _: BuildId) -> bool {

@@ -9,7 +9,7 @@ use super::claims::test_claims;
 use super::examination::{examine_as, part_aside};
 use super::rig::Rig;
 use super::study::Study;
-use crate::results::{Rank, Record, Sweep, labelled};
+use crate::results::{Rank, Record, Sweep};
 
 /// How many of a function's variants are candidates for the best single one.
 const CANDIDATES: usize = 2;
@@ -30,7 +30,8 @@ pub(crate) fn hold_finals<'a>(
         recalled.extend(dropped.filter(|it| is_candidate(it)).map(|it| &it.id));
     }
     for study in studies {
-        let is_recalled = |case: &Entry| recalled.contains(&&labelled(&case.info.id, study.label));
+        let is_recalled =
+            |case: &Entry| recalled.contains(&&study.label().applied_to(&case.info.id));
         let again = |(at, case): (usize, &Entry)| {
             let dossier = &study.dossiers[at];
             let runs = !dossier.is_selected || dossier.series().is_some() || is_recalled(case);

@@ -1,19 +1,21 @@
 //! All that needs a process.
 
-use opbench_runtime::measure::Series;
+use opbench_runtime::measure::{Profile, Series};
 use opbench_runtime::plan::{CaseKey, Entry, Feed, Options, Selection, Step};
 use opbench_runtime::protocol::{Activity, AnswerChange, Crash, Observation, Outcome};
 
-use super::design::{Arm, BuildId, Method};
+use super::design::{Arm, BuildId, Method, Setting};
+use crate::analysis::Sampled;
 use crate::base::{Attempt, Failure};
 
 pub(crate) trait Launcher {
     /// Nanoseconds since some fixed moment.
     fn now(&self) -> f64;
 
-    /// Checks and times one group of this build, in one process.
+    /// Checks and times one group of the working tree, in one process.
     fn examine(
         &mut self,
+        setting: Setting,
         options: &Options,
         cases: &[Entry],
         crashes: &[Crash],
@@ -31,13 +33,19 @@ pub(crate) trait Launcher {
         ns: f64,
     ) -> Result<Vec<Option<Series>>, Mishap>;
 
+    /// Calls an arm under the profiler for about `ns`, in a process that times nothing.
+    fn profile(&mut self, arm: &Arm, ns: f64, traces: bool) -> Attempt<Profile>;
+
+    /// Finds the code that a profile of this build refers to.
+    fn read(&mut self, build: BuildId, profile: Profile) -> Sampled;
+
     /// Whether a build has any method but the plain one.
     fn takes_feeds(&self, build: BuildId) -> bool;
 
     /// The arm's feed, with the fresh values that its build finds it to need.
     fn needed_feed(&mut self, arm: &Arm) -> Attempt<Feed>;
 
-    /// The first arm is of this build.
+    /// The first arm is of the working tree.
     fn compare_answers(&mut self, arms: [&Arm; 2]) -> Result<AnswerChange, Mishap>;
 
     /// Whether two arms that have been sampled have the same machine code, in all that they reach.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use opbench_runtime::measure::{Series, Subject, measure, wall_clock};
+use opbench_runtime::measure::{Profile, Series, Subject, Tier, measure, wall_clock};
 use opbench_runtime::plan::{CaseKey, Entry, Feed, Options, Selection, Step};
 use opbench_runtime::protocol::{
     AnswerChange, Crash, Named, Outcome, OutputChange, Reply, Request,
@@ -16,7 +16,8 @@ use super::design::{Arm, BuildId, Method, OURS, Renewal, Setting};
 use super::launcher::{Launcher, Mishap, Setback};
 use super::worker::Worker;
 use super::worker_subject::WorkerSubject;
-use crate::base::{Attempt, capture_panics, gpu, invalid};
+use crate::analysis::{Images, Sampled};
+use crate::base::{Attempt, Cause, Result, capture_panics, gpu, invalid};
 use crate::process::Peers;
 use crate::program::{Executable, Program, Surroundings};
 use crate::results::{Rank, Status};
@@ -28,6 +29,11 @@ pub(crate) struct Processes {
     programs: Vec<Program>,
     /// The builds that take only the plain feed.
     plain_builds: HashSet<BuildId>,
+    /// Those of the working tree. They take every request.
+    own_builds: HashSet<BuildId>,
+    images: Images,
+    /// Placements wrap around after so many, since each takes a copy of the program.
+    pub(crate) placements: usize,
     /// Another build chooses its variants under it too.
     pub(crate) workload: Option<PathBuf>,
     options: Options,
@@ -58,6 +64,9 @@ impl Processes {
             kept: HashMap::new(),
             programs: vec![ours],
             plain_builds: HashSet::new(),
+            own_builds: [OURS].into(),
+            images: Images::default(),
+            placements: usize::MAX,
             workload: None,
             options,
             local,
@@ -88,19 +97,37 @@ impl Processes {
         Ok(build)
     }
 
+    /// For another build of the working tree.
+    pub(crate) fn add_own_build(
+        &mut self,
+        executable: Executable,
+        surroundings: Surroundings,
+    ) -> Attempt<BuildId> {
+        self.add_build(executable, surroundings).inspect(|&build| _ = self.own_builds.insert(build))
+    }
+
+    /// Fails if the build does not start at this tier.
+    pub(crate) fn try_tier(&mut self, build: BuildId, tier: Tier) -> Result<()> {
+        let options = self.options.clone();
+        self.worker(Setting { build, tier, ..Setting::of(&options) }, false, &options)?;
+        Ok(())
+    }
+
     fn worker(
         &mut self,
         setting: Setting,
         may_be_used: bool,
         options: &Options,
     ) -> Attempt<Worker> {
+        let setting =
+            Setting { placement: setting.placement.map(|it| it % self.placements), ..setting };
         let options = setting.applied_to(options);
         if let Some(mut worker) = may_be_used.then(|| self.kept.remove(&setting)).flatten()
             && worker.configure(options.clone()).is_ok()
         {
             return Ok(worker);
         }
-        let program = &self.programs[setting.build.0];
+        let program = self.programs[setting.build.0].at_tier(setting.tier)?;
         if setting.placement.is_some() {
             let start = wall_clock();
             program
@@ -206,6 +233,7 @@ impl Processes {
         let program = &self.programs[setting.build.0];
         CommandLine {
             program,
+            tier: setting.tier,
             options: setting.applied_to(&self.options),
             flag_variables: &self.flag_variables,
         }
@@ -223,6 +251,7 @@ impl Launcher for Processes {
 
     fn examine(
         &mut self,
+        setting: Setting,
         options: &Options,
         cases: &[Entry],
         crashes: &[Crash],
@@ -236,21 +265,23 @@ impl Launcher for Processes {
         // takes seconds to start.
         let is_on_gpu = cases.iter().any(|case| case.info.is_on_gpu());
         let shares = !(options.times && options.measures_resources) || is_on_gpu;
-        let mut worker = self.worker(Setting::of(options), shares, options)?;
+        let mut worker = self.worker(setting, shares, options)?;
         let outcome = worker.ask_about_cases(&Request::Examine {
             cases: cases.to_vec(),
             crashes: crashes.to_vec(),
             feed: feed.clone(),
         })?;
         if shares && !outcome.has_new_threads {
-            self.keep(Setting::of(options), worker, is_on_gpu);
+            self.keep(setting, worker, is_on_gpu);
         }
         Ok(outcome)
     }
 
     fn sample(&mut self, arms: &[Arm], method: Method) -> Result<Vec<Series>, Mishap> {
         let can_share = |arm: &Arm| {
-            arm.setting == arms[0].setting && arm.setting.build == OURS && arm.case.peer.is_none()
+            arm.setting == arms[0].setting
+                && self.own_builds.contains(&arm.setting.build)
+                && arm.case.peer.is_none()
         };
         if !method.is_isolated && arms.iter().all(can_share) {
             let request = Request::Alternate { cases: cases_of(arms), ns: method.sample_ns };
@@ -285,6 +316,22 @@ impl Launcher for Processes {
             arms,
             &Request::Replay { cases: cases_of(arms), lineups: lineups.to_vec(), ns },
         )
+    }
+
+    fn profile(&mut self, arm: &Arm, ns: f64, traces: bool) -> Attempt<Profile> {
+        let request = Request::Profile { case: arm.case.clone(), ns, traces };
+        match self.worker(arm.setting, false, &self.options.clone())?.ask(&request)? {
+            Reply::Profile(profile) => Ok(profile),
+            Reply::Failed { reason, .. } if reason.contains("unknown variant") => {
+                Err(Cause::Skip.with("its opbench is too old to be sampled".into()))
+            }
+            refusal => Err(refusal.into_failure()),
+        }
+    }
+
+    fn read(&mut self, build: BuildId, profile: Profile) -> Sampled {
+        let program = &self.programs[build.0];
+        Sampled::new(profile, &mut |path| self.images.get(program.lasting_path(path.as_ref())))
     }
 
     fn takes_feeds(&self, build: BuildId) -> bool {

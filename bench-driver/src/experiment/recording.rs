@@ -7,7 +7,7 @@ use opbench_runtime::protocol::Note;
 use super::dossier::{Change, Dossier};
 use super::study::Study;
 use crate::base::{Cause, unique};
-use crate::results::{Check, Gap, Rank, Record, TimingMethod, Tuned, Versus, labelled};
+use crate::results::{Check, Gap, Rank, Record, TimingMethod, Tuned, Versus};
 
 /// A series whose ends differ by more than this gets a note.
 const NOTABLE_DRIFT: f64 = 1.25;
@@ -46,10 +46,11 @@ impl Standings<'_> {
                 .then(|| replay(&dossier.arm.case.id, is_fragile)),
             error: seen.error,
             leaves: seen.leaves,
-            ..Record::of(seen.case, study.label)
+            ..Record::of(seen.case, study.label())
         };
-        let Change { time: change, output, gap, notes: of_change } =
-            dossier.change.as_ref().unwrap_or(&NO_CHANGE);
+        let no_change = Change::default();
+        let compared @ Change { time: change, output, gap, notes: of_change, .. } =
+            dossier.change.as_ref().unwrap_or(&no_change);
         if let Some(failure) = seen.failure {
             let uncompared = gap.clone().filter(|_| failure.cause == Cause::Skip);
             return Record { notes: seen.notes, uncompared, ..plain }.stopped(failure);
@@ -104,6 +105,12 @@ impl Standings<'_> {
             versus,
             lead,
             scaling: dossier.scaling,
+            relative: dossier.relative.clone(),
+            vector_bits: dossier.width,
+            vector_bits_before: compared.their_width,
+            likeliest_cause: compared.likeliest_cause.clone(),
+            best_so_far: compared.best.clone(),
+            explanation: dossier.explanation.clone().map(Box::new),
             change: *change,
             output_change: output.clone(),
             uncompared: gap.clone().or(pending.filter(|_| is_judged)),
@@ -113,7 +120,7 @@ impl Standings<'_> {
     }
 
     fn versus(&self, pair: [usize; 2]) -> Option<Versus> {
-        let id = labelled(&self.study.dossiers[pair[1]].seen().case.id, self.study.label);
+        let id = self.study.label().applied_to(&self.study.dossiers[pair[1]].seen().case.id);
         Some(Versus { id, comparison: self.study.comparison(pair)? })
     }
 
@@ -143,8 +150,6 @@ impl Standings<'_> {
         })
     }
 }
-
-static NO_CHANGE: Change = Change { time: None, output: None, gap: None, notes: Vec::new() };
 
 fn notes_on(series: &Series) -> impl Iterator<Item = Note> {
     let has_drifted = series.drift().is_some_and(|drift| drift.max(1.0 / drift) > NOTABLE_DRIFT);

@@ -99,7 +99,7 @@ fn launch(
     let share = model.replayed_share(options.max_memory);
     let setting = Setting {
         has_one_arena: studies.iter().any(|it| it.options.has_one_arena),
-        ..Setting::of(options)
+        ..studies[0].setting()
     };
     let arm = |Entrant { study, at, group, .. }: &Entrant| {
         let feed = Feed { model: model.in_replay(group, share), ..studies[*study].feed.clone() };

@@ -9,6 +9,8 @@ use super::dossier::Dossier;
 use super::engine::{Evidence, run};
 use super::launcher::{Launcher, Mishap};
 use super::study::Study;
+use crate::analysis::Sampled;
+use crate::base::{Attempt, Cause};
 
 /// For a case with spikes, a launch has time for this many calls, so that it meets some.
 const CALLS_FOR_SPIKES: f64 = 60.0;
@@ -41,6 +43,29 @@ impl Rig {
             });
         }
         evidence
+    }
+
+    /// A failure that the profiler may have caused is no fault of the case.
+    pub(super) fn profile(
+        &mut self,
+        arm: &Arm,
+        ns: f64,
+        traces: bool,
+        study: &mut Study,
+    ) -> Attempt<Sampled> {
+        let outcome = self.launcher.profile(arm, ns, traces);
+        if let Err(failure) = &outcome
+            && !matches!(
+                failure.cause,
+                Cause::Signal(libc::SIGTRAP | libc::SIGPROF) | Cause::Timeout
+            )
+        {
+            let at_fault = study.dossiers.iter_mut().filter(|it| it.arm.is(arm));
+            at_fault.for_each(|it| {
+                it.fail(failure.clone().context("when it was sampled in another process"))
+            });
+        }
+        outcome.map(|profile| self.launcher.read(arm.setting.build, profile))
     }
 
     pub(super) fn compare_answers(

@@ -1,25 +1,26 @@
-//! All evidence about one group at one thread count, and the standings that follow from it.
+//! All evidence about one group in one form and at one thread count, and the standings that follow from it.
 //!
 //! No standing is stored, so a fault that is found late changes them all.
 
 use std::collections::HashMap;
 
-use opbench_runtime::measure::{Comparison, Roofs, Verdict};
+use opbench_runtime::measure::{Comparison, Roofs, Tier, Verdict};
 use opbench_runtime::plan::{CaseInfo, CaseKey, Entry, Feed, InModel, Involvement, Options};
 use opbench_runtime::protocol::{Named, Note, Observation};
 
 use super::bounds::Bounds;
-use super::design::{Arm, Setting};
+use super::design::{Arm, BuildId, Form, Setting};
 use super::dossier::Dossier;
 use crate::base::sort_by;
+use crate::results::Label;
 
 pub(crate) struct Study {
     pub(super) cases: Vec<Entry>,
     pub(super) options: Options,
     /// What its cases are timed on. It only grows.
     pub(super) feed: Feed,
-    /// The thread count, if it is part of the ids.
-    pub(super) label: Option<usize>,
+    /// Its label has the thread count too, if that is part of the ids.
+    pub(super) form: Form,
     /// One for each case, in their order, and then those of peers.
     pub(super) dossiers: Vec<Dossier>,
     /// By the positions of two dossiers.
@@ -36,20 +37,29 @@ pub(super) struct Tested {
 impl Study {
     /// `is_labelled` says that the run has other thread counts.
     pub(crate) fn new(cases: Vec<Entry>, options: Options, is_labelled: bool) -> Self {
+        Self::in_form(cases, options, is_labelled, Form::default())
+    }
+
+    pub(crate) fn in_form(
+        cases: Vec<Entry>,
+        options: Options,
+        is_labelled: bool,
+        mut form: Form,
+    ) -> Self {
+        let setting = Setting { build: form.build, tier: form.tier, ..Setting::of(&options) };
         let dossier = |entry: &Entry| {
             let case = Named { id: entry.info.id.clone(), peer: None, feed: Feed::default() };
-            let arm =
-                Arm { case, setting: Setting::of(&options), is_on_gpu: entry.info.is_on_gpu() };
+            let arm = Arm { case, setting, is_on_gpu: entry.info.is_on_gpu() };
             let info = CaseInfo { cache: options.cache, ..entry.info.clone() };
             Dossier::new(arm, Observation::of(info), entry.part == Involvement::Selected)
         };
         let dossiers = cases.iter().map(dossier).collect();
-        let label = is_labelled.then_some(options.threads);
+        form.label.threads = is_labelled.then_some(options.threads);
         Self {
             cases,
             options,
             feed: Feed::default(),
-            label,
+            form,
             dossiers,
             tested: HashMap::new(),
             examinations: 0,
@@ -64,10 +74,37 @@ impl Study {
     /// Takes over what the group has needed in another examination.
     pub(crate) fn include(&mut self, feed: &Feed) {
         self.feed.include(feed);
+        let setting = self.setting();
         for dossier in &mut self.dossiers {
-            dossier.arm =
-                Arm { setting: Setting::of(&self.options), ..dossier.arm.fed(&self.feed) };
+            dossier.arm = Arm { setting, ..dossier.arm.fed(&self.feed) };
         }
+    }
+
+    pub(super) fn setting(&self) -> Setting {
+        Setting { build: self.form.build, tier: self.form.tier, ..Setting::of(&self.options) }
+    }
+
+    pub(crate) fn label(&self) -> &Label {
+        &self.form.label
+    }
+
+    /// Equal for the studies that can be replayed in one process.
+    pub(crate) fn form_and_threads(&self) -> (BuildId, Tier, usize) {
+        (self.form.build, self.form.tier, self.threads())
+    }
+
+    /// Whether the two differ in no more than their thread counts.
+    pub(crate) fn has_form_of(&self, other: &Self) -> bool {
+        (self.form.build, self.form.tier) == (other.form.build, other.form.tier)
+    }
+
+    /// The positions of the functions of ours that have a sound time. A tuned one has its best variant.
+    pub(super) fn timed_functions(&self) -> Vec<usize> {
+        let mut all = self.positions(|it| it.is_sound() && !it.seen().case.peer);
+        all.retain(|&at| {
+            self.best_variant(self.dossiers[at].function()).is_none_or(|best| best == at)
+        });
+        all
     }
 
     /// Whether every selected case has run, and has passed every check and probe.

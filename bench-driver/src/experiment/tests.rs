@@ -3,14 +3,16 @@
 use opbench_runtime::__private::Weakness;
 use opbench_runtime::measure::{CodePlacement, Verdict};
 use opbench_runtime::plan::{
-    CaseInfo, CaseKey, Entry, Feed, Gain, Involvement, Options, Selection,
+    CaseInfo, CaseKey, Entry, Feed, Gain, Involvement, Options, Selection, TweakKind,
 };
 use opbench_runtime::protocol::{Activity, AnswerChange, Crash, Fragility, Note, Observation};
 
+use super::best::{BestBuilds, find_best};
 use super::change::{Rigor, compare};
 use super::claims::test_claims;
 use super::design::BuildId;
 use super::examination::examine;
+use super::explaining::explain;
 use super::fake::{Call, Fake};
 use super::finals::hold_finals;
 use super::launcher::Setback;
@@ -432,4 +434,62 @@ fn a_build_with_only_the_plain_method_is_compared_by_that() {
             && record.notes.contains(&Note::ComparedOnOneInput)
     );
     assert_eq!(record.change.unwrap().verdict, Verdict::Same);
+}
+
+#[test]
+fn only_a_change_with_a_verdict_is_a_wait_and_its_crash_is_no_fault() {
+    let kernel = |call: &Call| match call
+        .feed
+        .tweak
+        .as_ref()
+        .filter(|it| !it.is_control)
+        .map(|it| it.kind)
+    {
+        Some(TweakKind::Cold) => Ok(20.0 * MICRO),
+        Some(TweakKind::Misaligned) => Err(signal(libc::SIGSEGV)),
+        Some(TweakKind::Subnormal) => Ok(10.1 * MICRO),
+        None => Ok(10.0 * MICRO),
+    };
+    let (mut study, mut rig) =
+        (study(&["a"], Options::default(), false), Rig::new(Fake::new(kernel), true));
+    study.cases[0].info.inputs.insert(
+        "x".into(),
+        opbench_runtime::tensor::TensorInfo { bytes: 64, ..Default::default() },
+    );
+    examine(&mut study, &mut rig);
+    explain(&mut study, &mut rig);
+    let record = records_of(&study, false).remove(0);
+    let explanation = record.explanation.unwrap();
+    let waits = Vec::from_iter(
+        explanation.waits.iter().map(|it| format!("{} {:.1}", it.with, it.change.ratio)),
+    );
+    assert_eq!((waits, record.status), (vec!["`x` cold 2.0".to_owned()], Status::Ok));
+    assert_eq!(explanation.tried, ["`x` subnormal", "fresh values"]);
+    assert!(explanation.remarks.iter().any(|it| it.starts_with("with `x` misaligned, it failed")));
+}
+
+#[test]
+fn the_best_so_far_is_the_quickest_of_three_builds() {
+    // The microseconds of this build, of the last, and of the best before.
+    let best = |times: [f64; 3]| {
+        let fake = against(&["a"], move |call| Ok(times[call.build.0] * MICRO));
+        let (mut study, mut rig) = (study(&["a"], Options::default(), false), Rig::new(fake, true));
+        examine(&mut study, &mut rig);
+        compare(&mut study, &mut other(), Rigor::Verdict, &mut rig);
+        let builds = [(1, BuildId(1)), (4, BuildId(2))].into();
+        find_best(
+            &mut study,
+            &BestBuilds { builds, cases: [(key("a"), (4, "a".into()))].into(), threshold: 0.02 },
+            &mut rig,
+        );
+        let record = records_of(&study, true).remove(0);
+        (
+            record.best_so_far.as_ref().unwrap().builds_ago,
+            (record.best_time().unwrap() / MICRO).round(),
+        )
+    };
+    assert_eq!(best([12.0, 15.0, 10.0]), (4, 10.0));
+    assert_eq!(best([8.0, 15.0, 10.0]), (0, 8.0));
+    assert_eq!(best([12.0, 7.0, 10.0]), (1, 7.0));
+    assert_eq!(best([10.0, 10.0, 10.0]), (4, 10.0));
 }

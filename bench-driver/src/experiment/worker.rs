@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::rc::Rc;
 
-use opbench_runtime::measure::allocator;
+use opbench_runtime::measure::{TIER_VARIABLE, Tier, allocator};
 use opbench_runtime::plan::Options;
 use opbench_runtime::protocol::{Crash, Errand, Outcome, Progress, Reply, Request, WORKER_FLAG};
 use rustix::process::Signal;
@@ -23,6 +23,11 @@ pub(super) struct Worker {
     peers: Rc<Peers>,
 }
 
+/// What tells a masked program which tier it has.
+pub(super) fn variable_for(tier: Tier) -> Option<(&'static str, String)> {
+    (tier != Tier::Native).then(|| (TIER_VARIABLE, tier.to_string()))
+}
+
 impl Worker {
     pub(super) fn start(
         program: &Program,
@@ -32,6 +37,7 @@ impl Worker {
     ) -> Attempt<Self> {
         let child = program.start(setting.placement, &|mut command| {
             command.arg(WORKER_FLAG).envs(setting.has_one_arena.then_some(allocator::ONE_ARENA));
+            command.envs(variable_for(setting.tier));
             let started = Child::start(command, timeout, None).map(|(child, _)| child);
             started.map_err(|it| {
                 it.context(&format!(

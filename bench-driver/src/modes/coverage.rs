@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use opbench_runtime::plan::{Case, Coverage, Group, Options, miniature, size_of_group};
 
 use crate::base::sort_by;
-use crate::experiment::{Rig, Study, examine};
+use crate::experiment::{Form, Rig, Study, examine};
 
 /// Arguments of about this size have blocks and tails, and take little time.
 const BEST_BYTES: f64 = 64e3;
@@ -40,7 +40,7 @@ pub(super) fn owing(groups: &[&Group], options: &Options) -> Vec<bool> {
 
 /// For a group that owes all probes. A large one has them at a smaller config, which the user has not listed.
 /// So nothing that shows there is reported: the group then gets them all the same.
-pub(super) fn settle(group: &[Case], options: &Options, rig: &mut Rig) -> Coverage {
+pub(super) fn settle(group: &[Case], form: &Form, options: &Options, rig: &mut Rig) -> Coverage {
     let is_large = size_of_group(group).is_some_and(|bytes| bytes > LARGE_BYTES);
     // Without a race, every variant would be probed. And a process takes long to open a GPU.
     let is_plain = group.iter().map(Case::info).all(|it| it.axes.is_none() && !it.is_on_gpu());
@@ -52,7 +52,8 @@ pub(super) fn settle(group: &[Case], options: &Options, rig: &mut Rig) -> Covera
     let max_time = options.max_time / 4.0;
     let options =
         Options { times: false, dump: None, coverage: Coverage::Owed, max_time, ..options.clone() };
-    let mut study = Study::new(small.iter().map(Case::entry).collect(), options, false);
+    let mut study =
+        Study::in_form(small.iter().map(Case::entry).collect(), options, false, form.clone());
     examine(&mut study, rig);
     rig.retire();
     if study.is_spotless() { Coverage::Elsewhere } else { Coverage::Owed }

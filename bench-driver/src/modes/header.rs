@@ -31,7 +31,9 @@ pub(super) fn header(plan: &Plan, args: &Args, target: &Target) -> Result<Result
 pub(super) fn unlisted(plan: &Plan) -> Vec<Record> {
     plan.failures
         .iter()
-        .map(|(case, failure)| Record::of(case.clone(), None).stopped(failure.clone()))
+        .map(|(case, failure)| {
+            Record::of(case.clone(), &Default::default()).stopped(failure.clone())
+        })
         .collect()
 }
 

@@ -26,8 +26,10 @@ pub(super) fn list(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     }
     if outputs.is_asked_for() {
         let mut results = header(plan, args, target)?;
-        results.cases =
-            cases().map(|case| Record::of(case.info(), None)).chain(unlisted(plan)).collect();
+        results.cases = cases()
+            .map(|case| Record::of(case.info(), &Default::default()))
+            .chain(unlisted(plan))
+            .collect();
         outputs.finish(&results)?;
     }
     Ok(Exit::Fine.unless_failed(&unlisted(plan), false))

@@ -51,15 +51,15 @@ fn keep_selected(results: &mut Results, selection: &Selection) {
         work.rows.retain(|row| selection.wants(&row.op, row.phase.as_deref().as_slice()));
         (of_cases.tag, of_cases.skip_tag) = Default::default();
     }
-    let rows = results.workload.as_ref().map(|work| {
-        HashSet::<_>::from_iter(
-            work.rows.iter().filter_map(|row| Some(row_key(&row.op, row.params.as_ref()?, false))),
-        )
-    });
+    let rows =
+        results.workload.as_ref().map(|work| {
+            HashSet::<_>::from_iter(work.rows.iter().filter_map(|row| {
+                Some(row_key(&row.op, row.params.as_ref()?, &Default::default()))
+            }))
+        });
     let has_row = |case: &Record| {
         rows.as_ref().is_none_or(|rows| {
-            case.params.is_empty()
-                || rows.contains(&row_key(&case.op, &case.params, case.threads.is_some()))
+            case.params.is_empty() || rows.contains(&row_key(&case.op, &case.params, &case.label()))
         })
     };
     let before = std::mem::take(&mut results.cases);

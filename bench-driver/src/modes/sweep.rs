@@ -9,11 +9,14 @@ use super::conclusion::conclude;
 use super::coverage::{owing, settle};
 use super::gate::gate;
 use super::header::{header, unlisted};
-use super::setup::{Setup, check_thread_counts, counts_for, model_of, studies_of};
-use crate::base::{Result, disk, say, warn};
+use super::setup::{
+    LAST, Setup, check_labels, counts_for, forms_for, is_hurried, model_of, studies_of,
+};
+use crate::base::{Result, disk, say, unique, warn};
 use crate::cli::{Args, Console, Exit, Outputs, replay_of_fault};
 use crate::experiment::{
-    Rigor, Study, compare, examine, hold_finals, records, replay, scale, test_claims,
+    Rigor, Study, check_against_plain_form, compare, compare_forms, examine, explain, find_best,
+    find_causes, hold_finals, records, replay, scale, test_claims,
 };
 use crate::program::{Executable, Target};
 use crate::results::{Record, Results, Store, add_totals};
@@ -33,7 +36,7 @@ struct Sweeper<'a> {
 }
 
 pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
-    check_thread_counts(plan, args)?;
+    check_labels(plan, args)?;
     let is_wanted = |it: &&Group| !args.libtest.ignored || it.iter().any(Case::is_unavailable);
     let groups = Vec::from_iter(plan.groups.iter().filter(is_wanted));
     let has_cases = !groups.is_empty() || !plan.failures.is_empty();
@@ -50,7 +53,8 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
             |name: &String| Store::of(target).baselines().path(name).is_ok_and(|it| it.exists());
         let is_comparing = args.against.is_some() || args.baseline.as_ref().is_some_and(is_stored);
         // Only a gate is worth building a revision for.
-        let needs_a_build = args.against.as_ref().is_some_and(|it| !Path::new(it).is_file());
+        let needs_a_build =
+            args.against.as_ref().is_some_and(|it| !Path::new(it).is_file() && it != LAST);
         if !is_comparing
             || (needs_a_build && args.fail_on_regression.is_none() && !plan.is_empty_shard)
         {
@@ -61,8 +65,9 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     let program = Executable::this()?;
     let mut setup = Setup::new(plan, args.options(), !args.is_test(), &mut results, args, target)?;
     let counts = args.thread_counts();
-    let cases =
-        groups.iter().map(|group| selected_in(group) * counts_for(group, &counts).len()).sum();
+    let runs_of =
+        |group: &Group| counts_for(group, &counts).len() * forms_for(group, &setup.forms).len();
+    let cases = groups.iter().map(|group| selected_in(group) * runs_of(group)).sum();
     let console = Console::start(args, &results, cases);
     if let Some(other) = &mut setup.other {
         results.missing = other.missing(
@@ -99,6 +104,11 @@ pub(super) fn sweep(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     console.finish(&results);
     if !args.is_test() {
         say(&plan.notes);
+    }
+    if results.cases.iter().any(|it| it.time_ns.is_some()) {
+        // Only a run that asks for the last build needs to hear that it cannot be kept.
+        let kept = Store::of(target).history().add(&program, &results.cases);
+        kept.err().filter(|_| args.against.as_deref() == Some(LAST)).into_iter().for_each(warn);
     }
     conclude(&results, outputs, Some(&program), plan.is_empty_shard, args, target)
 }
@@ -154,9 +164,10 @@ impl Sweeper<'_> {
     fn replay(&mut self) {
         let Some(model) = self.model else { return };
         self.console.working_on("the whole model", self.done);
-        for threads in self.args.thread_counts() {
-            let mut studies =
-                Vec::from_iter(self.studies.iter_mut().filter(|it| it.threads() == threads));
+        for setting in unique(self.studies.iter().map(Study::form_and_threads)) {
+            let mut studies = Vec::from_iter(
+                self.studies.iter_mut().filter(|it| it.form_and_threads() == setting),
+            );
             replay(&mut studies, model, &mut self.setup.rig);
         }
         self.results.cases = self.records(&self.studies);
@@ -166,32 +177,49 @@ impl Sweeper<'_> {
 
     fn examine(&mut self, group: &[Case], owes_probes: bool) -> Vec<Study> {
         self.console.working_on(&group[0].id, self.done);
-        let options = self.args.options();
-        let coverage = if owes_probes || options.coverage == Coverage::Owed {
-            settle(group, &options, &mut self.setup.rig)
-        } else {
-            Coverage::Elsewhere
-        };
-        let mut studies =
-            studies_of(group, &self.args.thread_counts(), &Options { coverage, ..options });
+        let (mut options, mut all) = (self.args.options(), Vec::new());
         let mut feed = Feed::default();
-        for study in &mut studies {
-            self.console.working_on(&group[0].id, self.done);
-            study.put_in_model(self.model.and_then(|it| it.alone(&group[0].key().group())));
-            study.include(&feed);
-            examine(study, &mut self.setup.rig);
-            feed.include(study.feed());
-            test_claims(study, &mut self.setup.rig);
-            self.done += selected_in(group);
+        for form in forms_for(group, &self.setup.forms) {
+            let rig = &mut self.setup.rig;
+            let coverage = if owes_probes || options.coverage == Coverage::Owed {
+                settle(group, &form, &options, rig)
+            } else {
+                Coverage::Elsewhere
+            };
+            for mut study in studies_of(
+                group,
+                &form,
+                &self.args.thread_counts(),
+                &Options { coverage, ..options.clone() },
+            ) {
+                self.console.working_on(&group[0].id, self.done);
+                study.put_in_model(self.model.and_then(|it| it.alone(&group[0].key().group())));
+                study.include(&feed);
+                examine(&mut study, rig);
+                check_against_plain_form(&mut study, rig);
+                feed.include(study.feed());
+                test_claims(&mut study, rig);
+                self.done += selected_in(group);
+                all.push(study);
+            }
+            // A peer is the same in every form.
+            (options.peers, options.reference) = (Vec::new(), None);
         }
-        studies
+        all
     }
 
     fn finish(&mut self, studies: &mut [Study]) -> Vec<Record> {
-        let Setup { rig, other, .. } = &mut self.setup;
-        scale(studies, rig);
+        let Setup { rig, other, best, .. } = &mut self.setup;
+        let rigor = if is_hurried(self.args) { Rigor::QuickVerdict } else { Rigor::Verdict };
+        studies.chunk_by_mut(Study::has_form_of).for_each(|of_form| scale(of_form, rig));
+        compare_forms(studies, rig);
         for study in studies.iter_mut() {
-            other.iter_mut().for_each(|other| compare(study, other, Rigor::Verdict, rig));
+            other.iter_mut().for_each(|other| compare(study, other, rigor, rig));
+            best.iter().for_each(|known| find_best(study, known, rig));
+            find_causes(study, rig);
+            if self.args.explain {
+                explain(study, rig);
+            }
             // A fault may have made another case the fastest.
             test_claims(study, rig);
         }

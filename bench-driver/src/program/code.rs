@@ -9,6 +9,8 @@ use crate::base::{Result, bail, ensure, invalid};
 /// The version and the encodings of an index of unwind records whose entries are pairs of 32-bit distances.
 const UNWIND_INDEX_FORMAT: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 
+const CPUID: [u8; 2] = [0x0f, 0xa2];
+
 /// Four bytes that hold the distance to an address.
 #[derive(Clone, Copy)]
 pub(super) struct Link {
@@ -31,6 +33,8 @@ pub(crate) struct Code {
     pub(super) pointers: Vec<Relocation>,
     /// The addresses outside the code that anything refers to. Each is taken for the start of an item.
     pub(super) items: Vec<u64>,
+    /// The addresses of its `cpuid` instructions.
+    pub(super) feature_tests: Vec<u64>,
 }
 
 impl Code {
@@ -46,9 +50,18 @@ impl Code {
         let is_in_code = |pointer: &Relocation| segment.addresses().contains(&pointer.address);
         ensure!(!pointers.iter().any(is_in_code), "its code holds absolute addresses");
         let [links, jumps, unwind_links] = [Vec::new(), Vec::new(), Vec::new()];
-        let (functions, items) = Default::default();
-        let mut code =
-            Self { elf, segment, functions, links, jumps, unwind_links, pointers, items };
+        let (functions, items, feature_tests) = Default::default();
+        let mut code = Self {
+            elf,
+            segment,
+            functions,
+            links,
+            jumps,
+            unwind_links,
+            pointers,
+            items,
+            feature_tests,
+        };
         code.find_functions()?;
         let instructions = code.find_links()?;
         code.find_items();
@@ -87,7 +100,7 @@ impl Code {
     /// Decodes all code. Data among it would show as an instruction that is unknown, that runs into the
     /// next function, or that refers to nothing.
     fn find_links(&mut self) -> Result<Instructions> {
-        let Self { elf, segment, functions, links, .. } = self;
+        let Self { elf, segment, functions, links, feature_tests, .. } = self;
         let mut found =
             Instructions { is_start: vec![false; segment.size as usize + 1], jumps: Vec::new() };
         let program_end = elf.segments.iter().map(|it| it.addresses().end).max().unwrap_or(0);
@@ -109,6 +122,7 @@ impl Code {
                         links.push(Link { address, target: target.ok_or_else(unknown)? });
                     }
                     found.is_start[(address - segment.address) as usize] = true;
+                    feature_tests.extend((bytes[..instruction.len] == CPUID).then_some(address));
                     found.jumps.extend(instruction.jumps_by_register.then_some(address));
                     (address, bytes) = (next, &bytes[instruction.len..]);
                 }

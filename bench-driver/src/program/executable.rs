@@ -47,6 +47,12 @@ impl Executable {
         self.path.metadata().is_ok_and(|it| stamp(it) == self.stamp)
     }
 
+    /// Its size, and the time at which it was written.
+    pub(crate) fn version(&self) -> (u64, i64, i64) {
+        let (_, _, len, seconds, nanoseconds) = self.stamp;
+        (len, seconds, nanoseconds)
+    }
+
     pub(crate) fn bytes(&self) -> Result<Vec<u8>> {
         let (_, _, len, ..) = self.stamp;
         let mut bytes = vec![0; len as usize];

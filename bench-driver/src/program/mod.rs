@@ -9,6 +9,7 @@ mod executable;
 mod fingerprint;
 mod libraries;
 mod moving;
+mod operation;
 mod placements;
 mod scratch;
 mod target;
@@ -16,6 +17,7 @@ mod x86;
 
 pub(crate) use executable::{Executable, write_program};
 pub(crate) use libraries::{loaded_libraries, version_of};
+pub(crate) use operation::{Flow, Memory, Operation, RBP, RSP, Work};
 pub(crate) use placements::{CYCLE, Program, Surroundings};
 pub(crate) use scratch::{Scratch, serve_as_janitor};
 pub use target::Target;

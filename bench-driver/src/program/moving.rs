@@ -12,6 +12,7 @@ use super::elf::{FileHeader, Relocation, Section, Segment, Symbol};
 use crate::base::{Result, ensure};
 
 const PAGE: u64 = 4096;
+const ROOM: u64 = 2 * PAGE;
 /// The entries of the dynamic section that hold the address of a function: `DT_INIT` and `DT_FINI`.
 const FUNCTION_TAGS: [u64; 2] = [12, 13];
 
@@ -22,27 +23,34 @@ impl Code {
         let end = elf.segments.iter().map(|segment| segment.addresses().end).max().unwrap_or(0);
         ensure!(end < 1 << 29, "it is too large");
         let distance = end.next_multiple_of(PAGE) + PAGE - segment.address / PAGE * PAGE + shift;
-        let mut file = elf.bytes.clone();
+        let mut file = Vec::with_capacity(elf.bytes.len() + ROOM as usize);
+        file.extend_from_slice(&elf.bytes);
         self.adjust_links(&mut file, distance as i32)?;
         self.adjust_pointers(&mut file, distance)?;
 
+        // In the file, the code stays about where it is, with room around it to start anywhere in a page.
+        let stored = segment.offset..segment.offset + segment.stored_size;
+        let with_room = |offset: u64| if offset >= stored.end { offset + ROOM } else { offset };
         let address = segment.address + distance;
-        let offset = (file.len() as u64).next_multiple_of(PAGE) + address % PAGE;
-        file.resize(offset as usize, 0);
-        file.extend_from_within(
-            segment.offset as usize..(segment.offset + segment.stored_size) as usize,
-        );
+        let offset = stored.start.next_multiple_of(PAGE) + address % PAGE;
+        let before = offset - stored.start;
+        for (at, len) in [(stored.end, ROOM - before), (stored.start, before)] {
+            file.splice(at as usize..at as usize, vec![0; len as usize]);
+        }
         let mut moved = *segment;
         (moved.offset, moved.address, moved.physical_address) = (offset, address, address);
         moved.alignment = PAGE;
 
         // Loaded segments must be listed in the order of their addresses.
         let mut segments = Vec::from_iter(elf.segments.iter().copied().filter(|it| !it.is_code()));
+        segments.iter_mut().for_each(|it| it.offset = with_room(it.offset));
         let last = segments.iter().rposition(|segment| segment.kind == Segment::LOADED);
         segments.insert(last.map_or(0, |last| last + 1), moved);
-        put(&mut file, elf.header.segments_offset as usize, cast_slice(&segments));
+        let segments_offset = with_room(elf.header.segments_offset);
+        put(&mut file, segments_offset as usize, cast_slice(&segments));
         update(&mut file, 0, |header: &mut FileHeader| {
             header.entry += distance;
+            header.segments_offset = segments_offset;
             (header.sections_offset, header.section_count, header.names_section) = (0, 0, 0);
         });
         Ok(file)

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
 
-use opbench_runtime::measure::allocator;
+use opbench_runtime::measure::{CPUID_STAND_IN, TIER_VARIABLE, Tier, allocator};
 use opbench_runtime::protocol::RUN_MARK;
 
 use super::code::Code;
 use super::executable::{Executable, write_program};
 use super::scratch::Scratch;
-use crate::base::{Attempt, Result};
+use crate::base::{Attempt, Result, ensure, invalid};
 
 /// A linker starts each function at a multiple of 16 bytes, and the processor fetches lines of 64. So this
 /// many placements in a row put every function at each place in a line that it could get.
@@ -22,7 +22,7 @@ const PLACEMENTS: usize = 4 * CYCLE;
 const STEP: u64 = 16 + 256;
 
 /// What a program runs with, where that is not what this process has.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Surroundings {
     pub(crate) variables: Vec<(OsString, OsString)>,
     pub(crate) working_folder: Option<PathBuf>,
@@ -37,6 +37,7 @@ pub(crate) struct Program {
     /// Serves once the original's path leads to something else.
     spare: OnceCell<Result<PathBuf>>,
     copies: [OnceCell<Result<PathBuf>>; PLACEMENTS],
+    masked: OnceCell<Result<Box<Program>>>,
 }
 
 impl Program {
@@ -52,6 +53,7 @@ impl Program {
             code: OnceCell::new(),
             spare: OnceCell::new(),
             copies: Default::default(),
+            masked: OnceCell::new(),
         }
     }
 
@@ -60,6 +62,43 @@ impl Program {
             .get_or_init(|| Code::read(self.executable.bytes()?))
             .as_ref()
             .map_err(Clone::clone)
+    }
+
+    /// The program that can run at this tier. For all but the machine's own, that is one copy with a stand-in for
+    /// each `cpuid`.
+    pub(crate) fn at_tier(&self, tier: Tier) -> Result<&Self> {
+        let masked = || {
+            let (code, mut bytes) = (self.code()?, self.executable.bytes()?);
+            let name = TIER_VARIABLE.as_bytes();
+            ensure!(
+                code.elf.bytes.windows(name.len()).any(|it| it == name),
+                "its opbench is too old"
+            );
+            for &address in &code.feature_tests {
+                bytes[code.elf.offset_of(address)?..][..2].copy_from_slice(&CPUID_STAND_IN);
+            }
+            let path = self.scratch.new_path().join(self.executable.name());
+            write_program(&path, &bytes)?;
+            Ok(Box::new(Self::new(
+                Executable::open(&path)?,
+                self.surroundings.clone(),
+                self.scratch.clone(),
+            )))
+        };
+        if tier == Tier::Native {
+            return Ok(self);
+        }
+        let masked = self.masked.get_or_init(masked).as_deref();
+        masked.map_err(|why| {
+            invalid!("the features of {} cannot be masked: {why}", self.executable.path.display())
+        })
+    }
+
+    /// A file that holds the program as it was linked, if `path` is where that was when the run began.
+    pub(crate) fn lasting_path(&self, path: &Path) -> PathBuf {
+        let is_gone = !self.executable.is_in_place()
+            && path.canonicalize().ok() == self.executable.path.canonicalize().ok();
+        is_gone.then(|| self.copy(None).ok().cloned()).flatten().unwrap_or_else(|| path.to_owned())
     }
 
     /// Has `start` run the program, as it was linked or in a placement. The placements' numbers wrap around,

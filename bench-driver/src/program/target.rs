@@ -1,5 +1,7 @@
 use std::path::{Path, PathBuf};
 
+use crate::base::{Context, Result};
+
 /// The cargo target that `main!` was expanded in.
 #[derive(Debug, Clone, Copy)]
 #[expect(missing_docs, reason = "only generated code names these")]
@@ -26,6 +28,11 @@ impl Target {
 
     pub(crate) fn label(&self) -> String {
         format!("{}/{}", self.package(), self.name())
+    }
+
+    pub(crate) fn package_folder(&self) -> Result<PathBuf> {
+        let folder = self.manifest_dir.filter(|folder| Path::new(folder).exists());
+        std::fs::canonicalize(folder.unwrap_or(".")).context("the package's folder")
     }
 
     /// Cargo's flags that select its package. The name will not do if a dependency has it too, as happens to a

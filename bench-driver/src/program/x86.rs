@@ -1,4 +1,4 @@
-//! How long an x86-64 instruction is, and which address it holds. Nothing else of it is decoded.
+//! How long an x86-64 instruction is, and which address it holds.
 
 /// The processor refuses a longer instruction.
 const LONGEST: usize = 15;
@@ -6,6 +6,9 @@ const LONGEST: usize = 15;
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Instruction {
     pub(super) len: usize,
+    /// How many prefixes come before its opcode, or before the prefix of AVX.
+    pub(super) prefixes: usize,
+    pub(super) modrm_at: Option<usize>,
     /// Where it holds four bytes that give an address, as a distance from its own end.
     pub(super) distance_at: Option<usize>,
     /// Whether it jumps to the address in a register, as a `match` with a table does.
@@ -42,6 +45,7 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Instruction> {
         (opcode, modrm) => (1, of_one_byte(opcode, modrm >> 3 & 7, prefixes)?),
     };
     let start = prefixes.len() + opcode_len;
+    let modrm_at = matches!(operands, Operands::ModRm(_)).then_some(start);
     let (len, distance_at) = match operands {
         Operands::Constant(len) => (len, None),
         Operands::Distance => (4, Some(start)),
@@ -53,7 +57,14 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Instruction> {
     };
     let jumps_by_register = byte(0) == 0xff && byte(1) & 0xf8 == 0xe0;
     let len = start + len;
-    (len <= bytes.len().min(LONGEST)).then_some(Instruction { len, distance_at, jumps_by_register })
+    let prefixes = prefixes.len();
+    (len <= bytes.len().min(LONGEST)).then_some(Instruction {
+        len,
+        prefixes,
+        modrm_at,
+        distance_at,
+        jumps_by_register,
+    })
 }
 
 /// The length of a ModRM byte with its index byte and its displacement.

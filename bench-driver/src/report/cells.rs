@@ -1,12 +1,14 @@
 //! How the metrics with more than one plain cell are laid out.
 
+use std::collections::HashMap;
+
 use opbench_runtime::plan::Cache;
 
 use super::accuracy::output_cell;
 use super::grid::{Align, Cell, Strip};
 use super::text::Tone;
 use super::verdicts;
-use crate::base::decimals;
+use crate::base::{decimals, duration};
 use crate::results::{Gap, Record};
 
 /// Rivals whose cores differ by this much did not use the same number of threads.
@@ -134,4 +136,39 @@ pub(super) fn cores_differ(group: Rows) -> bool {
 pub(super) fn allocations_differ(group: Rows) -> bool {
     let counts = || group.iter().filter_map(|record| Some(record.allocations?.count));
     counts().min() != counts().max()
+}
+
+/// Whether the rivals of a group differ in the width of their vectors, or the forms or builds of one case.
+pub(super) fn widths_differ(rows: Rows) -> bool {
+    let mut widths = HashMap::new();
+    rows.iter().any(|record| {
+        let mut own = [record.vector_bits, record.vector_bits.and(record.vector_bits_before)]
+            .into_iter()
+            .flatten();
+        own.any(|width| *widths.entry(record.case().group()).or_insert(width) != width)
+    })
+}
+
+pub(super) fn widths(rows: Rows) -> Vec<Strip> {
+    plain(rows, Align::Left, &|record| {
+        let now = record.vector_bits?;
+        let before = record.vector_bits_before.filter(|&it| it != now);
+        Some(before.map_or(now.to_string(), |before| format!("{now}, was {before}")))
+    })
+}
+
+/// The time of the best build, if this one is slower, and which build that is.
+pub(super) fn bests(rows: Rows) -> Vec<Strip> {
+    let time =
+        |record: &Record| record.best_so_far.as_ref()?.ratio.and(record.best_time()).map(duration);
+    let which = |record: &Record| {
+        let best = record.best_so_far.as_ref()?;
+        let level = if best.ratio.is_none() { "level with " } else { "" };
+        Some(match best.builds_ago {
+            0 => Cell::new("this build", Tone::Good),
+            1 => Cell::new(format!("{level}the last"), Tone::Faint),
+            ago => Cell::new(format!("{level}{ago} builds ago"), Tone::Faint),
+        })
+    };
+    [plain(rows, Align::Point, &time), vec![strip(rows, Align::Left, &which)]].concat()
 }

@@ -48,9 +48,16 @@ fn summary(results: &Results) -> Vec<ReportPart> {
         .into_iter()
         .map(|(op, it)| format!("- {}\n", literal(&format!("{op}: {it}"))));
     let changes = |title, unit, verdict| {
-        let rows = with_change(results, verdict).into_iter();
-        let rows = rows.map(|(id, it)| row([in_table(&id.to_string()), cell(change(it).iter())]));
-        titled(title, unit, "| case | change |\n| :-- | :-- |\n", rows.collect(), "")
+        let cases = with_change(results, verdict);
+        let count = 2 + usize::from(cases.iter().any(|(case, _)| case.likeliest_cause.is_some()));
+        let first = |cells: [String; 3]| row(cells.into_iter().take(count));
+        let rows = cases.into_iter().map(|(case, it)| {
+            let cause = case.likeliest_cause.as_deref().unwrap_or_default().replace('`', "");
+            first([in_table(&case.id.to_string()), cell(change(it).iter()), in_table(&cause)])
+        });
+        let head = [["case", "change", "likeliest cause"], [":--"; 3]]
+            .map(|it| first(it.map(String::from)));
+        titled(title, unit, &head.concat(), rows.collect(), "")
     };
     vec![
         ReportPart { unit: "count line", entries, ..ReportPart::default() },

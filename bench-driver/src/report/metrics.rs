@@ -10,7 +10,9 @@ use super::verdicts::speed_up;
 use crate::base::{duration, join, sort_by_key};
 use crate::results::{Record, Results};
 
-pub(super) const CHANGE: &str = "change";
+const CHANGE: &str = "change";
+/// The columns on another build. They get a table of their own if there is no room.
+pub(super) const OF_OTHER_BUILD: [&str; 3] = ["before", CHANGE, "best so far"];
 
 pub(super) struct Metric {
     /// Its column in the CSV, if it has one.
@@ -174,4 +176,17 @@ pub(super) const METRICS: &[Metric] = &[
     field("error_ulps", |it, _| json!(it.error.as_ref().map(|error| error.ulps)))
         .shown(84, "ulps", |rows| plain(rows, Right, &|it| Some(ulps_text(notable_error(it)?.ulps?)))),
     field("audited_calls", |it, _| json!(it.audited_calls)),
+    field("vector_bits", |it, _| json!(it.vector_bits)).shown_if(cells::widths_differ, 28, "vectors", cells::widths),
+    field("vector_bits_before", |it, _| json!(it.vector_bits_before)),
+    field("before_ns", |it, _| json!(it.time_before()))
+        .shown(68, OF_OTHER_BUILD[0], |rows| plain(rows, Point, &|it| it.time_before().map(duration))),
+    field("best_so_far_ns", |it, _| json!(it.best_time())).shown(72, OF_OTHER_BUILD[2], cells::bests),
+    field("likeliest_cause", |it, _| json!(it.likeliest_cause)),
+    field("relative_id", |it, _| json!(it.relative.as_ref().map(|versus| &versus.id))),
+    field("relative_ratio", |it, _| json!(it.relative.as_ref().map(|versus| versus.comparison.ratio))),
+    field("relative_low", |it, _| json!(it.relative.as_ref().map(|versus| versus.comparison.low))),
+    field("relative_high", |it, _| json!(it.relative.as_ref().map(|versus| versus.comparison.high))),
+    field("relative_verdict", |it, _| json!(it.relative.as_ref().map(|versus| versus.comparison.verdict))),
+    derived(|it, _| json!(it.relative.as_ref().map(|versus| versus.comparison.ratio.recip())))
+        .shown(44, "over the first", |rows| cells::comparisons(rows, &|it| Some(speed_up(it.relative.as_ref()?.comparison)))),
 ];

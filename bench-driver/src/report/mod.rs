@@ -5,6 +5,7 @@ mod budget;
 mod cells;
 mod columns;
 mod csv;
+mod explanation;
 mod findings;
 mod grid;
 mod html;
@@ -22,6 +23,7 @@ mod winners;
 mod workload;
 
 pub(crate) use self::csv::csv;
+pub(crate) use explanation::explanations;
 pub(crate) use findings::{finding, finding_counts, findings_text};
 pub(crate) use html::page::html;
 pub(crate) use markdown::{GITHUB_COMMENT_LIMIT, markdown};

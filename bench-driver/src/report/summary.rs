@@ -1,7 +1,6 @@
 //! The lines that open and close a run.
 
 use opbench_runtime::measure::{Comparison, Verdict};
-use opbench_runtime::plan::CaseKey;
 use opbench_runtime::protocol::Leftover;
 
 use super::text::{Style, Tone, counted, printable};
@@ -50,11 +49,13 @@ pub(crate) fn summary(results: &Results, style: &Style) -> String {
     };
     let winners = winners(results).into_iter().map(|(op, line)| format!("  {op}: {line}"));
     let slower = with_change(results, Verdict::Slower);
-    let mut regressions = Vec::from_iter(slower.iter().take(REGRESSIONS_NAMED).map(|(id, it)| {
+    let mut regressions = Vec::new();
+    for (case, it) in slower.iter().take(REGRESSIONS_NAMED) {
         let [percent, interval, _] = change(*it);
-        format!("  {} {} {id}", percent.text, interval.text)
-    }));
-    if let more @ 1.. = slower.len() - regressions.len() {
+        regressions.push(format!("  {} {} {}", percent.text, interval.text, case.id));
+        regressions.extend(case.likeliest_cause.iter().map(|cause| format!("    {cause}")));
+    }
+    if let more @ 1.. = slower.len().saturating_sub(REGRESSIONS_NAMED) {
         regressions.push(format!("  and {more} more"));
     }
     block("Winners", winners.collect())
@@ -65,9 +66,9 @@ pub(crate) fn summary(results: &Results, style: &Style) -> String {
         + &counts(results, style)
 }
 
-/// The ids of the cases whose change has this verdict, the largest change first.
-pub(super) fn with_change(results: &Results, verdict: Verdict) -> Vec<(&CaseKey, Comparison)> {
-    let changes = results.cases.iter().filter_map(|case| Some((&case.id, case.judged_change()?)));
+/// The cases whose change has this verdict, the largest change first.
+pub(super) fn with_change(results: &Results, verdict: Verdict) -> Vec<(&Record, Comparison)> {
+    let changes = results.cases.iter().filter_map(|case| Some((case, case.judged_change()?)));
     let mut found = Vec::from_iter(changes.filter(|(_, change)| change.verdict == verdict));
     sort_by(&mut found, |(_, a), (_, b)| b.ratio.ln().abs().total_cmp(&a.ratio.ln().abs()));
     found

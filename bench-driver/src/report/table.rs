@@ -2,7 +2,7 @@
 
 use super::columns::OpTable;
 use super::grid::{Grid, GridColumn};
-use super::metrics::CHANGE;
+use super::metrics::OF_OTHER_BUILD;
 use super::text::{Style, Tone};
 use crate::results::Record;
 
@@ -28,13 +28,12 @@ fn render(table: &OpTable, style: &Style) -> String {
 /// All columns, or if they are too wide, the changes apart from the rest.
 fn blocks<'a>(results: &'a [GridColumn], style: &Style) -> Vec<Grid<'a>> {
     let all = Grid(results.iter().collect());
-    match results.iter().find(|column| column.title == CHANGE) {
-        Some(change) if all.width() > style.width => {
-            let rest = results.iter().filter(|column| column.title != CHANGE);
-            vec![Grid(rest.collect()), Grid(vec![&results[0], change])]
-        }
-        _ => vec![all],
+    let (changes, rest): (Vec<_>, Vec<_>) =
+        results.iter().partition(|it| OF_OTHER_BUILD.contains(&&it.title[..]));
+    if changes.is_empty() || all.width() <= style.width {
+        return vec![all];
     }
+    vec![Grid(rest), Grid([&results[0]].into_iter().chain(changes).collect())]
 }
 
 /// Parameters get columns if there is room, and otherwise a line above their group.

@@ -56,7 +56,7 @@ fn totals_table(results: &Results, work: &ModelWork, style: &Style) -> String {
         let (total, [ns, ..]) = rows[at];
         let (_, [all, ..]) = wholes
             .iter()
-            .find(|(it, _)| it.contender == total.contender && it.threads == total.threads)?;
+            .find(|(it, _)| it.contender == total.contender && it.label() == total.label())?;
         (!total.is_whole()).then(|| percent(ns / all))
     };
     let in_model = |at: usize| {

@@ -174,7 +174,7 @@ fn updated(mut cases: Vec<Record>, new: Vec<Record>) -> Vec<Record> {
             .as_ref()
             .map(Saved::choices)
             .map(|(seed, threads, profile)| (seed, threads, profile.to_owned()));
-        (case.case().of_function(), case.cache, choices)
+        (case.case().of_function(), case.cache, case.isa.clone(), choices)
     };
     let timed = |all: &[Record]| {
         let mut slots = HashMap::new();

@@ -8,10 +8,10 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::finding::Finding;
+use super::label::LABELS;
 use super::machine::Machine;
 use super::record::Record;
 use super::saved::Saved;
-use super::scaling::THREADS;
 use super::shards::Shards;
 use super::totals::Total;
 use crate::base::{Context, Result, bail, disk, invalid};
@@ -92,15 +92,15 @@ impl Results {
     }
 }
 
-/// A name may leave out the config, the thread count, and the values of a variant.
+/// A name may leave out the config, the label, and the values of a variant.
 pub(crate) fn names(name: &str, key: &CaseKey) -> bool {
     let named = CaseKey::parse(name);
-    let mut without_threads = key.clone();
-    without_threads.params.retain(|(name, _)| name != THREADS);
+    let mut unlabelled = key.clone();
+    unlabelled.params.retain(|(name, _)| !LABELS.contains(&&name[..]));
     let has_no_config = name.matches('/').count() == 1;
     named.op == key.op
         && [&key.contender, key.function()].contains(&&named.contender[..])
-        && (has_no_config || [key, &without_threads].iter().any(|it| it.group() == named.group()))
+        && (has_no_config || [key, &unlabelled].iter().any(|it| it.group() == named.group()))
 }
 
 /// Refuses a path that cannot be written, or that holds results which this release cannot read.

@@ -7,8 +7,8 @@ use opbench_runtime::measure::Verdict;
 use opbench_runtime::plan::{CaseKey, adopted_dtype, has_parameter};
 
 use super::json::Results;
+use super::label::THREADS;
 use super::record::Record;
-use super::scaling::{THREADS, labelled};
 use super::uncompared::{Gap, Uncompared};
 use super::versus::Versus;
 use crate::base::Result;
@@ -52,7 +52,7 @@ fn add_dtypes(cases: &mut [Record]) {
         let mut key = case.case();
         let Some(dtype) = adopted_dtype(&key) else { continue };
         key.params.push(("dtype".to_owned(), dtype.to_string()));
-        let id = labelled(&key, case.threads);
+        let id = case.label().applied_to(&key);
         if !known.contains(&id) {
             case.params.shift_insert(key.params.len() - 1, "dtype".to_owned(), dtype.name().into());
             // Its program knows it by the old id, and draws other values for it.

@@ -3,9 +3,12 @@
 mod baselines;
 #[cfg(test)]
 pub(crate) mod examples;
+mod explanation;
 mod finding;
+mod history;
 mod journal;
 mod json;
+mod label;
 mod machine;
 mod merge;
 mod method;
@@ -26,17 +29,19 @@ mod uncompared;
 mod unmeasured;
 mod versus;
 
+pub(crate) use explanation::{Differences, Explanation, HotLoop, Instruction, Share, Wait, Width};
 pub(crate) use finding::{Finding, Kind};
 pub(crate) use journal::Journal;
 pub(crate) use json::{FORMAT, Results, check_replaceable, names};
+pub(crate) use label::{LABELS, Label};
 pub(crate) use machine::Machine;
 pub(crate) use merge::merge_files;
 pub(crate) use method::TimingMethod;
 pub(crate) use migrate::load;
-pub(crate) use record::{Check, Record, Status};
+pub(crate) use record::{Best, Check, Record, Status};
 pub(crate) use resources::{Limit, Roof};
 pub(crate) use saved::{KeptProgram, Saved};
-pub(crate) use scaling::{Scaling, THREADS, labelled};
+pub(crate) use scaling::Scaling;
 pub(crate) use standings::{Contestant, Finish, Place};
 pub(crate) use store::Store;
 pub(crate) use summing::{add_totals, row_key};

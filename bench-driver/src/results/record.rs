@@ -6,11 +6,13 @@ use opbench_runtime::protocol::{Allocations, Distance, Fragility, Leftover, Note
 use opbench_runtime::tensor::TensorInfo;
 use serde::{Deserialize, Serialize};
 
+use super::explanation::{Explanation, Width};
+use super::label::Label;
 use super::method::TimingMethod;
 use super::notes;
 use super::resources::{Limit, Roof};
 use super::saved::Saved;
-use super::scaling::{Scaling, THREADS, labelled};
+use super::scaling::Scaling;
 use super::totals::Weight;
 use super::tuned::{Rank, Tuned};
 use super::uncompared::Uncompared;
@@ -26,6 +28,12 @@ pub(crate) struct Record {
     pub(crate) tags: Vec<String>,
     /// Numbers, booleans, strings, or (nested) arrays for shapes.
     pub(crate) params: IndexMap<String, serde_json::Value>,
+    /// With `--build`: the name of its build, which is also a parameter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) build: Option<String>,
+    /// With `--isa`: its tier, which is also a parameter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) isa: Option<String>,
     /// In a run with several thread counts: its own, which is also its last parameter.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) threads: Option<usize>,
@@ -96,6 +104,23 @@ pub(crate) struct Record {
     /// Against the same case with the fewest threads, in a run with several counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) scaling: Option<Scaling>,
+    /// Against the same case in the first build and tier, in a run with several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) relative: Option<Versus>,
+    /// Of its hot code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) vector_bits: Option<Width>,
+    /// In the other build.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) vector_bits_before: Option<Width>,
+    /// Of a regression.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) likeliest_cause: Option<String>,
+    /// With `--against last`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) best_so_far: Option<Best>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) explanation: Option<Box<Explanation>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) weight: Option<Weight>,
     pub(crate) change: Option<Comparison>,
@@ -115,8 +140,8 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// For a case that has not run. `threads` is its count, in a run with several.
-    pub(crate) fn of(case: CaseInfo, threads: Option<usize>) -> Self {
+    /// For a case that has not run.
+    pub(crate) fn of(case: CaseInfo, label: &Label) -> Self {
         let CaseInfo {
             id,
             op,
@@ -133,15 +158,18 @@ impl Record {
             flops,
             cache,
         } = case;
-        params.extend(threads.map(|count| (THREADS.to_owned(), count.into())));
+        params.extend(label.params().into_iter().map(|(name, value)| (name.to_owned(), value)));
         let variant = axes.map(|values| Tuned::new(id.function(), values));
-        let id = labelled(&id, threads);
+        let id = label.applied_to(&id);
+        let Label { build, isa, threads } = label.clone();
         Self {
             id,
             op,
             contender,
             tags,
             params,
+            build,
+            isa,
             threads,
             variant,
             device,
@@ -167,10 +195,14 @@ impl Record {
         }
     }
 
-    /// Its id, less the thread count that a run with several adds.
+    pub(crate) fn label(&self) -> Label {
+        Label { build: self.build.clone(), isa: self.isa.clone(), threads: self.threads }
+    }
+
+    /// Its id, less its label.
     pub(crate) fn case(&self) -> CaseKey {
         let mut key = self.id.clone();
-        key.params.truncate(key.params.len().saturating_sub(usize::from(self.threads.is_some())));
+        key.params.truncate(key.params.len().saturating_sub(self.label().params().len()));
         key
     }
 
@@ -210,6 +242,17 @@ impl Record {
         self.change.filter(|_| self.stands_for_its_function())
     }
 
+    /// What the other build takes, at the speed that the machine had for this time.
+    pub(crate) fn time_before(&self) -> Option<f64> {
+        let change = self.change.filter(|it| !it.coarse)?;
+        Some(self.time_ns?.median / change.median_ratio.unwrap_or(change.ratio))
+    }
+
+    /// What the best build so far takes, likewise.
+    pub(crate) fn best_time(&self) -> Option<f64> {
+        Some(self.time_ns?.median / self.best_so_far.as_ref()?.ratio.unwrap_or(1.0))
+    }
+
     /// The time that every winner, total, rate and tracker's file goes by. There is none if it is impossible.
     pub(crate) fn sound_time(&self) -> Option<Time> {
         self.time_ns
@@ -237,6 +280,17 @@ impl Record {
     fn per_ns(&self, amount: f64) -> Option<f64> {
         Some(amount / self.sound_time()?.median).filter(|rate| rate.is_finite())
     }
+}
+
+/// The kept build that is the quickest at one case. A later one takes its place only with the verdict `faster`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Best {
+    /// 0 is this build, and 1 the last.
+    pub(crate) builds_ago: u64,
+    /// Its contender there. That of a tuned function may be another variant.
+    pub(crate) contender: String,
+    /// This time over that one, if this one is `slower`.
+    pub(crate) ratio: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,9 +1,10 @@
-//! What a bench target keeps between runs: its last results, and which outputs it wrote.
+//! What a bench target keeps between runs: its last results and builds, and which outputs it wrote.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::baselines::Baselines;
+use super::history::History;
 use super::json::Results;
 use crate::base::{Context, Result, bail, disk};
 use crate::program::Target;
@@ -29,6 +30,10 @@ impl Store {
 
     pub(crate) fn baselines(&self) -> Baselines {
         Baselines::new(self.root.join(&self.target).join("baselines"), &self.target)
+    }
+
+    pub(crate) fn history(&self) -> History {
+        History::new(self.root.join(&self.target).join("builds"))
     }
 
     /// Where this target may write the output that the user called `path`: there, unless another

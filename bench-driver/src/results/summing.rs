@@ -8,14 +8,14 @@ use opbench_runtime::plan::WorkRow;
 use serde_json::Value;
 
 use super::json::Results;
+use super::label::Label;
 use super::record::Record;
-use super::scaling::THREADS;
 use super::standings::{Entrant, entrants};
 use super::totals::{Part, Total, Weight, parts};
 use super::uncompared::Gap;
-use crate::base::{sorted, unique};
+use crate::base::{sort_by_key, sorted, unique};
 
-/// A row that has a kernel, and its cases at one thread count.
+/// A row that has a kernel, and its cases in one setting.
 struct Matched<'a> {
     row: &'a WorkRow,
     group: Vec<&'a Record>,
@@ -23,13 +23,13 @@ struct Matched<'a> {
     entrants: Vec<Entrant<'a>>,
 }
 
-/// Equal for a row and its cases. `has_label` says that the last parameter is a thread count.
+/// Equal for a row and its cases.
 pub(crate) fn row_key(
     op: &str,
     params: &IndexMap<String, Value>,
-    has_label: bool,
+    label: &Label,
 ) -> (String, Vec<String>) {
-    let own = params.iter().filter(|(name, _)| !has_label || *name != THREADS);
+    let own = params.iter().filter(|(name, _)| label.params().iter().all(|(it, _)| it != name));
     (op.to_owned(), sorted(own.map(|(name, value)| format!("{name}={value}"))))
 }
 
@@ -38,32 +38,32 @@ pub(crate) fn add_totals(results: &mut Results, threshold: f64) {
     let Some(work) = &results.workload else { return };
     let mut groups = HashMap::<_, Vec<&Record>>::new();
     for case in &results.cases {
-        groups
-            .entry(row_key(&case.op, &case.params, case.threads.is_some()))
-            .or_default()
-            .push(case);
+        groups.entry(row_key(&case.op, &case.params, &case.label())).or_default().push(case);
     }
-    let mut counts = sorted(results.cases.iter().filter_map(|case| case.threads).map(Some));
-    counts.extend(counts.is_empty().then_some(None));
+    let all = unique(results.cases.iter().map(Record::label).chain([Label::default()]));
+    let is_whole = |label: &&Label| all.iter().all(|other| other == *label || !label.suits(other));
+    let mut labels = Vec::from_iter(all.iter().filter(is_whole));
+    sort_by_key(&mut labels, |it| it.threads.unwrap_or(0));
     let (mut totals, mut weights) = (Vec::new(), HashMap::new());
-    for threads in counts {
+    for label in labels {
         let matched = |at: usize| {
             let row = &work.rows[at];
             let cases = groups
-                .get(&row_key(&row.op, row.params.as_ref()?, false))
+                .get(&row_key(&row.op, row.params.as_ref()?, &Label::default()))
                 .into_iter()
                 .flatten()
                 .copied();
-            // A group on a GPU runs once, and counts at every count.
-            let group = Vec::from_iter(
-                cases.filter(|case| case.threads.is_none() || case.threads == threads),
-            );
+            // A group on a GPU runs once, and counts in every setting.
+            let group = Vec::from_iter(cases.filter(|case| case.label().suits(label)));
             Some(Matched { row, entrants: entrants(&group), group })
         };
         let rows = Vec::from_iter((0..work.rows.len()).filter_map(matched));
         let at_count = totals_of(&rows, results, threshold);
         weights.extend(weights_of(&rows, &at_count));
-        totals.extend(at_count.into_iter().map(|total| Total { threads, ..total }));
+        let Label { build, isa, threads } = label;
+        let labelled =
+            |total| Total { build: build.clone(), isa: isa.clone(), threads: *threads, ..total };
+        totals.extend(at_count.into_iter().map(labelled));
     }
     let weights = Vec::from_iter(
         results.cases.iter().map(|case| weights.get(&std::ptr::from_ref(case)).copied()),
@@ -90,6 +90,8 @@ fn totals_of(rows: &[Matched], results: &Results, threshold: f64) -> Vec<Total> 
                 variants: unique(
                     tuned.filter(|_| contender.is_some()).map(|it| it.contender.clone()),
                 ),
+                build: None,
+                isa: None,
                 threads: None,
                 contender: contender.map(str::to_owned),
                 time_ns: (times.len() == rows.len()).then(|| [0, 1, 2].map(sum)),

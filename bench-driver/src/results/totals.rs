@@ -2,15 +2,21 @@
 
 use indexmap::IndexMap;
 use opbench_runtime::measure::Comparison;
-use opbench_runtime::plan::WorkRow;
+use opbench_runtime::plan::{CaseKey, WorkRow};
 use serde::{Deserialize, Serialize};
+
+use super::label::Label;
 
 /// The time for all calls of the rows that have a kernel: all of them, or those of one phase or op.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Total {
     pub(crate) phase: Option<String>,
     pub(crate) op: Option<String>,
-    /// In a run with several thread counts.
+    /// These three are those of its cases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) build: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) isa: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) threads: Option<usize>,
     /// `None` stands for the fastest at each shape.
@@ -67,15 +73,19 @@ impl Total {
         Part { phase: self.phase.as_deref(), op: self.op.as_deref() }
     }
 
+    pub(crate) fn label(&self) -> Label {
+        Label { build: self.build.clone(), isa: self.isa.clone(), threads: self.threads }
+    }
+
     pub(crate) fn name(&self) -> String {
-        let threads = self.threads.map(|count| format!(" at threads={count}"));
+        let label = self.label().applied_to(&CaseKey::default()).config();
         let name = match (&self.contender, &self.variants[..]) {
             (None, _) => "best of each".to_owned(),
             (_, [only]) => only.clone(),
             (Some(name), []) => name.clone(),
             (Some(name), _) => format!("{name}, best variant at each shape"),
         };
-        name + &threads.unwrap_or_default()
+        if label.is_empty() { name } else { format!("{name} at {label}") }
     }
 }
 

@@ -60,7 +60,7 @@ impl Results {
                 ..CaseInfo::default()
             };
             let uncompared = Some(Gap::Missing.because(MISSING));
-            Record { uncompared, ..Record::of(case, None) }
+            Record { uncompared, ..Record::of(case, &Default::default()) }
                 .stopped(Cause::Skip.with(MISSING.to_owned()))
         })
     }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
@@ -18,20 +18,18 @@ use crate::base::{Context, Result, ensure, invalid, join, tell, warn};
 use crate::program::{Surroundings, Target};
 
 /// Where the loader looks for shared libraries. Cargo sets it for the programs that it runs.
-const LIBRARY_PATH: &str =
+pub(super) const LIBRARY_PATH: &str =
     if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
 
 pub(crate) struct Built {
     pub(crate) program: PathBuf,
     /// What cargo would have given it, in place of what leads to the working tree and its build.
     pub(crate) surroundings: Surroundings,
-    /// The program and its sources stay as they are while this is held.
-    pub(crate) lock: File,
 }
 
-pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result<Built> {
-    let package = target.manifest_dir.filter(|folder| Path::new(folder).exists());
-    let package = fs::canonicalize(package.unwrap_or(".")).context("the package's folder")?;
+/// The program and its sources stay as they are while the file is held.
+pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result<(Built, File)> {
+    let package = target.package_folder()?;
     let repository = PathBuf::from(line(git(&package).args(["rev-parse", "--show-toplevel"]))?);
     let verify = ["rev-parse", "--verify", "--quiet", "--end-of-options"];
     let commit = line(git(&package).args(verify).arg(format!("{revision}^{{commit}}")));
@@ -52,27 +50,27 @@ pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result
     tell(format_args!("Building {revision} ({}) with `{flags}`", &commit[..commit.len().min(12)]));
     let mut cargo = recipe.cargo();
     let into = folder.join("target");
-    cargo
-        .env("CARGO_TARGET_DIR", &into)
-        .env("CARGO_BUILD_BUILD_DIR", &into)
-        .stderr(Stdio::inherit());
-    cargo.args(["bench", "--no-run", "--message-format=json-render-diagnostics"]);
-    cargo.arg("--manifest-path").arg(mirror.copy_of(&recipe.locate(false)?));
-    cargo.args(&recipe.flags).args(["--bench", target.name()]);
     let mut paths = relative_variables(&recipe.folder, &mirror);
     for (name, path) in &paths {
         cargo.env(name, path).arg(config_flag(name, path));
     }
-    let messages = output(&mut cargo).map_err(|error| match &omissions {
-        Some(omissions) => invalid!("{error}Some files were {omissions}"),
-        None => error,
-    })?;
-    let messages = Vec::from_iter(
-        String::from_utf8_lossy(&messages).lines().flat_map(serde_json::from_str::<Value>),
-    );
+    let manifest = mirror.copy_of(&recipe.locate(false)?);
+    let messages =
+        compile(cargo, &manifest, &recipe.flags, &into, target).map_err(
+            |error| match &omissions {
+                Some(omissions) => invalid!("{error}Some files were {omissions}"),
+                None => error,
+            },
+        )?;
     refuse_new_code(&messages, &mirror.repository, &folder, &commit)?;
     let package = mirror.copy_of(&package);
-    let program = bench_in(&messages, &package, target)?;
+    let (program, features) = bench_in(&messages, &package, target)?;
+    if features != target.features {
+        let [theirs, ours] = [&features[..], target.features].map(|names| join(names, ", "));
+        warn(format!(
+            "the revision's manifest turns on the features [{theirs}], and this one's [{ours}]"
+        ));
+    }
     paths.push(("CARGO_MANIFEST_PATH".into(), package.join("Cargo.toml")));
     paths.push(("CARGO_MANIFEST_DIR".into(), package));
     let paths = paths.into_iter().map(|(name, path)| (name.into(), path.into()));
@@ -84,7 +82,24 @@ pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result
         variables: paths.chain([libraries]).collect(),
         working_folder: Some(working_folder),
     };
-    Ok(Built { surroundings, program, lock })
+    Ok((Built { surroundings, program }, lock))
+}
+
+/// Has cargo build the bench target into a target folder of its own. Returns cargo's messages.
+pub(super) fn compile(
+    mut cargo: Command,
+    manifest: &Path,
+    flags: &[String],
+    into: &Path,
+    target: &Target,
+) -> Result<Vec<Value>> {
+    cargo.env("CARGO_TARGET_DIR", into).env("CARGO_BUILD_BUILD_DIR", into).stderr(Stdio::inherit());
+    cargo.args(["bench", "--no-run", "--message-format=json-render-diagnostics"]);
+    cargo.arg("--manifest-path").arg(manifest).args(flags).args(["--bench", target.name()]);
+    Ok(String::from_utf8_lossy(&output(&mut cargo)?)
+        .lines()
+        .flat_map(serde_json::from_str)
+        .collect())
 }
 
 /// Writes the sources and the target folder. Those of an earlier run for this commit are brought up to date.
@@ -110,7 +125,7 @@ fn prepare(mirror: &Mirror, commit: &str, folder: &Path, files: &RunFiles) -> Re
 }
 
 /// The folders of the revision's own shared libraries, and then those that no build of the working tree fills.
-fn library_path(messages: &[Value], program: &Path, into: &Path) -> Result<OsString> {
+pub(super) fn library_path(messages: &[Value], program: &Path, into: &Path) -> Result<OsString> {
     let linked = messages.iter().filter_map(|it| it["linked_paths"].as_array()).flatten();
     let linked = linked
         .filter_map(Value::as_str)
@@ -152,7 +167,12 @@ fn refuse_new_code(
     Ok(())
 }
 
-fn bench_in(messages: &[Value], package: &Path, target: &Target) -> Result<PathBuf> {
+/// The program, and the features that it was built with.
+pub(super) fn bench_in<'a>(
+    messages: &'a [Value],
+    package: &Path,
+    target: &Target,
+) -> Result<(PathBuf, Vec<&'a str>)> {
     let benches = Vec::from_iter(messages.iter().filter(|it| it["target"]["kind"][0] == "bench"));
     let is_ours = |it: &&Value| {
         it["manifest_path"].as_str().is_some_and(|it| Path::new(it).parent() == Some(package))
@@ -167,14 +187,6 @@ fn bench_in(messages: &[Value], package: &Path, target: &Target) -> Result<PathB
     let features = Vec::from_iter(
         bench["features"].as_array().into_iter().flatten().filter_map(Value::as_str),
     );
-    if features != target.features {
-        let [theirs, ours] = [&features[..], target.features].map(|names| join(names, ", "));
-        warn(format!(
-            "the revision's manifest turns on the features [{theirs}], and this one's [{ours}]"
-        ));
-    }
-    bench["executable"]
-        .as_str()
-        .map(PathBuf::from)
-        .ok_or_else(|| invalid!("cargo built no program"))
+    let program = bench["executable"].as_str().ok_or_else(|| invalid!("cargo built no program"))?;
+    Ok((program.into(), features))
 }

@@ -1,4 +1,4 @@
-//! Building a git revision of the bench target aside, as this program was built.
+//! Building a git revision of the bench target aside, as this program was built, or the working tree in another way.
 
 mod build;
 mod copier;
@@ -9,7 +9,9 @@ mod recipe;
 mod reuse;
 mod tools;
 mod tree;
+mod way;
 
 pub(crate) use build::{Built, build};
 pub(crate) use export::RunFiles;
 pub(crate) use recipe::feature_flags;
+pub(crate) use way::{DEFAULT_BUILD, Way, build_each};

@@ -325,10 +325,10 @@ impl ArgumentBuilder {
         let is_file = matches!(arg.description, Description::File(_));
         let build = || self.build(arg, draw.values, is_mutable, variation);
         // The cache keeps a file from one variation to the next, so it must hold the file as it is.
-        let changes_files = variation.rewrite.is_some() || variation.placement != Placement::Plain;
+        let is_changed = variation.rewrite.is_some() || variation.placement != Placement::Plain;
         let name = self.case.contender;
         let owner = match variation.sharing {
-            _ if is_file && changes_files => return build(),
+            _ if is_file && is_changed => return build(),
             Sharing::Nobody => return build(),
             Sharing::Rivals if !arg.role.is_scratch() => None,
             Sharing::Itself | Sharing::Rivals => Some(name),
@@ -344,6 +344,7 @@ impl ArgumentBuilder {
             packing: arg.form.packing.map(|it| it.identity()),
             draw,
             is_mutable,
+            is_changed,
         };
         self.cache.get(key, name, &arg.description, &build).inspect(|built| self.notice(arg, built))
     }

@@ -31,6 +31,8 @@ pub(super) struct CacheKey {
     pub(super) packing: Option<Identity>,
     pub(super) draw: Draw,
     pub(super) is_mutable: bool,
+    /// Whether its values or its place are not the timed ones.
+    pub(super) is_changed: bool,
 }
 
 #[derive(Clone)]

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::base::Result;
-use crate::measure::{Cores, clock_overhead, evict_caches, stream};
+use crate::measure::{Cores, clock_overhead, evict_caches, mark_calls, stream};
 use crate::plan::Traffic;
 use crate::protocol::{GpuReadings, Note};
 use crate::registry::{Batch, loop_floor};
@@ -72,10 +72,12 @@ impl Clock for HostClock {
 
     fn time(&mut self, batch: &mut dyn Batch, _: u64) -> Result<f64> {
         let least = clock_overhead();
+        mark_calls(true);
         let before = self.has_short_laps.then(Instant::now);
         let start = Instant::now();
         batch.run()?;
         let ns = start.elapsed().as_nanos() as f64;
+        mark_calls(false);
         // A single lap may come out below zero. Raising it would raise the mean.
         Ok(before.map_or((ns - least).max(0.0), |it| {
             ns - ((start - it).as_nanos() as f64).min(2.0 * least + 20.0)

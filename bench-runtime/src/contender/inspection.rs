@@ -6,6 +6,7 @@ use super::interface::{Answer, Spoil};
 use super::sets::ArgumentSets;
 use crate::base::{Result, gpu, guarded};
 use crate::input::{Edit, Sharing, Span, Variation};
+use crate::measure::mark_calls;
 use crate::params::Device;
 use crate::plan::Draw;
 use crate::tensor::{Array, Data, Part};
@@ -38,7 +39,9 @@ impl ArgumentSets {
         let _fences = Vec::from_iter(spans.filter_map(Span::raise_fence));
         let returned = self.with_batch(0..1, &mut |batch| {
             batch.prepare(0, calls);
+            mark_calls(true);
             batch.run()?;
+            mark_calls(false);
             if self.builder.case.device == Device::Cuda {
                 gpu::get()?.synchronize()?;
             }

@@ -25,6 +25,7 @@ mod restoring;
 mod sets;
 mod strays;
 mod supply;
+mod tweaking;
 mod usage;
 
 pub(crate) use blame::Blame;

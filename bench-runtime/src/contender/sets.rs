@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::builder::{ArgumentBuilder, DescribedArgument};
 use super::cache::BuiltArgument;
+use super::tweaking::{check_tweak, tweaked};
 use crate::base::Result;
 use crate::input::{Loan, Sharing, Slot, Variation};
 use crate::measure::wall_clock;
@@ -131,6 +132,7 @@ impl ArgumentSets {
         let mut set = Vec::new();
         for (position, arg) in builder.args.iter().enumerate() {
             let draw = arg.draw(&self.feed, at % self.cycle);
+            let variation = tweaked(variation, &self.feed, arg);
             let drawn = || builder.argument(arg, draw, false, variation);
             let mutable = Variation { sharing: mutable_sharing, ..variation };
             let built = match arg.form.writable {
@@ -138,6 +140,7 @@ impl ArgumentSets {
                 Some(_) if at >= self.window => self.sets[at - self.window][position].built.clone(),
                 Some(_) => builder.argument(arg, Draw { copy: at, ..draw }, true, mutable)?,
             };
+            check_tweak(&self.feed, arg, &built)?;
             let is_first_use = self.known.insert(Rc::as_ptr(&built.value).addr());
             set.push(Held {
                 built,

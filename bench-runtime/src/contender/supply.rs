@@ -8,11 +8,12 @@ use opbench_kernels::Caches;
 use super::builder::{ArgumentBuilder, DescribedArgument};
 use super::restoring::Restorer;
 use super::sets::{ArgumentSets, Held};
+use super::tweaking::chill;
 use crate::base::Result;
 use crate::input::{Sharing, Span};
 use crate::measure::{Cores, clock_overhead};
 use crate::params::Device;
-use crate::plan::Feed;
+use crate::plan::{Feed, TweakKind};
 
 /// What differs between the calls of a lap takes at most about this much, so that it stays in the first cache.
 const LAP_BYTES: u64 = 16 << 10;
@@ -58,8 +59,7 @@ impl Supply {
             calls = calls
                 .max(((SHORTEST_LAP_NS / call_ns).ceil() as u64).min(MOST_COPIED_BYTES / bytes));
         }
-        let longest_lap =
-            if feed.model.is_some() { 1 } else { calls.clamp(1, MOST_CALLS_IN_A_LAP) };
+        let longest_lap = if feed.parts_calls() { 1 } else { calls.clamp(1, MOST_CALLS_IN_A_LAP) };
         let is_bound_anew = builder.works_in_place()
             || (sets.cycle > 1 && !builder.keeps_closures() && !feed.is_plain());
         sets.complete(if is_bound_anew { longest_lap as usize } else { 1 }, sharing)?;
@@ -73,7 +73,7 @@ impl Supply {
     /// Whether the function can be bound once for a whole sample.
     pub(super) fn needs_nothing(&self) -> bool {
         let ArgumentSets { feed, builder, .. } = &self.sets;
-        !builder.works_in_place() && feed.model.is_none() && feed.fresh_inputs().next().is_none()
+        !builder.works_in_place() && !feed.parts_calls() && feed.fresh_inputs().next().is_none()
     }
 
     /// Brings into the caches what would be there: fresh values and activations, which a program has just
@@ -93,6 +93,11 @@ impl Supply {
         let spans = all().filter(is_due).flat_map(|(_, held)| held.built.spans.iter());
         if !feed.is_plain() {
             Span::warm(spans, caches.last, self.cores);
+        }
+        if let Some(tweak) = feed.tweak.as_ref().filter(|it| it.kind == TweakKind::Cold) {
+            all()
+                .filter(|(arg, _)| arg.name == tweak.argument)
+                .for_each(|(_, held)| chill(tweak, &held.built));
         }
     }
 }

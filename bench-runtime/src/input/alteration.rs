@@ -16,6 +16,8 @@ pub(crate) enum Alteration {
     Scaled(i32),
     /// As that, and negated.
     Sunk(i32),
+    /// Scaled to below the least normal float.
+    Subnormal,
     /// A function's floats, scaled up to some hundreds.
     Stretched,
     /// A function's floats that hold a mask, moved far below zero.
@@ -103,6 +105,7 @@ impl Alteration {
                 is_float && (freedom.holds(0.0) || (is_ordered && power >= -10))
             }
             Self::Scaled(..) | Self::Sunk(..) => is_free_float && !has_short_range(dtype),
+            Self::Subnormal => is_float && freedom.holds(0.0) && !has_short_range(dtype),
             Self::Stretched | Self::Lowered => is_ordered,
             Self::Peak(_) | Self::Dip(_) => freedom != Freedom::Fixed,
             Self::Top | Self::Bottom | Self::Contended => !is_float && freedom != Freedom::Fixed,
@@ -131,6 +134,12 @@ impl Alteration {
         match self {
             Self::Scaled(power) => scale(values, 2_f64.powi(power), most),
             Self::Sunk(power) => scale(values, -2_f64.powi(power), most),
+            Self::Subnormal => {
+                let is_double = dtype.epsilon().is_some_and(|it| it < 1e-10);
+                let least = if is_double { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+                let sizes = (0..len).map(|at| values.get(at).to_complex().norm());
+                scale(values, least / 2.0 / sizes.fold(1.0, f64::max), most)
+            }
             Self::Stretched => scale(values, stretch(values), most),
             // Zeros may be a part of the structure, as in a mask that is added.
             Self::Lowered if !values.all(|it| it > -MASKING) && values.all(|it| it != 0.0) => {

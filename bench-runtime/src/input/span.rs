@@ -14,7 +14,7 @@ use opbench_kernels::{Buffer, DType};
 use rustix::mm::{MprotectFlags, mprotect};
 
 use crate::base::{Result, gpu};
-use crate::measure::{Cores, touch};
+use crate::measure::{Cores, flush, touch};
 use crate::tensor::{Array, Dense, poisoned};
 
 /// A copy of this much stays in the cache until it is summed.
@@ -166,12 +166,23 @@ impl Span {
     /// Brings the elements of some spans into the caches, unless they take more than `most_bytes`. Only those
     /// are touched that cannot have been freed.
     pub(crate) fn warm<'a>(spans: impl Iterator<Item = &'a Self>, most_bytes: usize, cores: Cores) {
-        let is_there =
-            |span: &&Self| !span.on_gpu && (span.outlives_its_buffer() || span.checksum.is_some());
-        let ranges = Vec::from_iter(spans.filter(is_there).map(Self::addresses));
+        let ranges = Vec::from_iter(spans.filter(|it| it.is_on_host()).map(Self::addresses));
         if (1..=most_bytes).contains(&ranges.iter().map(Range::len).sum()) {
             // SAFETY: a span keeps its allocation alive, or else belongs to an argument that nobody may change.
             cores.share(&ranges, &|part| unsafe { touch(part) });
+        }
+    }
+
+    /// Whether its elements lie on the host, and cannot have been freed.
+    pub(crate) fn is_on_host(&self) -> bool {
+        !self.on_gpu && (self.outlives_its_buffer() || self.checksum.is_some())
+    }
+
+    /// Drives its elements out of the caches.
+    pub(crate) fn flush(&self) {
+        if self.is_on_host() {
+            // SAFETY: as in `warm`.
+            unsafe { flush(self.addresses()) };
         }
     }
 

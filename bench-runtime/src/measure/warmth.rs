@@ -56,6 +56,31 @@ pub(crate) unsafe fn touch(addresses: Range<usize>) {
     }
 }
 
+/// Drives these addresses out of every core's caches.
+///
+/// # Safety
+/// The addresses must be those of memory that is allocated.
+pub(crate) unsafe fn flush(addresses: Range<usize>) {
+    let last = addresses.clone().next_back();
+    for address in addresses.step_by(LINE).chain(last) {
+        // SAFETY: the caller vouches for the address, and the memory keeps its contents. The prefix makes this the
+        // quicker `clflushopt` where the processor has that.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::asm!(".byte 0x66", "clflush [rax]", in("rax") address, options(nostack, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("dc civac, {}", in(reg) address, options(nostack, preserves_flags));
+        }
+    }
+    // SAFETY: these only wait for the lines to leave.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mfence", options(nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("dsb sy", options(nostack, preserves_flags));
+    }
+}
+
 /// Reads the next `bytes` of a circle of `pool` bytes.
 pub(crate) fn stream(bytes: u64, pool: u64, cores: Cores) {
     thread_local! {

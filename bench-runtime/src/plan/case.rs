@@ -49,7 +49,7 @@ pub enum Involvement {
     Absent,
 }
 
-/// A case as it travels to a worker of the same build.
+/// A case as it travels to a worker that is built from the same source.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
     pub info: CaseInfo,
@@ -229,11 +229,16 @@ impl Case {
 
     pub(crate) fn from_entry(sent: &Entry) -> Result<Self> {
         let CaseInfo { id, contender, tags, baseline, .. } = &sent.info;
-        let config =
-            functions().get(sent.function).and_then(|_| config_for(sent.function, &id.config()));
-        let case = config.map(|config| Self::named(sent.function, contender, config));
-        let case = case.transpose()?.flatten();
-        let case = case.ok_or_else(|| invalid!("this build has no case {id}"))?;
+        let is_namesake = |&at: &usize| {
+            functions().get(at).is_some_and(|it| it.op == id.op && it.name == id.function())
+        };
+        // A build with other features may have its functions at other positions.
+        let mut positions =
+            [sent.function].into_iter().chain(0..functions().len()).filter(is_namesake).peekable();
+        positions.peek().ok_or_else(|| skip("this build lacks the function"))?;
+        let mut cases = positions
+            .filter_map(|at| Self::named(at, contender, config_for(at, &id.config())?).transpose());
+        let case = cases.next().ok_or_else(|| invalid!("this build has no case {id}"))??;
         let tags = tags.iter().map(|tag| interned(tag)).collect();
         let conversion = |(input, from): &(String, String)| {
             let at = case.function.args.iter().position(|arg| arg.name == input)?;

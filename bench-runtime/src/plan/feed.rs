@@ -20,9 +20,11 @@ pub struct Feed {
     /// Whether only those parts of an in-place input are restored that a call changes.
     pub restores_changes_only: bool,
     pub model: Option<InModel>,
-    /// Set while a worker looks for a gain. The caches are then hot, whatever the options say.
-    #[serde(skip)]
+    /// Set while fresh values are compared with repeated ones. The caches are then hot, whatever the options say.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub trial: Option<TrialSide>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tweak: Option<Tweak>,
 }
 
 /// What a contender gains from seeing the same values again.
@@ -34,7 +36,23 @@ pub struct Gain {
     pub factor: f64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// One change to one argument, which shows whether the calls wait for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tweak {
+    pub argument: String,
+    pub kind: TweakKind,
+    /// A control is timed in the same way, with the argument unchanged.
+    pub is_control: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum TweakKind {
+    Cold,
+    Misaligned,
+    Subnormal,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum TrialSide {
     FreshValues,
     /// Each draw has the values of the first, so the calls touch as much memory and see nothing new.
@@ -90,7 +108,15 @@ impl InModel {
 impl Feed {
     /// Whether every release can time a case so.
     pub fn is_plain(&self) -> bool {
-        self.draws.is_empty() && !self.restores_changes_only && self.model.is_none()
+        self.draws.is_empty()
+            && !self.restores_changes_only
+            && self.model.is_none()
+            && self.tweak.is_none()
+    }
+
+    /// Whether something must happen before each single call.
+    pub(crate) fn parts_calls(&self) -> bool {
+        self.model.is_some() || self.tweak.as_ref().is_some_and(|it| it.kind == TweakKind::Cold)
     }
 
     /// The inputs that get other values from call to call, apart from a model's weights.

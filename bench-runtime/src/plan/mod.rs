@@ -29,7 +29,7 @@ mod workload;
 pub use case::{Case, Entry, Involvement};
 pub use dtypes::{adopted_dtype, has_parameter};
 pub(crate) use exact::{resolve, resolve_in_group};
-pub use feed::{Draw, Feed, Gain, InModel, Traffic, TrialSide};
+pub use feed::{Draw, Feed, Gain, InModel, Traffic, TrialSide, Tweak, TweakKind};
 pub use group::Group;
 pub use info::CaseInfo;
 pub use key::{CaseKey, GroupKey};

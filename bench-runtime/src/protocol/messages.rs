@@ -10,6 +10,7 @@ use super::channel::encode;
 use super::observation::{AnswerChange, Observation};
 use super::progress::Activity;
 use crate::base::{Attempt, Cause, Failure, invalid};
+use crate::measure::Profile;
 use crate::plan::{CaseKey, Draw, Entry, Feed, Options, Selection, Step, Traffic};
 
 /// The only argument of a worker.
@@ -23,13 +24,15 @@ pub const PROTOCOL: u32 = 1;
 pub enum Request {
     /// A worker's first request, and any later change of its options.
     Configure { options: Options, progress: Option<PathBuf> },
-    /// Checks and times one group. Only a worker of the same build is asked this, and the next three.
+    /// Checks and times one group. Only a worker of the same build is asked this, and the next two.
     /// `crashes` are those of earlier attempts that happened in a probe.
     Examine { cases: Vec<Entry>, crashes: Vec<Crash>, feed: Feed },
     /// Samples some cases in turn, for `ns` each, and checks no answer.
     Alternate { cases: Vec<Named>, ns: f64 },
     /// Times the cases as a model calls them, for about `ns`. Each lineup is one pass through the model.
     Replay { cases: Vec<Named>, lineups: Vec<Vec<Step>>, ns: f64 },
+    /// Calls a case under the profiler for about `ns`. If it `traces`, it then steps through the hot code.
+    Profile { case: Named, ns: f64, traces: bool },
     /// Asks what a case needs beyond this feed.
     Try { id: CaseKey, feed: Feed },
     /// Compares a case's inputs and its answer with those in a dump.
@@ -104,6 +107,7 @@ pub enum Reply {
     Fed {
         feed: Feed,
     },
+    Profile(Profile),
     /// The nanoseconds of each call.
     Times {
         ns: Vec<f64>,

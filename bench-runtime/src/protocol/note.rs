@@ -77,6 +77,13 @@ pub enum Note {
     StoredTimes(WhyStored),
     OtherAllocator,
 
+    /// With the name of the lower tier.
+    SameCodeAsTier(String),
+    UnmaskedLibrary(String),
+    /// With the bits of its vectors.
+    WiderThanTier(u16),
+    UnmaskedPeer,
+
     NoScaling(String),
     ScalingDisagrees,
     MoreThreadsThanCores(usize),
@@ -161,6 +168,11 @@ impl fmt::Display for Note {
             Self::OtherBestVariant(name) => write!(f, "the change is against {name}, which is the best in the other build"),
             Self::StoredTimes(why) => write!(f, "coarse: compared with a stored time, which shows only changes of 40% or more, because {why}"),
             Self::OtherAllocator => f.write_str("it allocates, and the baseline's allocator was in another state"),
+
+            Self::SameCodeAsTier(tier) => write!(f, "it runs the same code as at `{tier}`"),
+            Self::UnmaskedLibrary(name) => write!(f, "much of its time is in {name}, and --isa cannot mask a shared library"),
+            Self::WiderThanTier(bits) => write!(f, "it uses {bits}-bit vectors, which this tier lacks: that code was chosen at compile time, or without asking `cpuid`"),
+            Self::UnmaskedPeer => f.write_str("--isa cannot mask a peer, so it has all that the machine has"),
 
             Self::NoScaling(why) => write!(f, "its scaling was not measured: {why}"),
             Self::ScalingDisagrees => f.write_str("its scaling and its times disagree by over 25%, so the machine's load has changed"),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::note::Note;
 use crate::base::{Cause, Failure};
 use crate::check::Deviation;
-use crate::measure::Series;
+use crate::measure::{Profile, Series};
 use crate::plan::CaseInfo;
 use crate::registry::Weakness;
 
@@ -26,6 +26,8 @@ pub struct Observation {
     pub race: Option<RaceFinish>,
     /// Those of one reply were sampled in turn.
     pub series: Option<Series>,
+    /// A few samples of calls that were not timed.
+    pub glance: Option<Profile>,
     /// CPU time over wall time.
     pub cores: Option<f64>,
     pub allocations: Option<Allocations>,

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use crate::base::Result;
 use crate::input::{ArgList, Slot};
-use crate::measure::{elapsed_ns, least_ns};
+use crate::measure::{elapsed_ns, least_ns, note_timed_loop};
 use crate::tensor::Data;
 
 /// Sets of arguments, which calls take in turn.
@@ -128,6 +128,7 @@ fn bound<'a, A: ArgList, S: 'a, V: 'a>(
     run: Loop<S, V>,
     is_set_up: bool,
 ) -> Bound<'a> {
+    note_timed_loop(run as usize);
     let mut sets = Vec::with_capacity(slot_sets.0.len());
     for slots in slot_sets.0 {
         sets.push(set_up(A::take(&mut slots.into_iter())?)?);

@@ -28,7 +28,14 @@ pub(super) fn leave_last_words_in(progress: RawFd) {
     STATE.get_or_init(|| (progress, SIGNALS.map(install)));
 }
 
-extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _context: *mut c_void) {
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    // SAFETY: this is the context that the system has passed.
+    if crate::measure::answer_for_cpuid(signal, &mut unsafe {
+        crate::measure::Context::new(_context)
+    }) {
+        return;
+    }
     let Some(((progress, earlier), at)) =
         STATE.get().zip(SIGNALS.iter().position(|&it| it == signal))
     else {

@@ -19,6 +19,7 @@ mod last_words;
 mod member;
 mod other_build;
 mod probe;
+mod profiling;
 mod replay;
 mod resources;
 mod retake;

@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use super::last_words::leave_last_words_in;
 use super::other_build::compare_with_dump;
+use super::profiling::profile;
 use super::retake::{call, shake};
 use super::runner::Runner;
 use crate::base::{Attempt, Context, Failure, bail, capture_panics, invalid};
@@ -89,6 +90,10 @@ fn answer(request: Request, runner: &mut Runner, line: &Line) -> Attempt<Reply> 
         }
         Request::Replay { cases, lineups, ns } => {
             Reply::Outcome(runner.replay(&cases, &lineups, ns)?)
+        }
+        Request::Profile { case, ns, traces } => {
+            let member = runner.open(&case, None, Rc::default())?;
+            Reply::Profile(profile(&*member.contender, &case.feed, ns, traces)?)
         }
         Request::Try { id, feed } => Reply::Fed { feed: runner.feed_for(id, feed)? },
         Request::Alternate { cases, ns } => Reply::Outcome(runner.alternate(&cases, ns)?),

@@ -6,6 +6,7 @@ use super::audit::Audited;
 use super::duty::Oracle;
 use super::freshness::{add_declared, add_needed};
 use super::member::Member;
+use super::profiling::{Glance, keep_calling};
 use super::resources::{footprint, note_usage};
 use super::sharing::{Outcomes, on_clean_memory};
 use super::tuning::{hold_races, needs_another_race};
@@ -13,7 +14,7 @@ use crate::base::{Attempt, Cause};
 use crate::check::Tolerance;
 use crate::contender::{Usage, let_threads_rest};
 use crate::input::Sharing;
-use crate::measure::{Budget, Series, Subject, measure, wall_clock};
+use crate::measure::{Budget, Profile, Series, Subject, measure, profiled, wall_clock};
 use crate::plan::{Feed, Options};
 use crate::protocol::Note;
 
@@ -33,6 +34,7 @@ struct Timed {
     /// Whether its answer has been seen to change with its inputs.
     follows_inputs: bool,
     audited_calls: usize,
+    glance: Option<Profile>,
 }
 
 /// `feed` gains what the members turn out to need.
@@ -62,7 +64,8 @@ pub(super) fn time_group(members: &mut [Member<'_>], feed: &mut Feed, options: &
             break all;
         }
     };
-    for (at, Timed { series, notes, usage, follows_inputs, audited_calls }) in all {
+    for (at, Timed { series, notes, usage, follows_inputs, audited_calls, glance }) in all {
+        members[at].seen.glance = glance;
         members[at].seen.audited_calls = audited_calls;
         members[at].seen.notes.extend(notes);
         if let Some(series) = series.as_ref().filter(|_| options.measures_resources) {
@@ -143,7 +146,20 @@ fn audit_after_timing(
     // A hunt has no time for more, and an answer from a peer or a GPU takes long to fetch.
     let is_near = options.measures_resources && !case.peer && !case.is_on_gpu();
     let call_ns = timed.series.as_ref().filter(|_| is_near).map(|it| it.time().median);
-    audited.audit_calls_in_a_row(ns, call_ns, options)?;
+    let glance = Glance::new(call_ns, options);
+    // The audits follow, as the last of them needs the call before it to be on the checked values.
+    if let Glance::Apart(ns) = glance {
+        let (outcome, profile) =
+            profiled(Glance::sampling(ns), || keep_calling(&mut *audited.subject, ns));
+        timed.glance = Some(outcome.map(|()| profile)?);
+    }
+    if let Glance::InAudit(sampling) = glance {
+        let (outcome, profile) =
+            profiled(sampling, || audited.audit_calls_in_a_row(ns, call_ns, options));
+        timed.glance = Some(outcome.map(|()| profile)?);
+    } else {
+        audited.audit_calls_in_a_row(ns, call_ns, options)?;
+    }
     if timed.series.is_some() && options.measures_resources {
         timed.usage = audited.subject.usage()?;
     }

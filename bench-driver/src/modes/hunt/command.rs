@@ -14,13 +14,13 @@ use crate::base::{Cause, Result, Seed, say, unique};
 use crate::cli::{Args, Exit, Outputs, ProgressLine, replay, replay_of_fault};
 use crate::modes::gate::gate;
 use crate::modes::header::{header, unlisted};
-use crate::modes::setup::{Setup, check_thread_counts};
+use crate::modes::setup::{Setup, check_labels};
 use crate::program::Target;
 use crate::report;
 use crate::results::{Finding, Gap, Kind, Record, Results};
 
 pub(crate) fn hunt(plan: &Plan, seconds: f64, args: &Args, target: &Target) -> Result<Exit> {
-    check_thread_counts(plan, args)?;
+    check_labels(plan, args)?;
     let all = Spaces::new(plan, &args.selection);
     let spaces = all.selected();
     let mut outputs = Outputs::new(args, target, plan, !spaces.is_empty())?;
@@ -106,8 +106,11 @@ fn untried(plan: &Plan, spaces: &[Space], glances: &Glances<'_>) -> Vec<Record> 
     let ops = unique(spaces.iter().map(|it| it.op).filter(|op| !glances.has_met(op)));
     let cases = ops.into_iter().filter_map(|op| plan.cases().find(|it| it.function.op == op));
     let record = |case: &Case| {
-        Record { uncompared: Some(Gap::Failed.because(WHY)), ..Record::of(case.info(), None) }
-            .stopped(Cause::Skip.with(WHY.into()))
+        Record {
+            uncompared: Some(Gap::Failed.because(WHY)),
+            ..Record::of(case.info(), &Default::default())
+        }
+        .stopped(Cause::Skip.with(WHY.into()))
     };
     cases.map(record).collect()
 }

@@ -95,9 +95,12 @@ impl Lab for Workers<'_> {
             ..usual
         };
         let mut all = Vec::new();
-        for mut study in
-            studies_of(&self.spaces.group(op, config), &self.args.thread_counts(), &options)
-        {
+        for mut study in studies_of(
+            &self.spaces.group(op, config),
+            &Default::default(),
+            &self.args.thread_counts(),
+            &options,
+        ) {
             let Setup { rig, other, .. } = &mut self.setup;
             examine(&mut study, rig);
             if let Some(other) =

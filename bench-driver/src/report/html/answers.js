@@ -33,7 +33,7 @@ function drawRegressions() {
   $("#regressions").hidden = slower.length === 0;
   $("#regressions").replaceChildren(
     element("h2", {}, pickButton(title, title, KINDS.slower)),
-    element("ul", {}, ...slower.slice(0, MOST).map((c) => element("li", {}, `${c.id} `, comparison(MEASURES.change, c)))),
+    element("ul", {}, ...slower.slice(0, MOST).map((c) => element("li", {}, `${c.id} `, comparison(MEASURES.change, c), c.cause ? `: ${c.cause}` : ""))),
   );
 }
 
@@ -45,4 +45,14 @@ function drawWinners() {
   );
   $("#winners").hidden = items.length === 0;
   $("#winners ul").replaceChildren(...items);
+}
+
+function drawExplanations(cases) {
+  const explained = cases.filter((c) => c.explanation);
+  const entry = (c) => {
+    const text = element("pre", { class: "scroll", tabindex: 0, role: "region", "aria-label": `Explanation of ${c.id}` }, c.explanation);
+    return element("details", explained.length <= 3 ? { open: "" } : {}, element("summary", {}, c.id), text);
+  };
+  $("#explanations").hidden = explained.length === 0;
+  $("#explanations div").replaceChildren(...explained.map(entry));
 }

@@ -133,6 +133,7 @@ function draw() {
   drawIntervals($("#changes"), selected, MEASURES.change);
   drawPlots(selected);
   drawTuning(selected);
+  drawExplanations(selected);
   drawIntervals($("#speed-ups"), selected, MEASURES["speed-up"]);
   $("#picked").hidden = true;
   table.show(selected);

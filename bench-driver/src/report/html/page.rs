@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::report::accuracy::weaknesses;
 use crate::report::cells::share;
+use crate::report::explanation::explanation;
 use crate::report::grid::GridColumn;
 use crate::report::metrics::columns;
 use crate::report::summary::{counts, heading};
@@ -149,6 +150,8 @@ struct PageRow<'a> {
     /// The causes.
     fragile: Option<String>,
     reason: Option<&'a str>,
+    cause: Option<&'a str>,
+    explanation: Option<String>,
     notes: Vec<String>,
 }
 
@@ -193,6 +196,8 @@ impl<'a> PageRow<'a> {
             differs: record.output_mismatch().is_some(),
             fragile: (!record.fragile.is_empty()).then(|| weaknesses(record)),
             reason: record.reason.as_deref(),
+            cause: record.likeliest_cause.as_deref(),
+            explanation: record.explanation.as_ref().map(|it| explanation(it, &Style::FILE)),
             notes: record.notes.iter().map(ToString::to_string).collect(),
         }
     }

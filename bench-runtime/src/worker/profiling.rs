@@ -1,0 +1,85 @@
+//! Making calls under the profiler. None of them is timed.
+
+use crate::base::{Attempt, skip};
+use crate::contender::Contender;
+use crate::input::Sharing;
+use crate::measure::{HAS_PROFILER, Profile, Sampling, Subject, profiled, wall_clock};
+use crate::plan::{Feed, Options};
+
+/// The share of `--max-time` for a glance at a case's hot code, which takes about so many samples.
+const GLANCE_SHARE: f64 = 0.017;
+const GLANCE_SAMPLES: f64 = 36.0;
+/// A signal takes several microseconds.
+const LEAST_PERIOD_NS: f64 = 70e3;
+/// The calls may be a small part of the time, as between flushes of the caches.
+const MOST_OVERHEAD: f64 = 4.0;
+const LONGEST_TRACING_NS: f64 = 150e6;
+
+/// A few samples of a case that has just been timed. They show how wide its vectors are.
+#[derive(Clone, Copy)]
+pub(super) enum Glance {
+    None,
+    /// In calls of its own, for so many nanoseconds.
+    Apart(f64),
+    /// A further call would take too long, so those of the audit serve.
+    InAudit(Sampling),
+}
+
+impl Glance {
+    pub(super) fn new(call_ns: Option<f64>, options: &Options) -> Self {
+        let ns = GLANCE_SHARE * options.budget().ns;
+        match call_ns {
+            Some(call_ns)
+                if cfg!(target_arch = "x86_64") && ns > GLANCE_SAMPLES / 3.0 * LEAST_PERIOD_NS =>
+            {
+                if call_ns <= ns {
+                    Self::Apart(ns)
+                } else {
+                    Self::InAudit(Self::sampling(call_ns))
+                }
+            }
+            _ => Self::None,
+        }
+    }
+
+    pub(super) fn sampling(ns: f64) -> Sampling {
+        Sampling::ThisThread((ns / GLANCE_SAMPLES).max(LEAST_PERIOD_NS) as u32)
+    }
+}
+
+/// Samples all threads for about `ns`. If it `traces`, it then steps through the code that they spend time in.
+pub(super) fn profile(
+    contender: &dyn Contender,
+    feed: &Feed,
+    ns: f64,
+    traces: bool,
+) -> Attempt<Profile> {
+    if !HAS_PROFILER {
+        return Err(skip("sampling needs Linux on x86-64 or Arm").into());
+    }
+    let mut subject = contender.load(feed, Sharing::Rivals)?;
+    // The first calls start threads, and touch fresh pages.
+    keep_calling(&mut *subject, ns / 20.0)?;
+    let period_ns = (ns / 20_000.0).max(LEAST_PERIOD_NS) as u32;
+    let (outcome, mut profile) =
+        profiled(Sampling::AllThreads(period_ns), || keep_calling(&mut *subject, ns));
+    outcome?;
+    if traces {
+        let ns = ns.min(LONGEST_TRACING_NS);
+        let (outcome, traced) = profiled(Sampling::Traces, || keep_calling(&mut *subject, ns));
+        profile.traces = outcome.map(|()| traced.traces)?;
+    }
+    Ok(profile)
+}
+
+pub(super) fn keep_calling(subject: &mut dyn Subject, ns: f64) -> Attempt<()> {
+    let (start, mut spent, mut calls) = (wall_clock(), 0.0, 1);
+    while spent < ns && wall_clock() - start < MOST_OVERHEAD * ns {
+        let before = wall_clock();
+        spent += subject.sample(0, calls)?;
+        if wall_clock() - before < ns / 50.0 {
+            calls *= 2;
+        }
+    }
+    Ok(())
+}
