@@ -10,7 +10,7 @@ macro_rules! pages {
 
 pages!(checking comparing cuda dsl files flags formats hunting kernels migrating performance);
 pages!(development fragility placement roofs protocol python threads timing tuning tutorial);
-pages!(ci data quantized);
+pages!(ci data explaining quantized simd);
 
 #[doc = include_str!("../README.md")]
 mod readme {}
