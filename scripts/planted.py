@@ -163,7 +163,9 @@ def cargo(folder: Path, *words: str) -> str:
 
 def write_crate(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    metadata = cargo(CHECKOUT, "metadata", "--format-version=1", "--locked", "--filter-platform=host-tuple")
+    metadata = cargo(
+        CHECKOUT, "metadata", "--format-version=1", "--locked", "--filter-platform=host-tuple"
+    )
     for package in json.loads(metadata)["packages"]:
         if CRATES.get(name := package["name"]) == package["version"]:
             source = Path(package["manifest_path"]).parent

@@ -18,7 +18,9 @@ def op(function: Callable[..., Call]) -> None:
 
 
 @op
-def linear(x: Tensor, w: Tensor, b: Tensor, y: Tensor, bias: bool, weight_layout: str = "nk") -> Call:
+def linear(
+    x: Tensor, w: Tensor, b: Tensor, y: Tensor, bias: bool, weight_layout: str = "nk"
+) -> Call:
     """`nn.Linear` stores its weights as `nk`, and GPT-2's `Conv1D` as `kn`."""
     if weight_layout == "nk":
         added = b if bias else None
