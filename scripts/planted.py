@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plants slow-downs and neutral edits in two published crates, and prints the cause that opbench gives.
+"""Plants slow-downs and neutral edits in two published crates, and prints their causes.
 
 It needs a processor with AVX-512, since it edits matrixmultiply's kernel for that.
 """

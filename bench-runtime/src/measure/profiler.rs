@@ -32,11 +32,16 @@ mod stepping {
 const MOST_THREADS: usize = 512;
 const MOST_HITS: usize = 1 << 18;
 const TRACING_PERIOD_NS: u32 = 200_000;
+/// A thread that sleeps through more signals gets them ever more seldom. Each one lengthens a sleep by the system's
+/// timer slack, so it might otherwise never end.
+const BRISK_SLEEPS: u32 = 16;
 
 struct Timer {
     handle: AtomicPtr<c_void>,
     thread: AtomicI32,
     cpu_ns: AtomicU64,
+    /// How many signals in a row have found its thread asleep.
+    sleeps: AtomicU32,
 }
 
 // A signal handler can neither allocate nor lock, so all that it writes is static.
@@ -45,6 +50,7 @@ static TIMERS: [Timer; MOST_THREADS] = [const {
         handle: AtomicPtr::new(std::ptr::null_mut()),
         thread: AtomicI32::new(0),
         cpu_ns: AtomicU64::new(0),
+        sleeps: AtomicU32::new(0),
     }
 }; MOST_THREADS];
 static TIMER_COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -139,6 +145,7 @@ fn add_timer(thread: i32) {
         TIMERS[at].handle.store(handle, Relaxed);
         TIMERS[at].thread.store(thread, Relaxed);
         TIMERS[at].cpu_ns.store(0, Relaxed);
+        TIMERS[at].sleeps.store(0, Relaxed);
         TIMER_COUNT.store(at + 1, Relaxed);
         wind_up(&TIMERS[at]);
     }
@@ -147,7 +154,8 @@ fn add_timer(thread: i32) {
 /// A timer fires once, so slow signals cannot starve their thread. Its delay varies, so it keeps step with no loop.
 fn wind_up(timer: &Timer) {
     let chance = Seed(0).with(timer.cpu_ns.load(Relaxed)).fraction();
-    let ns = f64::from(PERIOD_NS.load(Relaxed)) * (0.5 + chance);
+    let patience = f64::from(timer.sleeps.load(Relaxed).saturating_sub(BRISK_SLEEPS));
+    let ns = f64::from(PERIOD_NS.load(Relaxed)) * (0.5 + chance) * (1.0 + patience / 4.0);
     // SAFETY: zeros are a valid `itimerspec`, and the call checks the handle.
     unsafe {
         let mut delay: libc::itimerspec = std::mem::zeroed();
@@ -173,7 +181,9 @@ extern "C" fn on_timer(_: c_int, _: *mut libc::siginfo_t, mut context: Context) 
     let Some(at) = own_timer() else { return };
     let now = read_ns(ClockId::ThreadCPUTime) as u64;
     let before = TIMERS[at].cpu_ns.swap(now, Relaxed);
-    if before > 0 && !context.was_asleep() {
+    let sleeps = if context.was_asleep() { TIMERS[at].sleeps.load(Relaxed) + 1 } else { 0 };
+    TIMERS[at].sleeps.store(sleeps, Relaxed);
+    if before > 0 && sleeps == 0 {
         note(&mut context, (now - before).max(PERIOD_NS.load(Relaxed).into()), at);
     }
     context.keeping_errno(|| wind_up(&TIMERS[at]));

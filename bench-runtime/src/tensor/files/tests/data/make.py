@@ -1,7 +1,7 @@
 """Writes the files beside it, with the packages gguf and ml_dtypes. It was last run with gguf 0.19.
 
-`types.gguf` has random bytes for each type. `types.npz` has the values that gguf reads from them, and
-every 8-bit float, both as ml_dtypes saves it and as float32.
+`types.gguf` has random bytes for each type. `types.npz` has the values that gguf reads from them,
+and every 8-bit float, both as ml_dtypes saves it and as float32.
 """
 
 from pathlib import Path
