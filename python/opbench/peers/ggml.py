@@ -57,14 +57,14 @@ def call(name: str, *arguments: Any, returns: Any = c_void_p) -> Any:
     return c_void_p(result) if returns is c_void_p else result
 
 
-@ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
 def log(level: int, text: bytes, _: int) -> None:
     """By default ggml prints a line for each tensor that it repacks."""
     if level in (WARNING, ERROR):
         sys.stderr.buffer.write(text)
 
 
-call("log_set", log, None, returns=None)
+LOG = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)(log)
+call("log_set", LOG, None, returns=None)
 DEVICE = call("backend_dev_by_type", CPU_DEVICE)
 
 
