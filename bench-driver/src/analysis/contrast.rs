@@ -33,11 +33,11 @@ pub(crate) struct Contrast<'a> {
     sides: [(&'a Sampled, f64); 2],
     wording: Wording,
     /// What holds most of the difference, if any one region does.
-    suspect: Option<Suspect>,
+    culprit: Option<Culprit>,
 }
 
 /// Ours and theirs. The quicker side may have nothing in the place of the slower one's region.
-struct Suspect {
+struct Culprit {
     loops: [Option<Loop>; 2],
     is_unchanged: bool,
 }
@@ -58,9 +58,9 @@ struct Difference {
 impl<'a> Contrast<'a> {
     pub(crate) fn new(sides: [(&'a Sampled, f64); 2], wording: Wording) -> Self {
         let is_ours_slower = sides[0].1 > sides[1].1;
-        let mut suspect = suspect(if is_ours_slower { sides } else { [sides[1], sides[0]] });
-        suspect.iter_mut().filter(|_| !is_ours_slower).for_each(|it| it.loops.reverse());
-        Self { sides, wording, suspect }
+        let mut culprit = culprit(if is_ours_slower { sides } else { [sides[1], sides[0]] });
+        culprit.iter_mut().filter(|_| !is_ours_slower).for_each(|it| it.loops.reverse());
+        Self { sides, wording, culprit }
     }
 
     /// Why ours is the slower, as far as that is established.
@@ -71,7 +71,7 @@ impl<'a> Contrast<'a> {
         if let [threads] = &harmful(Vec::from_iter(self.threads()))[..] {
             return Some(threads.clone());
         }
-        let Suspect { loops: [Some(ours), theirs], is_unchanged } = self.suspect.as_ref()? else {
+        let Culprit { loops: [Some(ours), theirs], is_unchanged } = self.culprit.as_ref()? else {
             return None;
         };
         let Some(theirs) = theirs else {
@@ -90,7 +90,7 @@ impl<'a> Contrast<'a> {
 
     pub(crate) fn lines(&self) -> Vec<String> {
         let mut lines = Vec::from_iter(self.threads().map(|it| it.words));
-        match self.suspect.as_ref().map(|it| &it.loops) {
+        match self.culprit.as_ref().map(|it| &it.loops) {
             Some([Some(ours), Some(theirs)]) => {
                 let other = if ours.place == theirs.place {
                     String::new()
@@ -170,7 +170,7 @@ impl<'a> Contrast<'a> {
 }
 
 /// The slower side comes first.
-fn suspect([(slow, slow_ns), (quick, quick_ns)]: [(&Sampled, f64); 2]) -> Option<Suspect> {
+fn culprit([(slow, slow_ns), (quick, quick_ns)]: [(&Sampled, f64); 2]) -> Option<Culprit> {
     let [(mut slows, slow_seen), (mut quicks, quick_seen)] = [slow, quick].map(regions);
     slows.retain(|it| it.share >= LEAST_SHARE);
     quicks.retain(|it| it.share >= LEAST_SHARE);
@@ -201,7 +201,7 @@ fn suspect([(slow, slow_ns), (quick, quick_ns)]: [(&Sampled, f64); 2]) -> Option
     };
     let other = partner.map(|it| &quicks[it]);
     let has_same_size = |it: &&Region| it.instructions.len() == slows[at].instructions.len();
-    Some(Suspect {
+    Some(Culprit {
         is_unchanged: other
             .filter(has_same_size)
             .is_some_and(|it| likeness(&slows[at], it) >= UNCHANGED),

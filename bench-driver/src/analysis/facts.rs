@@ -1,6 +1,6 @@
 //! What a region's instructions do, counted and in words.
 
-use super::loops::{Region, Seen};
+use super::loops::{Region, Traced};
 use super::sampled::Sampled;
 use super::strides::{Strides, strides};
 use super::width::width_of;
@@ -68,7 +68,7 @@ impl Counted {
 }
 
 impl Facts {
-    pub(super) fn of(region: &Region, seen: &Seen, sampled: &Sampled) -> Self {
+    pub(super) fn of(region: &Region, seen: &Traced, sampled: &Sampled) -> Self {
         let all = &region.instructions;
         let accesses =
             Vec::from_iter(all.keys().filter_map(|it| seen.accesses.get(it)).map(Vec::as_slice));

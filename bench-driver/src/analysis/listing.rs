@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::process::Command;
 
 use super::image::Image;
-use super::loops::{Region, Seen};
+use super::loops::{Region, Traced};
 use super::sampled::Sampled;
 use crate::base::{Context, Result, ensure, join};
 use crate::results::Instruction;
@@ -13,7 +13,11 @@ use crate::results::Instruction;
 /// One call of `objdump` covers the instructions that lie this near to each other.
 const LARGEST_GAP: u64 = 512;
 
-pub(super) fn listing(region: &Region, seen: &Seen, sampled: &Sampled) -> Result<Vec<Instruction>> {
+pub(super) fn listing(
+    region: &Region,
+    seen: &Traced,
+    sampled: &Sampled,
+) -> Result<Vec<Instruction>> {
     let addresses = Vec::from_iter(region.instructions.keys().copied());
     let mut runs = Vec::from_iter(addresses.chunk_by(|a, b| {
         b - a < LARGEST_GAP && sampled.function_at(*a) == sampled.function_at(*b)

@@ -27,7 +27,7 @@ pub(super) struct Region {
 
 /// What the traces show of single instructions, by their addresses.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(super) struct Traced {
     pub(super) callees: HashMap<u64, Rc<Function>>,
     /// The addresses that it read or wrote, in each trace. The stack's slots and constants are left out.
     pub(super) accesses: HashMap<u64, Vec<Vec<u64>>>,
@@ -38,8 +38,8 @@ pub(super) struct Seen {
 type Round = BTreeMap<u64, bool>;
 
 /// The regions, the hottest first.
-pub(super) fn regions(sampled: &Sampled) -> (Vec<Region>, Seen) {
-    let mut seen = Seen::default();
+pub(super) fn regions(sampled: &Sampled) -> (Vec<Region>, Traced) {
+    let mut seen = Traced::default();
     sampled.traces.iter().for_each(|trace| seen.add(trace, sampled));
     let mut loops = loops(sampled);
     let share_of = |address: &u64| sampled.shares.get(address).copied().unwrap_or(0.0);
@@ -142,7 +142,7 @@ fn rounds(steps: impl Iterator<Item = (u64, Flow)>) -> Vec<Round> {
     rounds
 }
 
-impl Seen {
+impl Traced {
     fn add(&mut self, trace: &Trace, sampled: &Sampled) {
         let (mut registers, mut accesses) = ([0; 16], HashMap::<_, Vec<_>>::new());
         for (at, (address, changes)) in trace.iter().enumerate() {

@@ -69,7 +69,7 @@ impl Memory {
 
 /// The prefix that chooses among the forms of a vector opcode.
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+enum Prefix {
     None,
     P66,
     F3,
@@ -80,7 +80,7 @@ enum Form {
 struct Head {
     map: u8,
     opcode: u8,
-    form: Form,
+    form: Prefix,
     bits: u16,
     is_avx: bool,
     /// AVX-512 multiplies a short displacement by the size of the operand.
@@ -93,18 +93,18 @@ impl Head {
     fn read(prefixes: &[u8], rest: &[u8], modrm: u8) -> Self {
         let byte = |at: usize| rest.get(at).copied().unwrap_or(0);
         let rex = prefixes.last().copied().filter(|it| it & 0xf0 == 0x40).unwrap_or(0);
-        let forms = [(0xf2, Form::F2), (0xf3, Form::F3), (0x66, Form::P66)];
+        let forms = [(0xf2, Prefix::F2), (0xf3, Prefix::F3), (0x66, Prefix::P66)];
         let plain = |map, opcode| Self {
             map,
             opcode,
-            form: forms.iter().find(|it| prefixes.contains(&it.0)).map_or(Form::None, |it| it.1),
+            form: forms.iter().find(|it| prefixes.contains(&it.0)).map_or(Prefix::None, |it| it.1),
             bits: 128,
             is_avx: false,
             displacement_unit: 1,
             extensions: [rex << 2 & 8, rex << 3 & 8],
         };
         let avx = |map, opcode, inverted: u8, last: u8| Self {
-            form: [Form::None, Form::P66, Form::F3, Form::F2][usize::from(last & 3)],
+            form: [Prefix::None, Prefix::P66, Prefix::F3, Prefix::F2][usize::from(last & 3)],
             bits: 128 << (last >> 2 & 1),
             is_avx: true,
             extensions: [!inverted >> 3 & 8, !inverted >> 2 & 8],
@@ -152,7 +152,7 @@ impl Head {
                 | 0x7b
                 | 0xc2,
             ) => {
-                matches!(self.form, Form::F3 | Form::F2)
+                matches!(self.form, Prefix::F3 | Prefix::F2)
             }
             (2, 0x43 | 0x4d | 0x4f) => true,
             (_, opcode) => self.is_fused() && opcode & 0x0f >= 9 && opcode & 1 == 1,
@@ -161,7 +161,7 @@ impl Head {
 
     fn moves_one_element(&self) -> bool {
         match (self.map, self.opcode) {
-            (1 | 5, 0x10 | 0x11) => matches!(self.form, Form::F3 | Form::F2),
+            (1 | 5, 0x10 | 0x11) => matches!(self.form, Prefix::F3 | Prefix::F2),
             (1, 0x12 | 0x13 | 0x16 | 0x17 | 0x6e | 0x7e | 0xc4 | 0xc5 | 0xd6) => true,
             (2, 0x18 | 0x19 | 0x58 | 0x59 | 0x78..=0x7c) => true,
             (map, opcode) => map == 3 && matches!(opcode, 0x14..=0x17 | 0x20..=0x22),
@@ -172,7 +172,7 @@ impl Head {
     fn work(&self, variant: u8) -> Work {
         let bits = self.bits;
         match (self.map, self.opcode) {
-            (0, 0x90 | 0xa4 | 0xa5 | 0xaa | 0xab) if self.form == Form::F3 => Work::Opaque,
+            (0, 0x90 | 0xa4 | 0xa5 | 0xaa | 0xab) if self.form == Prefix::F3 => Work::Opaque,
             (1, 0x05) => Work::Opaque,
             (0, opcode) => Work::Integer { divides: matches!(opcode, 0xf6 | 0xf7) && variant >= 6 },
             (2, 0x90..=0x93 | 0xa0..=0xa3) if self.is_avx => Work::Gather { bits },
@@ -201,7 +201,7 @@ impl Head {
         match (self.map, self.opcode) {
             (0, 0x88 | 0x89 | 0xc6 | 0xc7) | (2, 0x2e | 0x2f | 0x8e) => true,
             (1, 0x11 | 0x13 | 0x17 | 0x29 | 0x2b | 0x7f | 0xc3 | 0xd6 | 0xe7) => true,
-            (1, 0x7e) => self.form != Form::F3,
+            (1, 0x7e) => self.form != Prefix::F3,
             (map, opcode) => {
                 map == 3 && matches!(opcode, 0x14..=0x17 | 0x19 | 0x1b | 0x1d | 0x39 | 0x3b)
             }

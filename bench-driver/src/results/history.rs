@@ -182,9 +182,9 @@ mod tests {
     use super::*;
     use crate::base::sorted;
 
-    struct Target(tempfile::TempDir, History);
+    struct Workbench(tempfile::TempDir, History);
 
-    impl Target {
+    impl Workbench {
         fn new() -> Self {
             let dir = tempfile::tempdir().unwrap();
             let history = History::new(dir.path().join("builds"));
@@ -207,7 +207,7 @@ mod tests {
 
     #[test]
     fn the_last_build_is_the_last_that_differs() {
-        let target = Target::new();
+        let target = Workbench::new();
         assert!(target.run("a", &[]).is_empty() && target.run("a", &[]).is_empty());
         assert_eq!([target.run("bb", &[]), target.run("bb", &[])], [["1 a"]; 2]);
         assert_eq!([target.run("a", &[]), target.run("ccc", &[])], [["1 bb"], ["1 a"]]);
@@ -215,7 +215,7 @@ mod tests {
 
     #[test]
     fn a_build_stays_while_it_is_the_best_at_some_case() {
-        let (target, timed) = (Target::new(), [case("op/f/n=1", 9.0)]);
+        let (target, timed) = (Workbench::new(), [case("op/f/n=1", 9.0)]);
         for code in ["a", "bb", "ccc"] {
             target.run(code, &timed);
         }
@@ -229,7 +229,7 @@ mod tests {
 
     #[test]
     fn no_more_than_the_stated_number_is_kept() {
-        let target = Target::new();
+        let target = Workbench::new();
         for n in 1..20 {
             target.run(&"x".repeat(n), &[case(&format!("op/f/n={n}"), 9.0)]);
         }
