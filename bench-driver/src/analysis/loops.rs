@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use opbench_runtime::measure::Trace;
 
 use super::sampled::{Function, Sampled};
+use super::strides::Access;
 use crate::base::{Seed, sort_by, sort_by_key};
 use crate::program::{Flow, Memory, Operation, RBP, RSP};
 
@@ -30,8 +31,9 @@ pub(super) struct Region {
 pub(super) struct Traced {
     pub(super) callees: HashMap<u64, Rc<Function>>,
     /// The addresses that it read or wrote, in each trace. The stack's slots and constants are left out.
-    pub(super) accesses: HashMap<u64, Vec<Vec<u64>>>,
+    pub(super) accesses: HashMap<u64, Vec<Vec<Access>>>,
     pub(super) on_stack: HashSet<u64>,
+    steps: usize,
 }
 
 /// The addresses of one round of a loop, each with whether it lies in the loop's own function.
@@ -159,11 +161,14 @@ impl Traced {
             match operation.memory.filter(|it| !it.is_relative) {
                 Some(memory) if is_slot(memory, &registers) => _ = self.on_stack.insert(*address),
                 Some(memory) => {
-                    accesses.entry(*address).or_default().push(memory.address(&registers))
+                    let access =
+                        Access { step: self.steps + at, address: memory.address(&registers) };
+                    accesses.entry(*address).or_default().push(access)
                 }
                 None => {}
             }
         }
+        self.steps += trace.len();
         accesses
             .into_iter()
             .for_each(|(address, all)| self.accesses.entry(address).or_default().push(all));
