@@ -73,7 +73,7 @@ fn texts(list: &Value) -> Vec<&str> {
 
 fn the_hot_loop_is_shown_with_its_facts_and_set_against_the_fastest() {
     let sandbox = Sandbox::new();
-    let run = sandbox.run("--op twice --explain --max-time 0.08 --html page.html").exits(0);
+    let run = sandbox.run("--op twice --explain --html page.html").exits(0);
     assert_eq!(
         [&run.case("quick")["vector_bits"], &run.case("vectors")["vector_bits"]],
         [0, 128],
@@ -133,8 +133,7 @@ fn a_thread_that_a_call_starts_is_sampled() {
 fn a_regression_comes_with_its_cause() {
     let sandbox = Sandbox::new();
     write_build(&sandbox, "first");
-    let run: Run =
-        sandbox.run("--op twice --against first --max-time 0.08 --markdown comment.md").exits(0);
+    let run: Run = sandbox.run("--op twice --against first --markdown comment.md").exits(0);
     let cause = "the loop in `cli::explaining::by_division`: 128-bit became scalar; it now has 1 division or root, and had none";
     assert_eq!(run.case("quick")["likeliest_cause"], cause, "{run}");
     assert!(sandbox.read("comment.md").contains("128-bit became scalar"));

@@ -16,7 +16,7 @@ const SHORTEST_LOSS_NS: f64 = 20e3;
 /// Nanoseconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Lost {
-    pub(super) in_all: f64,
+    pub(crate) in_all: f64,
     pub(super) in_timed_calls: f64,
 }
 

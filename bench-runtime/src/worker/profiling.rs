@@ -72,12 +72,16 @@ pub(super) fn profile(
     Ok(profile)
 }
 
+/// Time that other programs take gives no samples, so it does not count.
 pub(super) fn keep_calling(subject: &mut dyn Subject, ns: f64) -> Attempt<()> {
-    let (start, mut spent, mut calls) = (wall_clock(), 0.0, 1);
-    while spent < ns && wall_clock() - start < MOST_OVERHEAD * ns {
-        let before = wall_clock();
-        spent += subject.sample(0, calls)?;
-        if wall_clock() - before < ns / 50.0 {
+    let now = |subject: &dyn Subject| wall_clock() - subject.lost().in_all;
+    let (start, mut spent, mut calls) = (now(subject), 0.0, 1);
+    while spent < ns && now(subject) - start < MOST_OVERHEAD * ns {
+        let before = now(subject);
+        let timed_ns = subject.sample(0, calls)?;
+        let had_ns = (now(subject) - before).max(0.0);
+        spent += timed_ns.min(had_ns);
+        if had_ns < ns / 50.0 && timed_ns < ns / 2.0 {
             calls *= 2;
         }
     }
