@@ -12,7 +12,7 @@ use opbench_runtime::tensor::inputs_identity;
 use super::design::BuildId;
 use super::dossier::Change;
 use crate::base::{Result, sort_by};
-use crate::program::version_of;
+use crate::program::are_unchanged;
 use crate::results::{Gap, KeptProgram, Record, Results, Saved, Uncompared};
 
 /// How far the time of unchanged code moves between runs on a shared machine.
@@ -40,11 +40,7 @@ impl Baseline {
         for case in stored.cases {
             if let Some(program) = program_of(&case) {
                 builds.entry(identity(program)).or_insert_with(|| {
-                    match program
-                        .libraries
-                        .iter()
-                        .all(|(path, version)| version_of(path) == *version)
-                    {
+                    match are_unchanged(&program.libraries) {
                         true => open(program).map_err(|why| WhyStored::Unusable(why.to_string())),
                         false => Err(WhyStored::OtherLibraries),
                     }

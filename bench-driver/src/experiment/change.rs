@@ -330,9 +330,7 @@ impl Comparer<'_> {
             evidence = self.rig.conduct(&experiment, slice::from_mut(self.study));
         }
         let mut comparison = evidence.comparisons.remove(0).map_err(gap_of)?;
-        let mut notes = Vec::from_iter(
-            evidence.unmoved.filter(|_| comparison.placement.is_some()).map(Note::AsLinked),
-        );
+        let mut notes = Vec::from_iter(evidence.as_linked_note(comparison));
         if comparison.placement == Some(CodePlacement::Varied)
             && self.rig.launcher.have_same_code([&experiment.arms[0], rival])
         {

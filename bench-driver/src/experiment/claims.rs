@@ -90,20 +90,16 @@ fn test(pairs: &[[usize; 2]], study: &mut Study, rig: &mut Rig) {
     let experiment = experiment(&cases, asked.collect(), &study.options);
     let evidence = rig.conduct(&experiment, slice::from_mut(study));
     for ((&pair, Pair { as_linked, .. }), outcome) in
-        pairs.iter().zip(experiment.pairs).zip(evidence.comparisons)
+        pairs.iter().zip(experiment.pairs).zip(&evidence.comparisons)
     {
         let tested = match outcome {
             Err(mishap) => untestable(as_linked, mishap.reason().to_owned()),
-            Ok(comparison) => {
+            &Ok(comparison) => {
                 let has_shifted = |linked: &Comparison| {
                     !(linked.low..=linked.high).contains(&comparison.ratio)
                         && (linked.ratio / comparison.ratio).ln().abs() > NOTABLE_SHIFT.ln()
                 };
-                let unmoved = evidence
-                    .unmoved
-                    .clone()
-                    .filter(|_| comparison.placement.is_some())
-                    .map(Note::AsLinked);
+                let unmoved = evidence.as_linked_note(comparison);
                 Tested {
                     comparison: Some(comparison),
                     note: unmoved.or(as_linked.filter(has_shifted).map(|_| Note::PlacementMatters)),

@@ -22,6 +22,12 @@ pub(crate) struct Form {
     pub(crate) label: Label,
 }
 
+impl Form {
+    pub(super) fn setting(&self, options: &Options) -> Setting {
+        Setting { build: self.build, tier: self.tier, ..Setting::of(options) }
+    }
+}
+
 impl Default for Form {
     fn default() -> Self {
         Self { build: OURS, tier: Tier::Native, label: Label::default() }

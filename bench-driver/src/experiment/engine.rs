@@ -1,6 +1,7 @@
 //! Running an experiment: launch after launch, until each pair has a verdict or has lost an arm.
 
 use opbench_runtime::measure::{CodePlacement, Comparison};
+use opbench_runtime::protocol::Note;
 
 use super::design::{Arm, Experiment, OURS, Renewal, Setting};
 use super::estimate::Estimate;
@@ -24,6 +25,13 @@ pub(super) struct Evidence {
     pub(super) least_ns: Vec<f64>,
     /// Why the code was not moved, if it was meant to be.
     pub(super) unmoved: Option<String>,
+}
+
+impl Evidence {
+    /// For a comparison that placement may explain, if the code was not moved.
+    pub(super) fn as_linked_note(&self, comparison: Comparison) -> Option<Note> {
+        self.unmoved.clone().filter(|_| comparison.placement.is_some()).map(Note::AsLinked)
+    }
 }
 
 struct Engine<'a> {

@@ -108,18 +108,12 @@ fn time_in_turn(places: &[Place], studies: &mut [Study], rig: &mut Rig) {
     };
     let id = first.label().applied_to(&cases[0].seen().case.id);
     let evidence = rig.conduct(&experiment, studies);
-    for (place, outcome) in places[1..].iter().zip(evidence.comparisons) {
+    for (place, outcome) in places[1..].iter().zip(&evidence.comparisons) {
         let dossier = &mut studies[place.form].dossiers[place.at];
         match outcome {
-            Ok(comparison) => {
+            &Ok(comparison) => {
                 dossier.relative = Some(Versus { id: id.clone(), comparison });
-                dossier.notes.extend(
-                    evidence
-                        .unmoved
-                        .clone()
-                        .filter(|_| comparison.placement.is_some())
-                        .map(Note::AsLinked),
-                );
+                dossier.notes.extend(evidence.as_linked_note(comparison));
             }
             Err(mishap) => dossier.notes.push(Note::NotCompared(mishap.reason().to_owned())),
         }

@@ -46,7 +46,7 @@ impl Study {
         is_labelled: bool,
         mut form: Form,
     ) -> Self {
-        let setting = Setting { build: form.build, tier: form.tier, ..Setting::of(&options) };
+        let setting = form.setting(&options);
         let dossier = |entry: &Entry| {
             let case = Named { id: entry.info.id.clone(), peer: None, feed: Feed::default() };
             let arm = Arm { case, setting, is_on_gpu: entry.info.is_on_gpu() };
@@ -81,7 +81,7 @@ impl Study {
     }
 
     pub(super) fn setting(&self) -> Setting {
-        Setting { build: self.form.build, tier: self.form.tier, ..Setting::of(&self.options) }
+        self.form.setting(&self.options)
     }
 
     pub(crate) fn label(&self) -> &Label {

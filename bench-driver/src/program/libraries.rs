@@ -2,14 +2,25 @@
 
 use std::path::Path;
 
+use indexmap::IndexMap;
+
 use super::executable::stamp;
 use crate::base::{Seed, sorted};
 
 /// The system's own libraries change with each update, and are the same for every build.
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/"];
 
-/// The paths of this program's, as far as the system tells.
-pub(crate) fn loaded_libraries() -> Vec<String> {
+/// The path of each of this program's, as far as the system tells, and that file's version.
+pub(crate) fn loaded_libraries() -> IndexMap<String, String> {
+    loaded_paths().into_iter().map(|path| (path.clone(), version_of(&path))).collect()
+}
+
+/// Whether each library that a program had loaded is still the file that it was then.
+pub(crate) fn are_unchanged(libraries: &IndexMap<String, String>) -> bool {
+    libraries.iter().all(|(path, version)| version_of(path) == *version)
+}
+
+fn loaded_paths() -> Vec<String> {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
     let code = maps.lines().filter(|line| line.contains(" r-xp "));
     let paths = code.filter_map(|line| Some(&line[line.find('/')?..]));
@@ -25,7 +36,7 @@ pub(crate) fn loaded_libraries() -> Vec<String> {
 }
 
 /// A hash that changes when the file is built again.
-pub(crate) fn version_of(library: &str) -> String {
+fn version_of(library: &str) -> String {
     let written = Path::new(library)
         .metadata()
         .ok()

@@ -16,7 +16,7 @@ mod target;
 mod x86;
 
 pub(crate) use executable::{Executable, write_program};
-pub(crate) use libraries::{loaded_libraries, version_of};
+pub(crate) use libraries::{are_unchanged, loaded_libraries};
 pub(crate) use operation::{Flow, Memory, Operation, RBP, RSP, Work};
 pub(crate) use placements::{CYCLE, Program, Surroundings};
 pub(crate) use scratch::{Scratch, serve_as_janitor};

@@ -10,7 +10,7 @@ use super::migrate::load;
 use super::record::Record;
 use super::saved::{KeptProgram, Saved};
 use crate::base::{Context, Result, Seed, bail, disk, ensure, sorted};
-use crate::program::{Executable, loaded_libraries, version_of, write_program};
+use crate::program::{Executable, loaded_libraries, write_program};
 
 pub(crate) struct Baselines {
     folder: PathBuf,
@@ -126,10 +126,7 @@ impl Baselines {
         let program = KeptProgram {
             hash: format!("{:016x}", Seed(0).with_bytes(&bytes).0),
             name: executable.name().to_string_lossy().trim_start_matches('.').to_owned(),
-            libraries: loaded_libraries()
-                .into_iter()
-                .map(|path| (path.clone(), version_of(&path)))
-                .collect(),
+            libraries: loaded_libraries(),
         };
         let path = self.program_path(&program)?;
         // A run that was killed may have left a part of the file.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Record;
 use crate::base::{Result, disk, ensure};
-use crate::program::{Executable, loaded_libraries, version_of, write_program};
+use crate::program::{Executable, are_unchanged, loaded_libraries, write_program};
 
 /// The two newest programs are always kept. The others go when they exceed either of these.
 const MOST_PROGRAMS: usize = 8;
@@ -59,8 +59,7 @@ impl History {
         let mut ledger = self.read();
         self.advance(&mut ledger, ours);
         let [others @ .., last, this] = &ledger.builds[..] else { return Ok(None) };
-        let has_its_libraries =
-            |build: &&Build| build.libraries.iter().all(|(path, it)| version_of(path) == *it);
+        let has_its_libraries = |build: &&Build| are_unchanged(&build.libraries);
         ensure!(
             has_its_libraries(&last),
             "a shared library of the last build has changed since, so it cannot run as it did"
@@ -136,9 +135,7 @@ impl History {
 
     /// Makes our build the newest, and returns it. One that has run before keeps its number.
     fn advance(&self, ledger: &mut Ledger, ours: &Executable) -> Build {
-        let libraries = IndexMap::from_iter(
-            loaded_libraries().into_iter().map(|it| (it.clone(), version_of(&it))),
-        );
+        let libraries = loaded_libraries();
         let version = ours.version();
         let has_our_bytes = |it: &Build| {
             fs::read(self.path_of(it)).is_ok_and(|theirs| ours.bytes().is_ok_and(|it| it == theirs))
