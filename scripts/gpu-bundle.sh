@@ -15,6 +15,6 @@ for name in cuda gpu ops; do
     program=$(sed -n "s|.*\"executable\":\"\([^\"]*/$name-[0-9a-f]*\)\".*|\1|p" <<<"$built")
     strip --strip-debug -o "$bundle/bin/$name" "$program"
 done
-cp scripts/gpu-check.py "$bundle"
+cp scripts/gpu-check.py scripts/gpu_session.py "$bundle"
 tar --create --exclude __pycache__ python/opbench benches/data | tar --extract --directory "$bundle"
 echo "Copy $bundle to the GPU host, and there run: python3 gpu-check.py"

@@ -7,29 +7,31 @@ It lives in the folder that scripts/gpu-bundle.sh fills. See docs/cuda.md.
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
 import math
 import os
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from gpu_session import Json, Session, as_sanitizer, as_tests
 
 BUNDLE = Path(__file__).resolve().parent
 KERNEL_TESTS, HARNESS, SUITES = (str(BUNDLE / "bin" / name) for name in ("cuda", "gpu", "ops"))
 # The most valuable come first: a time counts only if the clock and the kernel are right.
 STEPS = (
     "spin",
-    "tests",
+    "kernel_tests",
     "alike",
+    "against",
+    "harness_tests",
     "bandwidth",
+    "feeds",
+    "tensor_cores",
     "long_rows",
     "tune",
     "suites",
@@ -40,57 +42,29 @@ OP_TESTS = ("dense::", "elementwise::", "merging::", "sparse::")
 # Without this, the harness's test program runs its tests.
 AS_BENCHMARK = ("env", "TEST_RUNS_AS_BENCHMARK=1")
 SPIN_NS = 100_000
-# The same call to the driver as the harness's `copy`, behind Python's dispatch.
-COPYING_PEER = """
-import opbench
+# The same call to the driver as the harness's `copy`, behind Python's dispatch; and cuBLAS.
+TORCH_PEER = """
+import opbench, torch
 from opbench.peers.torch import to_cuda
 
 @opbench.peer(op="copy", name="torch", device="cuda", setup=to_cuda)
 def copy(x, y):
     y.copy_(x)
 
+@opbench.peer(op="product", name="torch", device="cuda", setup=to_cuda)
+def product(a, b, c):
+    torch.mm(a, b, out=c)
+
 opbench.serve()
 """
 
 
-class Session:
-    def __init__(self, out: Path, seconds: float) -> None:
-        self.out, self.seconds, self.deadline = out, seconds, time.monotonic() + seconds
-        self.with_pytorch = False
-        self.report: Json = {"machine": None, "emulated": False, "steps": [], "targets": []}
-
-    def run(self, name: str, share: float, command: list[str], may_be_cut: bool = False) -> None:
-        """Runs a command for at most this share of the whole time."""
-        start = time.monotonic()
-        limit = min(share * self.seconds, self.deadline - start)
-        if limit <= 0:
-            return self.note(name, "cut short" if may_be_cut else "timed out", seconds=0)
-        with (self.out / f"{name}.log").open("w") as log:
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd=BUNDLE,
-                preexec_fn=os.setpgrp,
-            )
-            try:
-                status = "failed" if process.wait(limit) else "passed"
-            except subprocess.TimeoutExpired:
-                status = "cut short" if may_be_cut else "timed out"
-            finally:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-        self.note(name, status, seconds=round(time.monotonic() - start, 1))
-
-    def note(self, name: str, status: str, **facts: Any) -> None:
-        self.report["steps"].append({"name": name, "status": status, **facts})
-        print(f"{name}: {status} {' '.join(f'({k}: {v})' for k, v in facts.items())}", flush=True)
+class Check(Session):
+    with_pytorch = False
 
     def bench(self, name: str, share: float, command: list[str], may_be_cut: bool = False) -> Json:
         """Runs a benchmark binary. Its results hold the finished cases even after a kill."""
-        path = self.out / f"{name}.json"
+        path = self.work / f"{name}.json"
         path.unlink(missing_ok=True)
         flags = ["--bench", "--device", "cuda", "--json", str(path)]
         self.run(name, share, [*AS_BENCHMARK, *command, *flags], may_be_cut)
@@ -98,27 +72,24 @@ class Session:
         failed = [case["id"] for case in results["cases"] if case["status"] == "failed"]
         step = self.report["steps"][-1]
         step.update(cases=len(results["cases"]), failed=failed)
+        self.save()
         if step["status"] == "passed" and all(c["status"] != "ok" for c in results["cases"]):
             self.note(f"{name}-cases", "failed", reason="no case ran")
         return results
 
-    def target(self, name: str, holds: bool, **figures: Any) -> None:
-        """Records a target. The stand-in's times neither meet nor miss one."""
-        verdict = "met" if holds else "missed"
-        if self.report["emulated"]:
-            verdict, figures = "not judged: emulated", {}
-        self.report["targets"].append({"name": name, "verdict": verdict, **figures})
-        print(f"{name}: {verdict} {figures or ''}", flush=True)
+    def kernel_tests(self) -> None:
+        self.run("kernel-tests", 0.15, [KERNEL_TESTS], judge=as_tests)
 
-    def tests(self) -> None:
-        self.run("kernel-tests", 0.15, [KERNEL_TESTS])
-        self.run("harness-tests", 0.15, [HARNESS])
+    def harness_tests(self) -> None:
+        """They run one at a time, and each opens the card several times."""
+        self.run("harness-tests", 0.3, [HARNESS], may_be_cut=True, judge=as_tests)
 
     def sanitizer(self) -> None:
         path = os.environ["PATH"] + os.pathsep + "/usr/local/cuda/bin"
         program = shutil.which("compute-sanitizer", path=path)
         if program is None:
-            return self.note("sanitizer", "skipped", reason="no compute-sanitizer")
+            self.note("sanitizer", "skipped", reason="no compute-sanitizer")
+            return
         # The tests provoke errors of the driver's calls on purpose.
         start = [program, "--error-exitcode", "1", "--report-api-errors", "no", "--tool"]
         suites = [SUITES, "--device", "cuda", "--check", "--in-process"]
@@ -127,7 +98,9 @@ class Session:
             ("memcheck-suites", "memcheck", suites),
             ("racecheck-suites", "racecheck", [*suites, "--skip", "cusparse"]),
         ]:
-            self.run(name, 0.05, [*start, tool, *command], may_be_cut=True)
+            status = self.run(name, 0.05, [*start, tool, *command], True, as_sanitizer)
+            if status.startswith("skipped"):
+                return
 
     def spin(self) -> None:
         for cache in ("hot", "cold"):
@@ -140,8 +113,8 @@ class Session:
                 self.target(name, holds, ns=ns[SPIN_NS], empty_kernel_ns=ns[0])
 
     def find_pytorch(self) -> None:
-        self.run("pytorch", 0.15, [sys.executable, "-c", "import torch; torch.ones(1).cuda()"])
-        self.with_pytorch = self.report["steps"][-1]["status"] == "passed"
+        command = [sys.executable, "-c", "import torch; torch.ones(1).cuda()"]
+        self.with_pytorch = self.run("pytorch", 0.15, command) == "passed"
         if not self.with_pytorch:
             print("PyTorch cannot use the card; see pytorch.log, or pass --no-pytorch")
 
@@ -150,10 +123,16 @@ class Session:
 
     def alike(self) -> None:
         """One copy must read the same on any stream, and from PyTorch."""
-        on_streams = timed(self.bench("streams", 0.04, [HARNESS, "--op", "streams"]))
-        ns = {case["params"]["stream"]: median(case) for case in on_streams}
-        holds = len(ns) == 3 and max(ns.values()) <= 1.1 * min(ns.values())
-        self.target("a copy reads the same on any stream, within 10%", holds, ns=ns)
+        command = [HARNESS, "--op", "streams", "--set", "n=1000,2097152"]
+        cases = timed(self.bench("streams", 0.04, command))
+        short, long = (
+            {it["params"]["stream"]: median(it) for it in cases if it["params"]["n"] == n}
+            for n in (1000, 2097152)
+        )
+        holds = len(long) == 3 and max(long.values()) <= 1.1 * min(long.values())
+        self.target("a copy reads the same on any stream, within 10%", holds, ns=long)
+        holds = len(short) == 3 and max(short.values()) <= 2 * min(short.values())
+        self.target("a copy of 4 kB reads the same on any stream, within 2 times", holds, ns=short)
         if not self.with_pytorch:
             return
         command = [
@@ -162,7 +141,7 @@ class Session:
             "copy",
             "--set",
             "n=1000,4194304",
-            *self.peer("-c", COPYING_PEER),
+            *self.peer("-c", TORCH_PEER),
         ]
         for cache in ("hot", "cold"):
             cases = timed(self.bench(f"alike-{cache}", 0.06, [*command, "--cache", cache]))
@@ -170,6 +149,47 @@ class Session:
             holds = len(ratios) == 2 and all(abs(it - 1) <= 0.1 for it in ratios.values())
             name = f"a copy reads the same from PyTorch, within 10%, {cache}"
             self.target(name, holds, our_time_over=ratios)
+
+    def against(self) -> None:
+        """Both builds keep their processes, so a lasting bias of one would show as a change."""
+        sizes = "n=1000,4096" if self.report["emulated"] else "n=1000,65536,1048576,16777216"
+        start = time.monotonic()
+        command = [HARNESS, "--op", "copy", "--set", sizes, "--against", HARNESS]
+        cases = timed(self.bench("against", 0.08, command))
+        verdicts = {it["id"]: (it["change"] or {}).get("verdict") for it in cases}
+        holds = bool(cases) and set(verdicts.values()) <= {"same", "unclear"}
+        self.target("a build is neither faster nor slower than itself", holds, verdicts=verdicts)
+        seconds = (time.monotonic() - start) / max(len(cases), 1)
+        self.target("a comparison takes under 5 s for each case", seconds < 5, seconds=seconds)
+
+    def feeds(self) -> None:
+        """A cache must not serve what a program would read from memory."""
+        is_emulated = self.report["emulated"]
+        config = "size=64,n=8" if is_emulated else "size=65536,n=4096"
+        run = self.bench("gather", 0.06, [HARNESS, "--exact", f"gathers/gathers/{config}"])
+        for case in timed(run):
+            holds = "fresh values" in json.dumps(case["notes"])
+            self.target("a gather gets fresh indices", holds, ns=median(case))
+        n, calls = 1 << (12 if is_emulated else 21), self.work / "calls.csv"
+        calls.write_text(f"op,n,count\nscans,{n},48\n")
+        for case in timed(self.bench("model", 0.06, [HARNESS, "--workload", str(calls)])):
+            share = (case["limit"] or {}).get("share", math.inf)
+            self.target("a model's weights come from memory", share <= 1, share=share)
+
+    def tensor_cores(self) -> None:
+        """The roof comes from a table, so cuBLAS must come near it and stay below."""
+        n = 32 if self.report["emulated"] else 2048
+        command = [HARNESS, "--op", "product", "--set", f"n={n}", "--explain"]
+        cases = timed(self.bench("product", 0.1, [*command, *self.peer("-c", TORCH_PEER)]))
+        for case in cases:
+            if case["contender"] == "torch":
+                share = (case["roof"] or {}).get("share", math.inf)
+                name = "cuBLAS reaches 30% to 100% of the tensor cores' roof"
+                self.target(name, 0.3 <= share <= 1, share=share)
+            else:
+                launches = (case["explanation"] or {}).get("launches", [])
+                holds = len(launches) == 1 and 0 < launches[0]["occupancy"] <= 1
+                self.target("--explain gives a kernel's occupancy", holds, launches=launches)
 
     def long_rows(self) -> None:
         nnz = 1 << (12 if self.report["emulated"] else 21)
@@ -237,16 +257,11 @@ class Session:
             return
         ratios = ratios_to(cases, "opbench", "torch")
         if not ratios:
-            return self.note(f"{name}-pytorch", "failed", reason="PyTorch timed no case")
+            self.note(f"{name}-pytorch", "failed", reason="PyTorch timed no case")
+            return
         slower = {id_: ratio for id_, ratio in ratios.items() if ratio > 1}
         target = f"no case of the {name} is slower than PyTorch's"
         self.target(target, not slower, compared=len(ratios), our_time_over=slower)
-
-    def has_failed(self) -> bool:
-        steps, targets = self.report["steps"], self.report["targets"]
-        return any(s["status"] in ("failed", "timed out") or s.get("failed") for s in steps) or any(
-            target["verdict"] == "missed" for target in targets
-        )
 
 
 def timed(results: Json) -> list[Json]:
@@ -272,17 +287,17 @@ def gbps(case: Json) -> float:
     return float(case["bytes"]) / median(case)
 
 
-def set_up_environment(out: Path) -> None:
+def set_up_environment(work: Path) -> None:
     """Leaves `LD_LIBRARY_PATH` alone, as PyTorch must get the libraries that it came with."""
     # opbench looks for NVRTC in the wheels of the first `python3`.
     for name, first in [("PATH", Path(sys.executable).parent), ("PYTHONPATH", BUNDLE / "python")]:
         os.environ[name] = os.pathsep.join(filter(None, [str(first), os.environ.get(name)]))
-    os.environ.update(OPBENCH_TEST_CUDA="required", CARGO_TARGET_DIR=str(out / "target"))
+    os.environ.update(OPBENCH_TEST_CUDA="required", CARGO_TARGET_DIR=str(work / "target"))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("gpu-results"), help="the results' folder")
+    parser.add_argument("--out", type=Path, default=Path("gpu-results"), help="for 2 files")
     parser.add_argument("--seconds", type=float, default=460, help="the limit for all steps")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
     parser.add_argument("--no-pytorch", action="store_true", help="leave out what needs PyTorch")
@@ -291,21 +306,29 @@ def main() -> int:
         parser.error("run the copy of this script in a folder that scripts/gpu-bundle.sh filled")
     out = args.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
-    set_up_environment(out)
-    session = Session(out, args.seconds)
-    machine = session.bench("card", 0.15, [HARNESS, "--op", "triple", "--check"]).get("machine")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # The step that runs is then stopped, and judged by what it has written.
+        signal.signal(number, lambda *_: sys.exit(1))
+    with tempfile.TemporaryDirectory() as work:
+        set_up_environment(Path(work))
+        check = Check(out, Path(work), args.seconds)
+        run_steps(check, args.steps, wants_pytorch=not args.no_pytorch)
+        check.save(is_finished=True)
+    print(f"The verdict is `{check.report['verdict']}`; see {out / 'summary.json'}")
+    return int(check.has_failed())
+
+
+def run_steps(check: Check, steps: list[str], wants_pytorch: bool) -> None:
+    machine = check.bench("card", 0.15, [HARNESS, "--op", "triple", "--check"]).get("machine")
     if machine is None:
-        print((out / "card.log").read_text(), end="", file=sys.stderr)
-    else:
-        session.report.update(machine=machine, emulated="emulated" in machine["gpu"])
-        print(machine["gpu"], machine["nvrtc"], sep="\n")
-        if not args.no_pytorch:
-            session.find_pytorch()
-        for step in args.steps:
-            getattr(session, step)()
-    (out / "summary.json").write_text(json.dumps(session.report, indent=1) + "\n")
-    print(f"{'FAILED' if session.has_failed() else 'Passed'}; see {out / 'summary.json'}")
-    return int(session.has_failed())
+        print((check.work / "card.log").read_text(), end="", file=sys.stderr)
+        return
+    check.report.update(machine=machine, emulated="emulated" in machine["gpu"])
+    print(machine["gpu"], machine["nvrtc"], sep="\n")
+    if wants_pytorch:
+        check.find_pytorch()
+    for step in steps:
+        getattr(check, step)()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 //! The presets draw what they promise.
 
-use std::io::Write;
 use std::path::Path;
 
 use serde_json::Value;
@@ -35,12 +34,9 @@ fn margin(share: f64) -> f64 {
 }
 
 #[test]
+#[ignore = "needs OPBENCH_TEST_ORACLES"]
 fn sparse_unary_draws_as_pytorch_does() {
-    let Some(folder) = std::env::var_os("OPBENCH_TEST_ORACLES") else {
-        // The test harness would hide what `eprintln!` says.
-        let skip = "SKIPPED sparse_unary_draws_as_pytorch_does: OPBENCH_TEST_ORACLES is not set";
-        return writeln!(std::io::stderr(), "{skip}").unwrap();
-    };
+    let folder = std::env::var_os("OPBENCH_TEST_ORACLES").expect("OPBENCH_TEST_ORACLES is set");
     let file = std::fs::read(Path::new(&folder).join("torch_sparse_fuzzer.json")).unwrap();
     let torch: Value = serde_json::from_slice(&file).unwrap();
     let samples = samples(SPARSE_UNARY, DRAWS);

@@ -68,19 +68,14 @@ mod batched {
         x.chunks(n).zip(counts.chunks_mut(bins)).for_each(|(x, to)| histogram::plain(x, to));
     }
 
-    #[op_bench]
-    fn opbench(x: ArrayView2<i32>, counts: ArrayViewMut2<u32>) -> Done {
-        ops::histogram::batched(x, counts)
+    #[op_bench(configs = BATCHES + BATCHES * CUDA)]
+    fn opbench<B: Backend>(backend: &B, x: &B::Tensor<i32>, counts: &mut B::Tensor<u32>) -> Done {
+        backend.batched_histogram(x, counts)
     }
 
     #[op_bench(baseline, configs = BATCHES * CUDA)]
     fn atomics(gpu: &Gpu, x: &OnGpu<i32>, counts: &mut OnGpu<u32>) -> Done {
         cuda::batched_by_atomics(gpu, x, counts)
-    }
-
-    #[op_bench(name = "opbench", configs = BATCHES * CUDA)]
-    fn on_gpu(gpu: &Gpu, x: &OnGpu<i32>, counts: &mut OnGpu<u32>) -> Done {
-        cuda::batched(gpu, x, counts)
     }
 }
 

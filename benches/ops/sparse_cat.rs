@@ -2,7 +2,7 @@
 //!
 //! The baseline joins the dense forms, which it gets in set-up.
 
-use opbench::kernels::cuda::{CudaBcoo, CudaBcsr};
+use opbench::kernels::Memory;
 use opbench::kernels::ndarray::{ArrayD, Axis, ShapeError, concatenate};
 
 use crate::common::*;
@@ -51,23 +51,21 @@ mod sparse_cat {
         })
     }
 
-    #[op_bench(name = "opbench", configs = BCOO)]
-    fn bcoo(inputs: &[Bcoo<f32>], dim: isize) -> Result<Bcoo<f32>> {
-        ops::sparse_cat::bcoo(inputs, dim)
+    #[op_bench(name = "opbench", configs = BCOO + BCOO * CUDA)]
+    fn bcoo<B: Backend + Memory>(
+        backend: &B,
+        inputs: &[Bcoo<f32, u32, B>],
+        dim: isize,
+    ) -> Result<Bcoo<f32, u32, B>> {
+        backend.sparse_cat_bcoo(inputs, dim)
     }
 
-    #[op_bench(name = "opbench", configs = BCSR)]
-    fn bcsr(inputs: &[Bcsr<f32>], dim: isize) -> Result<Bcsr<f32>> {
-        ops::sparse_cat::bcsr(inputs, dim)
-    }
-
-    #[op_bench(name = "opbench", configs = BCOO * CUDA)]
-    fn bcoo_on_gpu(gpu: &Gpu, inputs: &[CudaBcoo<f32>], dim: isize) -> Result<CudaBcoo<f32>> {
-        ops::sparse_cat::cuda::bcoo(gpu, inputs, dim)
-    }
-
-    #[op_bench(name = "opbench", configs = BCSR * CUDA)]
-    fn bcsr_on_gpu(gpu: &Gpu, inputs: &[CudaBcsr<f32>], dim: isize) -> Result<CudaBcsr<f32>> {
-        ops::sparse_cat::cuda::bcsr(gpu, inputs, dim)
+    #[op_bench(name = "opbench", configs = BCSR + BCSR * CUDA)]
+    fn bcsr<B: Backend + Memory>(
+        backend: &B,
+        inputs: &[Bcsr<f32, u32, B>],
+        dim: isize,
+    ) -> Result<Bcsr<f32, u32, B>> {
+        backend.sparse_cat_bcsr(inputs, dim)
     }
 }

@@ -169,8 +169,13 @@ class Case:
 
     def perform(self, feed: int, layer: int, traffic: dict[str, int]) -> float:
         """Times one call of a model."""
+        sets = [next(self._feeds[feed].by_layer[layer])]
+        call, clock = partial(self._lap, self._feeds[feed], sets, traffic), self._clock
         with self._contender.context():
-            return self._lap(self._feeds[feed], [next(self._feeds[feed].by_layer[layer])], traffic)
+            ns = call()
+            while isinstance(clock, CudaClock) and (clock.take_void() or not clock.is_warm()):
+                ns = call()
+            return ns
 
     def _sample_on_host(self, run: Run, lead_in: int, calls: int) -> dict[str, Any]:
         run(lead_in)
@@ -195,13 +200,18 @@ class Case:
 
     def _run(self, feed: Feed, count: int) -> float:
         varying = sum(size_of(self._tensors[n]) for n in {*self._in_place, *feed.warm})
-        longest = 1 if self._cold or feed.traffic else LAP_BYTES // max(varying, 1)
+        longest = 1 if self._cold or feed.traffic else self._lap_bytes(feed) // max(varying, 1)
         total = 0.0
         while count > 0:
             size = max(1, min(self._clock.lap(self._call_ns), longest, count))
             total += self._lap(feed, list(islice(feed.turns, size)), feed.traffic)
             count -= size
         return total
+
+    def _lap_bytes(self, feed: Feed) -> int:
+        """On a GPU, a lap on fresh values must be as long as one on repeated ones."""
+        clock = self._clock
+        return clock.l2_bytes // 4 if isinstance(clock, CudaClock) and feed.warm else LAP_BYTES
 
     def _lap(self, feed: Feed, sets: list[ArgumentSet], traffic: dict[str, int] | None) -> float:
         calls = [waiting(self._next_call(it)) for it in sets]

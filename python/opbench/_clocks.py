@@ -115,6 +115,7 @@ class CudaClock:
         if not kernels.exists():
             raise Skip("this build of opbench is too old to time CUDA in this peer")
         self._stopwatch = _stopwatch(self._context, kernels.read_bytes())
+        self.l2_bytes = self._stopwatch.l2_bytes
         self.readings = {"waits": False, "laps": 0, "throttled_laps": 0, "laps_on_other_streams": 0}
         self.is_singly = self._has_timed_out = False
         self._host_ns = self._strikes = self._missed_laps = 0
@@ -167,8 +168,7 @@ class CudaClock:
         self._stopwatch.flush_l2()
 
     def pass_over(self, traffic: dict[str, int]) -> None:
-        if traffic["pool"] >= self._stopwatch.l2_bytes:
-            self.evict()
+        self._stopwatch.read_in_circle(traffic["bytes"], traffic["pool"])
 
     def synchronize(self) -> None:
         self._context.call("cuCtxSynchronize")

@@ -7,7 +7,7 @@ import ctypes
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from statistics import median
 from time import perf_counter_ns
 from typing import Any
@@ -17,13 +17,15 @@ from ._registry import Skip
 USUAL_PATIENCE_NS = 500_000_000
 THROTTLED_BELOW = 0.75
 EMPTY_READINGS = 9
-NOTABLE_TAIL_NS = 1_000
+NOTABLE_TAIL_NS = 500
 NOTABLE_TAIL_ON_HOST_NS = 50_000
 NOTABLE_SHARE = 0.05
+# As in `cache.rs`, `builtin.rs` and `peaks.rs`.
+REACH, PACK_BYTES, THREADS, BLOCKS_PER_MULTIPROCESSOR = 2, 16, 256, 4
 
 # As in cuda.h.
 BUSY = (46, 216)
-CLOCK_RATE, L2_CACHE_SIZE = 13, 38
+CLOCK_RATE, MULTIPROCESSORS, L2_CACHE_SIZE = 13, 16, 38
 DISABLE_TIMING = DEVICE_MAP = 2
 # The legacy default stream, on which PyTorch and CuPy queue their work.
 STREAM = None
@@ -91,7 +93,7 @@ class Context:
 class Stopwatch:
     def __init__(self, context: Context, kernels: bytes) -> None:
         self._context = context
-        module = context.make("cuModuleLoadData", kernels)
+        self._module = module = context.make("cuModuleLoadData", kernels)
         self._hold = context.make("cuModuleGetFunction", module, b"hold")
         self._count_cycles = context.make("cuModuleGetFunction", module, b"count_cycles")
         host = context.make("cuMemHostAlloc", c_size_t(ctypes.sizeof(Flags)), DEVICE_MAP)
@@ -103,39 +105,76 @@ class Stopwatch:
         self._joins_streams = context.number("cuDriverGetVersion") >= 12050
         self._highest_khz = context.number("cuDeviceGetAttribute", CLOCK_RATE, context.device)
         self.l2_bytes = context.number("cuDeviceGetAttribute", L2_CACHE_SIZE, context.device)
-        self._l2_filler: c_void_p | None = None
+        self._position = 0
         # Loading a kernel waits for the device, so it cannot happen under a hold.
         self._launch(self._count_cycles)
-        self._empty_own, self._empty_tail = self._read_nothing(USUAL_PATIENCE_NS)
+        self._can_hold = not (self._blocks_the_host() and self._blocks_the_host())
+        patience_ns = USUAL_PATIENCE_NS if self._can_hold else None
+        self._empty_own, self._empty_tail = self._read_nothing(patience_ns)
         _, self._unheld_tail = self._read_nothing(None)
+
+    def _blocks_the_host(self) -> bool:
+        self._read(USUAL_PATIENCE_NS, lambda: None)
+        return bool(self._flags.timed_out)
 
     def _read_nothing(self, patience_ns: int | None) -> tuple[float, float]:
         readings = [self._read(patience_ns, lambda: None) for _ in range(EMPTY_READINGS)]
         return min(own for own, _ in readings), median(tail for _, tail in readings)
 
+    @cached_property
+    def _filler(self) -> c_void_p:
+        size = c_size_t(REACH * self.l2_bytes)
+        zeros = self._context.make("cuMemAlloc_v2", size)
+        self._context.call("cuMemsetD8Async", zeros, 0, size, STREAM)
+        return zeros
+
+    @cached_property
+    def _read_again(self) -> c_void_p:
+        return self._context.make("cuModuleGetFunction", self._module, b"read_again")
+
+    def read_in_circle(self, count: int, pool: int) -> None:
+        """Queues reading the next `count` bytes of a circle of `pool`."""
+        context, pool = self._context, min(pool, REACH * self.l2_bytes) // PACK_BYTES
+        left = min(count // PACK_BYTES, pool)
+        multiprocessors = context.number("cuDeviceGetAttribute", MULTIPROCESSORS, context.device)
+        while left > 0:
+            first = self._position % pool
+            self._position = min(pool, first + left)
+            packs = self._position - first
+            left -= packs
+            start = c_uint64((self._filler.value or 0) + first * PACK_BYTES)
+            values = (start, c_uint32(packs), c_uint32(1), start)
+            blocks = BLOCKS_PER_MULTIPROCESSOR * multiprocessors
+            self._launch_grid(self._read_again, blocks, THREADS, *values)
+
     def flush_l2(self) -> None:
-        context, size = self._context, c_size_t(self.l2_bytes)
-        if self._l2_filler is None:
-            self._l2_filler = context.make("cuMemAlloc_v2", size)
+        context, filler, size = self._context, self._filler, c_size_t(self.l2_bytes)
         # This fails on a card that has no persisting lines.
         context.driver.cuCtxResetPersistingL2Cache()
-        context.call("cuMemsetD8Async", self._l2_filler, 0, size, STREAM)
+        context.call("cuMemsetD8Async", filler, 0, size, STREAM)
         context.call("cuCtxSynchronize")
 
     def time(self, patience_ns: int | None, work: Callable[[], object]) -> Timed:
         """Times what `work` queues, behind a hold that gives up after `patience_ns`."""
+        if not self._can_hold:
+            raise CudaError(
+                "a launch blocks the host here, so no time on the GPU would be true: unset "
+                "CUDA_LAUNCH_BLOCKING, and time outside profilers and debuggers"
+            )
         own, tail = self._read(patience_ns, work)
         flags = self._flags
         was_held = patience_ns is not None and not flags.timed_out
-        lag = tail - 2 * (self._empty_tail if was_held else self._unheld_tail)
+        usual = self._empty_tail if was_held else self._unheld_tail
+        lag = tail - usual
+        sure_lag = lag if was_held else lag - usual
         counts = self._joins_streams and lag > NOTABLE_TAIL_NS
         khz = 1e6 * flags.cycles / flags.nanoseconds
         return Timed(
-            ns=max(own - self._empty_own + (tail - self._empty_tail if counts else 0), 0),
+            ns=max(own - self._empty_own + (lag if counts else 0), 0),
             hold_timed_out=patience_ns is not None and bool(flags.timed_out),
             is_throttled=khz < THROTTLED_BELOW * self._highest_khz,
-            counts_other_streams=counts and tail - self._empty_tail > NOTABLE_SHARE * own,
-            misses_other_streams=not self._joins_streams and lag > NOTABLE_TAIL_ON_HOST_NS,
+            counts_other_streams=counts and sure_lag > max(NOTABLE_TAIL_NS, NOTABLE_SHARE * own),
+            misses_other_streams=not self._joins_streams and sure_lag > NOTABLE_TAIL_ON_HOST_NS,
         )
 
     def _read(self, patience_ns: int | None, work: Callable[[], object]) -> tuple[float, float]:
@@ -167,9 +206,13 @@ class Stopwatch:
         return self._between(self._start, self._stop), tail
 
     def _launch(self, kernel: c_void_p, *more: c_uint64) -> None:
-        values = (self._flags_on_device, *more)
+        self._launch_grid(kernel, 1, 1, self._flags_on_device, *more)
+
+    def _launch_grid(self, kernel: c_void_p, blocks: int, threads: int, *values: Any) -> None:
         pointers = (c_void_p * len(values))(*map(ctypes.addressof, values))
-        self._context.call("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, STREAM, pointers, None)
+        self._context.call(
+            "cuLaunchKernel", kernel, blocks, 1, 1, threads, 1, 1, 0, STREAM, pointers, None
+        )
 
     def _between(self, first: c_void_p, second: c_void_p) -> float:
         ms = ctypes.c_float()

@@ -6,6 +6,7 @@
 mod support;
 
 mod arguments;
+mod clusters;
 mod comparing;
 mod configs;
 mod criterion_engine;

@@ -9,12 +9,8 @@ use opbench::prelude::*;
 
 use crate::support::{Sandbox, run, tests};
 
-fn can_move_code() -> bool {
-    let can = cfg!(all(target_os = "linux", target_arch = "x86_64"));
-    if !can {
-        eprintln!("skipped a test that needs x86-64 Linux");
-    }
-    can
+fn movable_code() -> Result<(), String> {
+    crate::support::need(cfg!(all(target_os = "linux", target_arch = "x86_64")), "x86-64 Linux")
 }
 
 fn spin(micros: u64) {
@@ -68,16 +64,14 @@ fn laborious() {
 }
 
 fn a_verdict_follows_the_code_and_not_its_place() {
-    if can_move_code() {
-        let linked = quarter().to_string();
-        let run = Sandbox::new()
-            .run_with(&[("TEST_QUARTER", &linked)], "--op placed --max-time 0.1")
-            .exits(0);
-        let [unlucky, laborious] = ["/unlucky", "laborious"].map(|id| &run.case(id)["versus"]);
-        assert!(unlucky["ratio"].as_f64().is_some_and(|it| (0.8..1.25).contains(&it)), "{run}");
-        assert_eq!([&laborious["verdict"], &laborious["placement"]], ["slower", "varied"], "{run}");
-        run.says("where the code lies changes these times");
-    }
+    let linked = quarter().to_string();
+    let run = Sandbox::new()
+        .run_with(&[("TEST_QUARTER", &linked)], "--op placed --max-time 0.1")
+        .exits(0);
+    let [unlucky, laborious] = ["/unlucky", "laborious"].map(|id| &run.case(id)["versus"]);
+    assert!(unlucky["ratio"].as_f64().is_some_and(|it| (0.8..1.25).contains(&it)), "{run}");
+    assert_eq!([&laborious["verdict"], &laborious["placement"]], ["slower", "varied"], "{run}");
+    run.says("where the code lies changes these times");
 }
 
 fn a_verdict_says_if_the_code_was_not_moved() {
@@ -86,23 +80,19 @@ fn a_verdict_says_if_the_code_was_not_moved() {
 }
 
 fn unchanged_code_is_recognised_and_no_copy_is_left() {
-    if can_move_code() {
-        let (sandbox, program) = (Sandbox::new(), std::env::current_exe().unwrap());
-        std::fs::copy(program, sandbox.path("old")).unwrap();
-        let run = sandbox.run("--exact placed/lucky/ --max-time 0.02 --against old").exits(0);
-        assert_eq!(run.case("lucky")["change"]["placement"], "same_code", "{run}");
-        let names = std::fs::read_dir(sandbox.path("target/opbench"))
-            .unwrap()
-            .map(|it| it.unwrap().file_name());
-        assert_eq!(
-            names.filter(|name| name.to_string_lossy().starts_with("opbench-run")).count(),
-            0
-        );
-    }
+    let (sandbox, program) = (Sandbox::new(), std::env::current_exe().unwrap());
+    std::fs::copy(program, sandbox.path("old")).unwrap();
+    let run = sandbox.run("--exact placed/lucky/ --max-time 0.02 --against old").exits(0);
+    assert_eq!(run.case("lucky")["change"]["placement"], "same_code", "{run}");
+    let names = std::fs::read_dir(sandbox.path("target/opbench"))
+        .unwrap()
+        .map(|it| it.unwrap().file_name());
+    assert_eq!(names.filter(|name| name.to_string_lossy().starts_with("opbench-run")).count(), 0);
 }
 
-tests![
+tests![a_verdict_says_if_the_code_was_not_moved,];
+
+crate::support::tests![needs movable_code:
     a_verdict_follows_the_code_and_not_its_place,
-    a_verdict_says_if_the_code_was_not_moved,
     unchanged_code_is_recognised_and_no_copy_is_left,
 ];

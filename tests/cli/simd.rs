@@ -31,19 +31,13 @@ mod featured {
     }
 }
 
-fn has_both() -> bool {
+fn a_missing_feature() -> Result<(), String> {
     let has_both =
         is_x86_feature_detected!("sm4") && is_x86_feature_detected!("avx512vp2intersect");
-    if has_both {
-        eprintln!("skipped a test that needs a CPU without some feature");
-    }
-    has_both
+    crate::support::need(!has_both, "a CPU without some feature")
 }
 
 fn a_function_runs_only_where_the_cpu_has_its_features() {
-    if has_both() {
-        return;
-    }
     let run = run("--op featured --max-time 0.002").exits(0);
     let lacking = if is_x86_feature_detected!("sm4") { "avx512vp2intersect" } else { "sm4" };
     assert_eq!(run.case("nowhere")["status"], "skipped");
@@ -54,15 +48,12 @@ fn a_function_runs_only_where_the_cpu_has_its_features() {
 }
 
 fn no_mode_calls_a_function_whose_feature_is_missing() {
-    if has_both() {
-        return;
-    }
     run("--exact featured/nowhere/ --profile 0.01").exits(2).says("this CPU lacks");
     let checked = run("--exact featured/nowhere/ --check --in-process --dump dump").exits(0);
     assert_eq!(checked.case("nowhere")["status"], "skipped");
 }
 
-tests![
+tests![needs a_missing_feature:
     a_function_runs_only_where_the_cpu_has_its_features,
     no_mode_calls_a_function_whose_feature_is_missing,
 ];

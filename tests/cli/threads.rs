@@ -95,11 +95,6 @@ opbench.serve()
 "#;
 
 fn a_peer_runs_at_each_count() {
-    let probe = std::process::Command::new("python3").args(["-c", "import numpy"]).output();
-    if !probe.is_ok_and(|output| output.status.success()) {
-        assert!(std::env::var_os("OPBENCH_TEST_PYTHON").is_none(), "python3 has no NumPy");
-        return eprintln!("skipped a_peer_runs_at_each_count: python3 has no NumPy");
-    }
     let sandbox = Sandbox::new();
     sandbox.write("peer.py", PEER);
     let path = [("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/../python"))];
@@ -117,5 +112,8 @@ tests![
     one_count_leaves_the_ids_alone,
     a_stored_run_is_compared_count_by_count,
     what_cannot_take_several_counts_says_so,
+];
+
+crate::support::tests![needs crate::support::numpy:
     a_peer_runs_at_each_count,
 ];

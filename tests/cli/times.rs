@@ -9,16 +9,16 @@ use std::time::{Duration, Instant};
 use opbench::prelude::*;
 use serde_json::{Value, json};
 
-use crate::support::{Run, run, tests};
+use crate::support::{Run, need, run, tests};
 
 const IS_LINUX: bool = cfg!(all(target_os = "linux", target_env = "gnu"));
 
-/// Says so if a test cannot run here.
-fn needs(is_there: bool, what: &str) -> bool {
-    if !is_there {
-        eprintln!("skipped a test that needs {what}");
-    }
-    is_there
+fn linux() -> Result<(), String> {
+    need(IS_LINUX, "Linux with glibc")
+}
+
+fn x86() -> Result<(), String> {
+    need(cfg!(target_arch = "x86_64"), "x86-64")
 }
 
 fn timed(op: &str) -> Run {
@@ -178,11 +178,9 @@ fn leaks(#[dense(100)] x: &[u32]) -> u32 {
 }
 
 fn allocations_are_counted_and_a_leak_is_named() {
-    if needs(IS_LINUX, "glibc") {
-        let run = timed("hoarding").says("allocs").says("Leaks memory: hoarding/leaks\n");
-        let counted = ["frugal", "copies"].map(|id| run.case(id)["allocations"].clone());
-        assert_eq!(counted, [json!({"count": 0, "bytes": 0}), json!({"count": 2, "bytes": 404})]);
-    }
+    let run = timed("hoarding").says("allocs").says("Leaks memory: hoarding/leaks\n");
+    let counted = ["frugal", "copies"].map(|id| run.case(id)["allocations"].clone());
+    assert_eq!(counted, [json!({"count": 0, "bytes": 0}), json!({"count": 2, "bytes": 404})]);
 }
 
 fn page_faults() -> u64 {
@@ -199,19 +197,17 @@ fn faulting(n: usize) {
 }
 
 fn the_allocator_is_warm_and_each_group_has_its_own_process() {
-    if needs(IS_LINUX, "glibc") {
-        let run = timed("faulting").says("warm allocator");
-        let last_calls = [1 << 18, 1 << 26, (1 << 18) + 1].map(|n| {
-            let mut lines =
-                run.stdout.lines().filter_map(|it| it.strip_prefix(&format!("faults {n} ")));
-            lines.next_back().unwrap().split_once(" in ").unwrap()
-        });
-        assert!(
-            last_calls.iter().all(|(faults, _)| faults.parse::<u64>().unwrap() < 8),
-            "{last_calls:?}"
-        );
-        assert!(last_calls[0].1 != last_calls[1].1 && last_calls[1].1 != last_calls[2].1);
-    }
+    let run = timed("faulting").says("warm allocator");
+    let last_calls = [1 << 18, 1 << 26, (1 << 18) + 1].map(|n| {
+        let mut lines =
+            run.stdout.lines().filter_map(|it| it.strip_prefix(&format!("faults {n} ")));
+        lines.next_back().unwrap().split_once(" in ").unwrap()
+    });
+    assert!(
+        last_calls.iter().all(|(faults, _)| faults.parse::<u64>().unwrap() < 8),
+        "{last_calls:?}"
+    );
+    assert!(last_calls[0].1 != last_calls[1].1 && last_calls[1].1 != last_calls[2].1);
 }
 
 /// Prints the page faults of each call, whose block is allocated on another thread.
@@ -225,17 +221,15 @@ fn faulting_elsewhere(mib: usize) {
 }
 
 fn the_allocator_is_warm_on_other_threads_too() {
-    if needs(IS_LINUX, "glibc") {
-        let run = run("--op faulting_elsewhere --max-time 0.02 --threads 2").exits(0);
-        for (mib, method) in [(40, json!({})), (70, json!({"one_arena": true}))] {
-            let last = run
-                .stdout
-                .lines()
-                .filter_map(|it| it.strip_prefix(&format!("faults {mib} ")))
-                .next_back();
-            assert!(last.unwrap().parse::<u64>().unwrap() < 8, "{run}");
-            assert_eq!(run.case(&format!("mib={mib}"))["method"], method);
-        }
+    let run = run("--op faulting_elsewhere --max-time 0.02 --threads 2").exits(0);
+    for (mib, method) in [(40, json!({})), (70, json!({"one_arena": true}))] {
+        let last = run
+            .stdout
+            .lines()
+            .filter_map(|it| it.strip_prefix(&format!("faults {mib} ")))
+            .next_back();
+        assert!(last.unwrap().parse::<u64>().unwrap() < 8, "{run}");
+        assert_eq!(run.case(&format!("mib={mib}"))["method"], method);
     }
 }
 
@@ -295,17 +289,12 @@ fn gradual() -> bool {
 }
 
 fn a_changed_float_mode_is_named_and_undone() {
-    if needs(cfg!(target_arch = "x86_64"), "x86-64") {
-        for flags in ["--max-time 0.01", "--check"] {
-            let run = run(&format!("--op tiny_numbers --threads 2 {flags}")).exits(0);
-            for case in run.cases() {
-                let expected = if case["contender"] == "flushing" {
-                    json!(["float_mode"])
-                } else {
-                    Value::Null
-                };
-                assert_eq!(case["leaves"], expected, "{run}");
-            }
+    for flags in ["--max-time 0.01", "--check"] {
+        let run = run(&format!("--op tiny_numbers --threads 2 {flags}")).exits(0);
+        for case in run.cases() {
+            let expected =
+                if case["contender"] == "flushing" { json!(["float_mode"]) } else { Value::Null };
+            assert_eq!(case["leaves"], expected, "{run}");
         }
     }
 }
@@ -360,40 +349,44 @@ fn mistaken(#[dense(4)] x: &[u8]) -> u8 {
 }
 
 fn a_thread_that_runs_on_is_named_and_harms_no_rival() {
-    if needs(IS_LINUX, "/proc") {
-        let run = run("--op threads_last --max-time 0.02")
-            .exits(1)
-            .says("Leaves a thread running: threads_last/intruder\n");
-        for spins in [true, false] {
-            assert!(run.case(&format!("victim/spins={spins}"))["time_ns"].is_object(), "{run}");
-        }
-        let case = run.case("intruder/spins=true");
-        assert_eq!([&case["check"], &case["versus"]["verdict"]], ["passed", "slower"], "{run}");
-        // A sleeping thread is not seen until it ends the process, and that is its owner's fault.
-        assert!(
-            run.case("intruder/spins=false")["reason"].as_str().unwrap().contains("SIGABRT"),
-            "{run}"
-        );
-        let spared = [("TEST_SPARES_VICTIM", "1")];
-        let run =
-            crate::support::Sandbox::new().run_with(&spared, "--op threads_first --max-time 0.02");
-        let (victim, mistaken) = (run.case("victim"), run.case("mistaken"));
-        assert_eq!([&victim["check"], &victim["versus"]["verdict"]], ["passed", "faster"], "{run}");
-        assert!(mistaken["check"] == "failed" && victim["leaves"].is_null(), "{run}");
+    let run = run("--op threads_last --max-time 0.02")
+        .exits(1)
+        .says("Leaves a thread running: threads_last/intruder\n");
+    for spins in [true, false] {
+        assert!(run.case(&format!("victim/spins={spins}"))["time_ns"].is_object(), "{run}");
     }
+    let case = run.case("intruder/spins=true");
+    assert_eq!([&case["check"], &case["versus"]["verdict"]], ["passed", "slower"], "{run}");
+    // A sleeping thread is not seen until it ends the process, and that is its owner's fault.
+    assert!(
+        run.case("intruder/spins=false")["reason"].as_str().unwrap().contains("SIGABRT"),
+        "{run}"
+    );
+    let spared = [("TEST_SPARES_VICTIM", "1")];
+    let run =
+        crate::support::Sandbox::new().run_with(&spared, "--op threads_first --max-time 0.02");
+    let (victim, mistaken) = (run.case("victim"), run.case("mistaken"));
+    assert_eq!([&victim["check"], &victim["versus"]["verdict"]], ["passed", "faster"], "{run}");
+    assert!(mistaken["check"] == "failed" && victim["leaves"].is_null(), "{run}");
 }
 
 tests![
-    the_allocator_is_warm_on_other_threads_too,
     threads_that_spin_already_are_blamed_on_no_function,
     a_closure_is_known_by_its_type_and_not_by_its_spelling,
     rare_slow_calls_decide_the_verdict,
     an_impossible_time_is_flagged_and_gets_no_speed_up,
     the_nearer_roof_is_named,
     the_two_fastest_get_a_verdict,
+    the_cores_are_cpu_time_over_wall_time,
+];
+
+crate::support::tests![needs linux:
     allocations_are_counted_and_a_leak_is_named,
     the_allocator_is_warm_and_each_group_has_its_own_process,
-    the_cores_are_cpu_time_over_wall_time,
-    a_changed_float_mode_is_named_and_undone,
+    the_allocator_is_warm_on_other_threads_too,
     a_thread_that_runs_on_is_named_and_harms_no_rival,
+];
+
+crate::support::tests![needs x86:
+    a_changed_float_mode_is_named_and_undone,
 ];

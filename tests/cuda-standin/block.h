@@ -23,6 +23,8 @@ struct Kernel {
     const size_t* parameter_sizes;
     size_t parameter_count;
     unsigned max_threads;
+    // What the real compiler gives it.
+    unsigned registers, local_bytes, shared_bytes;
 };
 
 struct Votes {

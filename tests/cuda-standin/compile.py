@@ -70,16 +70,24 @@ def run_nvrtc(build: Path, source: str, name: str, options: list[str]) -> tuple[
     return fetch("PTX"), fetch("ProgramLog")
 
 
-def translate(source: str, name: str, ptx: str) -> str:
+def resources(kernel: str, log: str) -> list[str]:
+    """A kernel's registers, local bytes and static shared bytes, from the log of `ptxas -v`."""
+    part = log.partition(f"Compiling entry function '{kernel}'")[2].partition("Compiling entry")[0]
+    patterns = (r"Used (\d+) registers", r"(\d+) bytes stack frame", r"(\d+) bytes smem")
+    return [found[1] if (found := re.search(it, part)) else "0" for it in patterns]
+
+
+def translate(source: str, name: str, ptx: str, log: str) -> str:
     """The source as C++, which exports each `extern "C"` kernel that NVRTC found in it."""
     for pattern, replacement in REWRITES:
         source = re.sub(pattern, replacement, source)
     lines = ['#include "device.h"', f'#line 1 "{name}"', source]
     for kernel, header in re.findall(r"\.entry (?!_Z)(\w+)([^{]*)", ptx):
         bound = re.search(r"\.maxntid (\d+)", header)
+        numbers = ", ".join([bound[1] if bound else "1024", *resources(kernel, log)])
         lines.append(
             f'extern "C" const standin::Kernel standin_{kernel} = '
-            f"standin::Export<{kernel}>::with({bound[1] if bound else 1024});"
+            f"standin::Export<{kernel}>::with({numbers});"
         )
     return "\n".join(lines)
 
@@ -95,14 +103,14 @@ def build_module(build: Path, source: str, name: str, options: list[str]) -> Pat
         fcntl.flock(lock, fcntl.LOCK_EX)
         if library.exists():
             return library
-        ptx, _ = run_nvrtc(build, source, name, options)
+        ptx, log = run_nvrtc(build, source, name, [*options, "--ptxas-options=-v"])
         partial = library.with_suffix(".partial")
         # -Bsymbolic keeps a kernel named like a function of libc, such as `sync`, its own.
         command = ["g++", "-std=c++17", "-O1", "-g1", "-w", "-fno-strict-aliasing", "-fPIC"]
         command += ["-fno-gnu-unique", "-shared", "-Wl,-Bsymbolic", *flags, f"-I{HERE}"]
         command += [f"-I{HERE / 'include'}", *(it for it in options if it.startswith("-D"))]
         command += ["-o", str(partial), "-xc++", "-", f"-L{build / 'lib'}", "-lcuda"]
-        text = translate(source, name, ptx)
+        text = translate(source, name, ptx, log)
         result = subprocess.run(command, input=text, text=True, capture_output=True, check=False)
         if result.returncode:
             sys.exit(f"NVRTC takes this source, but the stand-in does not:\n{result.stderr}")

@@ -25,9 +25,13 @@ const std::map<int, int> ATTRIBUTES = {
     {36, 1'000'000},  // memory clock in kHz
     {37, 256},        // memory bus width in bits
     {38, 1 << 20},    // L2 size
+    {39, standin::RESIDENT_THREADS},
     {75, 9},          // compute capability
     {76, 0},
+    {81, standin::MAX_SHARED_BYTES + standin::RESERVED_SHARED_BYTES},
     {97, standin::MAX_SHARED_BYTES},
+    {106, standin::RESIDENT_BLOCKS},
+    {111, standin::RESERVED_SHARED_BYTES},
     {115, 1},  // has memory pools
 };
 
@@ -114,6 +118,7 @@ Status cuDevicePrimaryCtxRetain(void** context, int device) {
         static const int file = open(exclusive_lock(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
         if (flock(file, LOCK_EX | LOCK_NB) != 0) return DEVICE_UNAVAILABLE;
     }
+    standin::log("open the card in process " + std::to_string(getpid()));
     *context = &primary_contexts[device];
     return SUCCESS;
 }

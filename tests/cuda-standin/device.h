@@ -99,9 +99,9 @@ struct Export<FUNCTION> {
         FUNCTION(*static_cast<Parameters*>(args[I])...);
     }
 
-    static constexpr Kernel with(unsigned max_threads) {
+    static constexpr Kernel with(unsigned max_threads, unsigned registers, unsigned local_bytes, unsigned shared_bytes) {
         auto run = [](void** args) { call(args, std::index_sequence_for<Parameters...>()); };
-        return {run, SIZES, sizeof...(Parameters), max_threads};
+        return {run, SIZES, sizeof...(Parameters), max_threads, registers, local_bytes, shared_bytes};
     }
 };
 

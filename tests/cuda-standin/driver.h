@@ -35,6 +35,8 @@ namespace standin {
 constexpr int CLOCK_KHZ = 1'000'000;
 // An A100's limit, which is past the 48 KiB that a kernel gets without asking.
 constexpr unsigned MAX_SHARED_BYTES = 163 << 10;
+// What else a multiprocessor holds, and the shared memory that the driver keeps for each block.
+constexpr unsigned RESIDENT_THREADS = 2048, RESIDENT_BLOCKS = 32, RESERVED_SHARED_BYTES = 1024;
 
 // Whether `CUDA_STANDIN_FAULT` asks for this failure.
 bool simulates(const std::string& fault);
@@ -53,6 +55,8 @@ struct Mark {
 
 // What an event reads. Only a task may ask.
 uint64_t event_time();
+// Moves that clock on. Only a task may do so.
+void take_time(uint64_t ns);
 void* new_stream(bool is_blocking);
 // Work that fails leaves a fault that lasts until the process ends.
 Mark enqueue(void* stream, std::function<Status()> work, std::vector<Mark> after = {});

@@ -2,8 +2,10 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 #include "driver.h"
@@ -59,11 +61,27 @@ Status cuFuncGetParamInfo(Function* function, size_t index, size_t*, size_t* siz
     return SUCCESS;
 }
 
-// Static shared memory is not counted.
-Status cuFuncGetAttribute(int* value, int attribute, Function*) {
-    constexpr int SHARED_SIZE_BYTES = 1;
-    *value = 0;
-    return attribute == SHARED_SIZE_BYTES ? SUCCESS : INVALID_VALUE;
+Status cuFuncGetAttribute(int* value, int attribute, Function* function) {
+    constexpr int SHARED_SIZE_BYTES = 1, LOCAL_SIZE_BYTES = 3, NUM_REGS = 4;
+    switch (attribute) {
+        case SHARED_SIZE_BYTES: return *value = function->kernel.shared_bytes, SUCCESS;
+        case LOCAL_SIZE_BYTES: return *value = function->kernel.local_bytes, SUCCESS;
+        case NUM_REGS: return *value = function->kernel.registers, SUCCESS;
+        default: return INVALID_VALUE;
+    }
+}
+
+// A warp's registers come in units of 256 from one of four files, and shared memory in units of 128 bytes.
+Status cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, Function* function, int threads,
+                                                            size_t dynamic_bytes, unsigned) {
+    using namespace standin;
+    const auto in_units = [](unsigned count, unsigned unit) { return (count + unit - 1) / unit * unit; };
+    const unsigned warps = in_units(threads, WARP) / WARP;
+    const unsigned warps_by_registers = 4 * (16384 / in_units(function->kernel.registers * WARP, 256));
+    const unsigned shared = in_units(function->kernel.shared_bytes + dynamic_bytes, 128) + RESERVED_SHARED_BYTES;
+    *blocks = std::min({RESIDENT_BLOCKS, RESIDENT_THREADS / WARP / warps, warps_by_registers / warps,
+                        (MAX_SHARED_BYTES + RESERVED_SHARED_BYTES) / shared});
+    return SUCCESS;
 }
 
 Status cuFuncSetAttribute(Function* function, int attribute, unsigned value) {
@@ -102,7 +120,9 @@ Status cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsi
         if (why) std::fprintf(stderr, "cuda-standin: %s failed: %s\n", function->name.c_str(), why);
         return why ? LAUNCH_FAILED : SUCCESS;
     });
-    return SUCCESS;
+    static const char* const blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+    const bool blocks = (blocking && std::atoi(blocking)) || standin::simulates("blocking-launches");
+    return blocks ? standin::drain(stream) : SUCCESS;
 }
 
 }  // extern "C"

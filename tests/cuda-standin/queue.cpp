@@ -166,6 +166,8 @@ Status drain(void* stream) {
 
 uint64_t event_time() { return device_ns; }
 
+void take_time(uint64_t ns) { device_ns += ns; }
+
 Status sticky_fault() { return fault; }
 
 }  // namespace standin

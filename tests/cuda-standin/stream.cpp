@@ -23,7 +23,11 @@ struct Event {
     // Null until the event is recorded on a stream, and 0 until the stream reaches it.
     std::shared_ptr<std::atomic<uint64_t>> time = nullptr;
     std::vector<standin::Mark> marks = {};
+    bool joins_all = false;
 };
+
+// Waiting for all streams takes longer than a short kernel does, even if they are idle.
+constexpr uint64_t JOIN_NS = 6000;
 
 extern "C" {
 
@@ -43,7 +47,8 @@ Status cuStreamSynchronize(void* stream) {
 
 Status cuStreamWaitEvent(void* stream, Event* event, unsigned) {
     REQUIRE_CONTEXT();
-    standin::enqueue(stream, [] { return SUCCESS; }, event->marks);
+    const uint64_t ns = event->joins_all ? JOIN_NS : 0;
+    standin::enqueue(stream, [=] { return standin::take_time(ns), SUCCESS; }, event->marks);
     return SUCCESS;
 }
 
@@ -55,7 +60,7 @@ Status cuCtxSynchronize() {
 Status cuCtxRecordEvent(void*, Event* event) {
     REQUIRE_CONTEXT();
     if (standin::simulates("driver-12.4")) return NOT_SUPPORTED;
-    *event = {event->can_time, nullptr, standin::all_work()};
+    *event = {event->can_time, nullptr, standin::all_work(), true};
     return SUCCESS;
 }
 

@@ -4,8 +4,8 @@ use opbench::Result;
 use opbench::prelude::*;
 
 use crate::support::blocks::{Nibbles, from_nibbles, to_nibbles};
-use crate::support::{run, tests};
-use crate::{QUICK, assert_failed, assert_timed, gpu};
+use crate::support::{self, run};
+use crate::{QUICK, a_card, assert_failed, assert_timed};
 
 const SOURCE: &str = r#"
 struct Block { unsigned short scale; unsigned char codes[16]; };
@@ -50,7 +50,6 @@ fn on_blocks(
 }
 
 fn blocks_and_scratch_memory_are_checked_and_guarded() {
-    let Some(_) = gpu() else { return };
     let run = run(&format!("--op on_blocks {QUICK}")).exits(1);
     assert_timed(run.case("Absent"));
     assert_eq!(run.case("Absent")["bytes"], 2 * 20 * 18);
@@ -58,4 +57,6 @@ fn blocks_and_scratch_memory_are_checked_and_guarded() {
     assert_failed(&run, "PastScratch", "past the end of `room`");
 }
 
-tests![blocks_and_scratch_memory_are_checked_and_guarded];
+support::tests![needs a_card:
+    blocks_and_scratch_memory_are_checked_and_guarded,
+];

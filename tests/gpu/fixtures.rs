@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use opbench::Result;
+use opbench::kernels::bf16;
 use opbench::prelude::*;
 
 const SOURCE: &str = r#"
@@ -47,7 +48,7 @@ static TYPO: CudaKernel =
 
 pub(crate) type Floats = CudaSlice<f32>;
 
-fn block_of(threads: u32) -> LaunchConfig {
+pub(crate) fn block_of(threads: u32) -> LaunchConfig {
     LaunchConfig { grid_dim: (1, 1, 1), block_dim: (threads, 1, 1), shared_mem_bytes: 0 }
 }
 
@@ -101,6 +102,32 @@ fn spin(gpu: &Gpu, ns: u64) -> Result<()> {
 #[op_bench(configs = { n in [1000, 1 << 26] }, tags = ["calibration"])]
 fn copy(gpu: &Gpu, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result<()> {
     gpu.copy(x, y)
+}
+
+static PRODUCT: CudaKernel = CudaKernel::new(
+    "product",
+    r#"extern "C" __global__ void product(const unsigned short* a, const unsigned short* b, unsigned short* c, unsigned n) {
+        unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i >= n * n) return;
+        float sum = 0.0f;
+        for (unsigned k = 0; k < n; ++k) {
+            sum += __uint_as_float(unsigned(a[i / n * n + k]) << 16) * __uint_as_float(unsigned(b[k * n + i % n]) << 16);
+        }
+        c[i] = (__float_as_uint(sum) + 0x7fff + (__float_as_uint(sum) >> 16 & 1)) >> 16;
+    }"#,
+);
+
+/// A plain product, beside which `gpu-check.py` puts one that uses the tensor cores.
+#[op_bench(configs = { n in [64] }, flops = 2 * n * n * n, tags = ["calibration"])]
+fn product(
+    gpu: &Gpu,
+    n: u32,
+    #[dense(n, n)] a: &CudaSlice<bf16>,
+    #[dense(n, n)] b: &CudaSlice<bf16>,
+    #[out(n, n)] c: &mut CudaSlice<bf16>,
+) -> Result<()> {
+    // SAFETY: the arguments match the kernel's, and each has `n * n` elements.
+    unsafe { gpu.launch(&PRODUCT, LaunchConfig::for_num_elems(n * n), (a, b, c, n)) }
 }
 
 #[op_bench(

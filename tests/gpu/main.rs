@@ -1,7 +1,10 @@
 //! The harness on a GPU, or on the stand-in driver of `tests/cuda-standin`.
 
 mod arguments;
+mod explaining;
+mod feeds;
 mod fixtures;
+mod memory;
 mod sharing;
 #[path = "../support/mod.rs"]
 mod support;
@@ -9,38 +12,10 @@ mod timing;
 
 use opbench::kernels::cuda::{Card, Gpu};
 use serde_json::Value;
+use support::cards::{a_card, is_emulated, the_stand_in};
 use support::{Run, Sandbox, run};
 
 const QUICK: &str = "--max-time 0.05";
-
-/// The card, or a line that says why the calling test is skipped. Opening it could lock the runs out.
-#[track_caller]
-fn gpu() -> Option<Card> {
-    match Card::find(0) {
-        Ok(card) => Some(card),
-        Err(error) if std::env::var_os("OPBENCH_TEST_CUDA").is_some() => panic!("{error}"),
-        Err(error) => skip(error),
-    }
-}
-
-#[track_caller]
-fn stand_in() -> Option<Gpu> {
-    if is_emulated(&gpu()?) {
-        Some(Gpu::new(0).unwrap())
-    } else {
-        skip("it needs the stand-in driver")
-    }
-}
-
-fn is_emulated(card: &Card) -> bool {
-    card.name.contains("emulated")
-}
-
-#[track_caller]
-fn skip<T>(reason: impl std::fmt::Display) -> Option<T> {
-    eprintln!("skipped the test at {}: {reason}", std::panic::Location::caller());
-    None
-}
 
 #[track_caller]
 fn assert_timed(case: &Value) {
@@ -67,7 +42,7 @@ fn logged(sandbox: &Sandbox, flags: &str) -> String {
 
 fn with_no_card_cases_are_skipped_in_one_line() {
     let hidden = [("CUDA_VISIBLE_DEVICES", "")];
-    if gpu().is_some() {
+    if Card::find(0).is_ok() {
         let run = Sandbox::new().run_with(&[("OPBENCH_NVRTC", "nowhere")], QUICK).exits(0);
         assert_eq!(run.stdout.matches("no NVRTC").count(), 1, "{run}");
     }
@@ -81,7 +56,7 @@ fn with_no_card_cases_are_skipped_in_one_line() {
 }
 
 fn kernels_are_checked_and_timed_hot_and_cold() {
-    let Some(gpu) = gpu() else { return };
+    let gpu = Card::find(0).unwrap();
     for cache in ["hot", "cold"] {
         let run = run(&format!("--device cuda --cache {cache} {QUICK}")).exits(0).says(&gpu.name);
         assert_eq!((run.cases().len(), &run.json["machine"]["gpu"]), (4, &gpu.name.clone().into()));
@@ -89,12 +64,12 @@ fn kernels_are_checked_and_timed_hot_and_cold() {
         for case in run.cases() {
             assert_timed(case);
             assert!(case["check"] == "passed" && case["cache"] == cache, "{case}");
-            assert_eq!(has_note(case, "emulated"), is_emulated(&gpu), "{case}");
+            assert_eq!(has_note(case, "emulated"), is_emulated(), "{case}");
             assert!(!has_note(case, "a call at a time"), "{case}");
             let number = |path| case.pointer(path).unwrap().as_f64().unwrap();
             let share = number("/bytes") / number("/time_ns/median") / number("/limit/gbps");
             // Twice the stand-in's memory clock, times its bus width.
-            assert!(!is_emulated(&gpu) || number("/limit/gbps") == 64.0, "{case}");
+            assert!(!is_emulated() || number("/limit/gbps") == 64.0, "{case}");
             assert!((number("/limit/share") / share - 1.0).abs() < 1e-9, "{case}");
         }
     }
@@ -102,7 +77,6 @@ fn kernels_are_checked_and_timed_hot_and_cold() {
 
 /// The host returns from a launch at once, so only the device's clock can read this.
 fn the_time_is_the_devices() {
-    let Some(_) = gpu() else { return };
     for flags in ["--cache hot", "--cache cold", "--criterion"] {
         let run = run(&format!("--exact spin/spin/ns=100000 {flags} {QUICK}")).exits(0);
         assert!(run.case("spin")["time_ns"]["min"].as_f64().unwrap() > 98_000.0, "{run}");
@@ -110,7 +84,6 @@ fn the_time_is_the_devices() {
 }
 
 fn each_failure_is_its_own_cases_alone() {
-    let Some(_) = gpu() else { return };
     let run =
         run(&format!("--op fails --op triple {QUICK}")).exits(1).says("4 ok, 0 skipped, 5 failed");
     assert_failed(&run, "does_not_compile", "typo.cu(3): error: identifier \"undeclared\"");
@@ -124,7 +97,6 @@ fn each_failure_is_its_own_cases_alone() {
 }
 
 fn kernels_are_audited_and_probed() {
-    let Some(_) = gpu() else { return };
     let run = run(&format!("--op audited --strict {QUICK}")).exits(1);
     assert_failed(&run, "past_the_end", "past the end of `y`, at offset 99");
     assert_failed(&run, "=input", "into `x`, which it takes as shared, at offset 7");
@@ -137,14 +109,12 @@ fn kernels_are_audited_and_probed() {
 }
 
 fn an_input_too_large_for_the_card_fails_its_case() {
-    let Some(_) = stand_in() else { return };
-    let run = Sandbox::new().run_with(&[("CUDA_STANDIN_MEMORY", "20000")], "--op triple --check");
+    let run = Sandbox::new().run_with(&[("CUDA_STANDIN_MEMORY", "45000")], "--op triple --check");
     assert_failed(&run, "n=4099", "out of memory on cuda:0");
     assert_eq!(run.exits(1).case("n=1000")["check"], "passed");
 }
 
 fn a_card_is_picked_by_number() {
-    let Some(_) = stand_in() else { return };
     let run_on = |flags| run(&format!("--exact tail/tail/n=31 --device {flags}"));
     let second = run_on("cuda:1").exits(1).says("--device cuda:1");
     assert_eq!(second.json["machine"]["gpu"], Gpu::new(1).unwrap().name());
@@ -153,8 +123,29 @@ fn a_card_is_picked_by_number() {
     run_on("cuda:2").exits(2).says("no CUDA device 2: the driver sees 2");
 }
 
+fn a_toolkits_stub_does_not_hide_the_driver() {
+    let stubs = std::env::var("CUDA_STANDIN_BUILD").unwrap() + "/stubs";
+    let both = format!("{stubs}:{}", std::env::var("LD_LIBRARY_PATH").unwrap());
+    let run_with = |path| {
+        Sandbox::new().run_with(&[("LD_LIBRARY_PATH", path)], "--op triple --check --device cuda")
+    };
+    run_with(&both).exits(0).says("2 ok");
+    run_with(&stubs).exits(2).says("no CUDA driver (libcuda): install");
+}
+
+fn blocking_launches_are_turned_off_for_timing_alone() {
+    let run_with = |flags: &str| {
+        Sandbox::new().run_with(&[("CUDA_LAUNCH_BLOCKING", "1")], &format!("--op triple {flags}"))
+    };
+    for flags in ["", "--in-process"] {
+        let run =
+            run_with(&format!("{flags} {QUICK}")).exits(0).says("CUDA_LAUNCH_BLOCKING is ignored");
+        run.never_says("it waits").cases().iter().for_each(assert_timed);
+    }
+    run_with("--check").exits(0).never_says("ignored");
+}
+
 fn cold_times_of_the_first_release_are_not_compared() {
-    let Some(_) = gpu() else { return };
     let (sandbox, case) = (Sandbox::new(), format!("--exact spin/spin/ns=0 --cache cold {QUICK}"));
     let mut stored = sandbox.run(&format!("{case} --save-baseline old")).exits(0).json;
     stored["machine"].as_object_mut().unwrap().remove("nvrtc");
@@ -164,20 +155,18 @@ fn cold_times_of_the_first_release_are_not_compared() {
 }
 
 fn criterion_times_kernels() {
-    let Some(gpu) = gpu() else { return };
     let run = run(&format!("--criterion --op in_place,waits --set why=syncs {QUICK}"))
         .exits(0)
         .says("thrpt:");
     for case in run.cases() {
         assert_timed(case);
-        assert_eq!(has_note(case, "emulated"), is_emulated(&gpu), "{case}");
+        assert_eq!(has_note(case, "emulated"), is_emulated(), "{case}");
         assert!(case["limit"]["share"].as_f64().unwrap() > 0.0, "{case}");
     }
     assert!(has_note(run.case("rival"), "it waits"), "{run}");
 }
 
 fn a_profile_launches_nothing_but_the_case() {
-    let Some(_) = gpu() else { return };
     // The stand-in then refuses the kernel that holds the stream.
     let no_hold = [("CUDA_STANDIN_FAULT", "launch:hold")];
     let profile = |id| Sandbox::new().run_with(&no_hold, &format!("--profile 60 --exact {id}"));
@@ -186,12 +175,10 @@ fn a_profile_launches_nothing_but_the_case() {
 }
 
 fn a_hunt_finds_a_wrong_kernel() {
-    let Some(_) = gpu() else { return };
     run("--op tail --hunt 60 --check --set n=31,64").exits(1).says("WRONG tail/tail/n=31");
 }
 
 fn constants_and_block_sizes_are_tuned() {
-    let Some(_) = gpu() else { return };
     let run = run(&format!("--op tuned --set n=3000 {QUICK}")).exits(1).says("8 failed");
     assert_failed(&run, "[ITEMS=3,block=64]", "three items do not compile");
     assert_failed(&run, "[ITEMS=4,block=2048]", "cannot launch kernel `by_items`");
@@ -200,21 +187,26 @@ fn constants_and_block_sizes_are_tuned() {
     assert!(timed.map(|case| assert_eq!(case["check"], "passed")).count() >= 4, "{run}");
 }
 
-support::tests![
+support::tests![needs a_card:
     constants_and_block_sizes_are_tuned,
-    with_no_card_cases_are_skipped_in_one_line,
     kernels_are_checked_and_timed_hot_and_cold,
     the_time_is_the_devices,
     each_failure_is_its_own_cases_alone,
     kernels_are_audited_and_probed,
-    an_input_too_large_for_the_card_fails_its_case,
-    a_card_is_picked_by_number,
     cold_times_of_the_first_release_are_not_compared,
     criterion_times_kernels,
     a_profile_launches_nothing_but_the_case,
     a_hunt_finds_a_wrong_kernel,
+    blocking_launches_are_turned_off_for_timing_alone,
+];
+support::tests![with_no_card_cases_are_skipped_in_one_line,];
+support::tests![needs the_stand_in:
+    an_input_too_large_for_the_card_fails_its_case,
+    a_card_is_picked_by_number,
+    a_toolkits_stub_does_not_hide_the_driver,
 ];
 
 fn main() -> std::process::ExitCode {
-    support::main()
+    // On one card, the tests' holds and faults would disturb each other. Each process has its own stand-in.
+    support::main_with(|| support::run_tests(!is_emulated()))
 }

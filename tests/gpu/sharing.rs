@@ -1,7 +1,7 @@
 //! Sharing the card with other processes: peers, other builds, and a card that admits only one.
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use opbench::prelude::*;
@@ -9,7 +9,7 @@ use opbench::{Error, Result};
 
 use crate::fixtures::Floats;
 use crate::support::{self, Run, Sandbox};
-use crate::{QUICK, assert_failed, assert_timed, has_note, logged, skip, stand_in};
+use crate::{Card, QUICK, assert_failed, assert_timed, has_note, logged, the_stand_in};
 
 /// Its first call in a group fails if the pool still keeps what the group before has freed.
 #[op_bench(configs = { group in [1, 2] }, tags = ["odd"])]
@@ -26,8 +26,7 @@ fn hoards(gpu: &Gpu, group: usize) -> Result<()> {
 }
 
 fn the_pool_is_trimmed_after_each_group() {
-    // On a real card, the tests beside this one change what is free.
-    let Some(_) = stand_in() else { return };
+    // On a real card, other programs change what is free.
     for flags in ["", "--in-process"] {
         support::run(&format!("--op hoards --check {flags}")).exits(0).says("2 ok");
     }
@@ -38,22 +37,20 @@ fn copies(gpu: &Gpu, #[dense(n)] x: &Floats, #[out(n)] y: &mut Floats) -> Result
     gpu.copy(x, y)
 }
 
+fn a_peer() -> Result<(), String> {
+    the_stand_in().and_then(|()| support::numpy())
+}
+
 /// A sandbox with `peer.py`, and the flags that start it with these functions.
-fn with_peer(functions: &str) -> Option<(Sandbox, String)> {
-    stand_in()?;
-    let import = Command::new("python3").args(["-c", "import numpy"]).output();
-    if !import.is_ok_and(|output| output.status.success()) {
-        assert!(std::env::var_os("OPBENCH_TEST_PYTHON").is_none(), "python3 lacks NumPy");
-        return skip("it needs python3 with NumPy");
-    }
+fn with_peer(functions: &str) -> (Sandbox, String) {
     let (sandbox, package) = (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/../python"));
     sandbox.write("peer.py", include_str!("peer.py"));
     let peer = format!("PYTHONPATH=\"{package}\" python3 peer.py {functions}");
-    Some((sandbox, format!("--op copies --peer '{peer}' {QUICK}")))
+    (sandbox, format!("--op copies --peer '{peer}' {QUICK}"))
 }
 
 fn a_peers_time_on_the_host_does_not_count() {
-    let Some((sandbox, flags)) = with_peer("slow_host other_stream") else { return };
+    let (sandbox, flags) = with_peer("slow_host other_stream");
     let run = sandbox.run(&format!("{flags} --set n=4096")).exits(0);
     assert_timed(run.case("slow_host"));
     assert!(run.case("slow_host")["time_ns"]["median"].as_f64().unwrap() < 2e6, "{run}");
@@ -62,18 +59,18 @@ fn a_peers_time_on_the_host_does_not_count() {
 }
 
 fn a_peer_that_waits_changes_the_method_of_its_group() {
-    let Some((sandbox, flags)) = with_peer("waits") else { return };
+    let (sandbox, flags) = with_peer("waits");
     let run = sandbox.run(&format!("{flags} --set n=4096")).exits(0);
     assert!(has_note(run.case("/waits/"), "it waits for the device"), "{run}");
     assert!(has_note(run.case("/copies/"), "a call at a time"), "{run}");
 }
 
 fn a_peer_flushes_as_we_do() {
-    let Some((sandbox, flags)) = with_peer("slow_host") else { return };
+    let (sandbox, flags) = with_peer("slow_host");
     let log = logged(&sandbox, &format!("{flags} --set n=4096 --cache cold"));
     let flush = format!(
         "reset persisting lines\nset {} bytes\nlaunch hold\n",
-        stand_in().unwrap().l2_bytes()
+        Card::find(0).unwrap().l2_bytes
     );
     // Only the peer's calls set bytes.
     assert!(
@@ -83,8 +80,38 @@ fn a_peer_flushes_as_we_do() {
     );
 }
 
+fn a_peer_whose_launches_block_gets_no_time() {
+    let (sandbox, flags) = with_peer("slow_host");
+    let flags = flags.replace("PYTHONPATH", "CUDA_LAUNCH_BLOCKING=1 PYTHONPATH");
+    let run = sandbox.run(&format!("{flags} --set n=4096")).exits(1);
+    assert_failed(&run, "slow_host", "a launch blocks the host");
+    sandbox.run(&format!("{flags} --set n=4096 --check")).exits(0);
+}
+
+fn a_peer_takes_part_in_a_models_replay() {
+    let (sandbox, flags) = with_peer("slow_host waits");
+    sandbox.write("calls.csv", "op,n,count\ncopies,4096,3\nunknown,1,1\n");
+    let run = sandbox.run(&format!("{flags} --workload calls.csv")).exits(0);
+    for case in run.cases() {
+        assert_timed(case);
+        assert!(
+            !has_note(case, "replay") && case["time_ns"]["median"].as_f64().unwrap() < 1e7,
+            "{run}"
+        );
+    }
+}
+
+fn another_build_is_compared_in_a_few_processes() {
+    let flags =
+        format!("--op copies --against '{}' {QUICK}", std::env::current_exe().unwrap().display());
+    let log = logged(&Sandbox::new(), &flags);
+    let opened = HashSet::<_>::from_iter(log.lines().filter(|it| it.starts_with("open the card")));
+    // One for each build, one for each case's answer in the other build, and one for the history probe.
+    assert_eq!(opened.len(), 5, "{opened:?}");
+}
+
 fn a_peer_is_replaced_after_a_fault() {
-    let Some((sandbox, flags)) = with_peer("faults_at_4096") else { return };
+    let (sandbox, flags) = with_peer("faults_at_4096");
     let run = sandbox.run(&flags).exits(1);
     assert_failed(&run, "faults_at_4096/n=4096", "an access to freed memory");
     assert_timed(run.case("faults_at_4096/n=4097"));
@@ -100,7 +127,6 @@ fn exclusively(sandbox: &Sandbox, variables: &[(&str, &str)], flags: &str) -> Ru
 }
 
 fn an_exclusive_card_is_taken_in_turns() {
-    let Some(_) = stand_in() else { return };
     let (sandbox, this_build) = (Sandbox::new(), std::env::current_exe().unwrap());
     let case = "--exact copies/copies/n=4096 --max-time 0.02";
     let run = exclusively(&sandbox, &[], &format!("{case} --against '{}'", this_build.display()))
@@ -118,7 +144,7 @@ fn an_exclusive_card_is_taken_in_turns() {
 }
 
 fn a_peer_that_is_locked_out_says_why() {
-    let Some((sandbox, flags)) = with_peer("slow_host") else { return };
+    let (sandbox, flags) = with_peer("slow_host");
     let run = exclusively(&sandbox, &[], &format!("{flags} --set n=4096")).exits(1);
     assert_failed(&run, "slow_host", "admits one process at a time");
     assert_timed(run.case("/copies/"));
@@ -132,7 +158,6 @@ fn as_nextest(sandbox: &Sandbox, flags: &str) -> Run {
 }
 
 fn a_busy_card_is_a_failure() {
-    let Some(_) = stand_in() else { return };
     let sandbox = Sandbox::new();
     let another_process = File::create(sandbox.path("card")).unwrap();
     another_process.lock().unwrap();
@@ -152,20 +177,24 @@ fn keeps_the_card(_gpu: &Gpu) {
 }
 
 fn nextests_tests_queue_for_an_exclusive_card() {
-    let Some(_) = stand_in() else { return };
     let sandbox = Sandbox::new();
     let test = || as_nextest(&sandbox, "--op keeps_the_card").exits(0).says("1 passed");
     std::thread::scope(|scope| [scope.spawn(test), scope.spawn(test)].map(|it| it.join().unwrap()));
 }
 
-support::tests![
+support::tests![needs the_stand_in:
     the_pool_is_trimmed_after_each_group,
+    an_exclusive_card_is_taken_in_turns,
+    a_busy_card_is_a_failure,
+    another_build_is_compared_in_a_few_processes,
+    nextests_tests_queue_for_an_exclusive_card,
+];
+support::tests![needs a_peer:
     a_peers_time_on_the_host_does_not_count,
     a_peer_that_waits_changes_the_method_of_its_group,
     a_peer_flushes_as_we_do,
+    a_peer_whose_launches_block_gets_no_time,
+    a_peer_takes_part_in_a_models_replay,
     a_peer_is_replaced_after_a_fault,
-    an_exclusive_card_is_taken_in_turns,
     a_peer_that_is_locked_out_says_why,
-    a_busy_card_is_a_failure,
-    nextests_tests_queue_for_an_exclusive_card,
 ];

@@ -11,21 +11,21 @@ use opbench::prelude::*;
 
 use crate::fixtures::{Floats, ONE, scale, tripled};
 use crate::support::{self, Sandbox, run};
-use crate::{QUICK, assert_failed, assert_timed, gpu, has_note, logged, stand_in};
+use crate::{Card, QUICK, a_card, assert_failed, assert_timed, has_note, logged, the_stand_in};
 
 /// As candle makes one: with a context object of its own, and not ordered with ours.
 static LIBRARYS_STREAM: LazyLock<Arc<CudaStream>> =
     LazyLock::new(|| CudaContext::new(0).unwrap().new_stream().unwrap());
 
 #[op_bench(
-    configs = { stream in ["ours", "library", "per_thread"] }, tags = ["odd"],
+    configs = { stream in ["ours", "library", "per_thread"], n in [1 << 21] }, tags = ["odd"],
     check = |x: &[f32]| x.to_vec(),
 )]
 fn streams(
     gpu: &Gpu,
     stream: &str,
-    #[dense(1 << 21)] x: &Floats,
-    #[out(1 << 21)] y: &mut Floats,
+    #[dense(n)] x: &Floats,
+    #[out(n)] y: &mut Floats,
 ) -> Result<()> {
     let stream = match stream {
         "ours" => gpu.stream().clone(),
@@ -48,7 +48,6 @@ fn forks<'a>(
 }
 
 fn work_on_another_stream_counts_and_is_checked() {
-    let Some(_) = gpu() else { return };
     for cache in ["hot", "cold"] {
         let run = run(&format!("--op streams,forks --cache {cache} {QUICK}")).exits(0);
         let least = |id| run.case(id)["time_ns"]["min"].as_f64().unwrap();
@@ -66,7 +65,6 @@ fn work_on_another_stream_counts_and_is_checked() {
 }
 
 fn an_old_driver_fails_work_on_another_stream() {
-    let Some(_) = stand_in() else { return };
     let old = [("CUDA_STANDIN_FAULT", "driver-12.4")];
     let run = Sandbox::new().run_with(&old, "--op streams --max-time 0.3").exits(1);
     assert_failed(&run, "=library", "another stream, which a driver before CUDA 12.5 cannot time");
@@ -84,7 +82,6 @@ fn queues_nothing(#[dense(n)] x: &Floats) {
 }
 
 fn a_case_that_times_like_no_work_gets_no_verdict() {
-    let Some(_) = gpu() else { return };
     let run = run(&format!("--op idle {QUICK}"));
     let case = run.case("queues_nothing");
     assert!(has_note(case, "empty pair of events") && case["impossible"] == true, "{run}");
@@ -120,7 +117,6 @@ fn rival(
 }
 
 fn a_group_has_one_method() {
-    let Some(_) = gpu() else { return };
     let run = run(&format!("--op waits {QUICK}")).exits(0);
     for (why, waits) in [("never", false), ("syncs", true), ("floods", true), ("syncs_later", true)]
     {
@@ -134,7 +130,6 @@ fn a_group_has_one_method() {
 }
 
 fn only_a_few_calls_share_a_hold() {
-    let Some(_) = stand_in() else { return };
     let log = logged(&Sandbox::new(), &format!("--exact spin/spin/ns=0 {QUICK}"));
     let laps = log.split("launch hold\n").filter_map(|lap| lap.split_once("launch count_cycles"));
     let most = laps.map(|(lap, _)| lap.matches("launch spin").count()).max();
@@ -142,15 +137,14 @@ fn only_a_few_calls_share_a_hold() {
 }
 
 fn a_cold_call_follows_a_reset_of_the_persisting_lines() {
-    let Some(gpu) = stand_in() else { return };
+    let gpu = Card::find(0).unwrap();
     let log = logged(&Sandbox::new(), &format!("--exact spin/spin/ns=0 --cache cold {QUICK}"));
     let lap =
-        format!("reset persisting lines\nset {} bytes\nlaunch hold\nlaunch spin\n", gpu.l2_bytes());
+        format!("reset persisting lines\nset {} bytes\nlaunch hold\nlaunch spin\n", gpu.l2_bytes);
     assert!(log.matches(&lap).count() > 3, "{log}");
 }
 
 fn throttling_in_some_readings_is_noted() {
-    let Some(_) = stand_in() else { return };
     for (fault, is_noted) in [("throttled-at-times", true), ("none", false)] {
         let flags = format!("--exact spin/spin/ns=0 {QUICK}");
         let run = Sandbox::new().run_with(&[("CUDA_STANDIN_FAULT", fault)], &flags).exits(0);
@@ -164,7 +158,6 @@ fn computes(gpu: &Gpu, #[dense(2000)] x: &Floats, #[out(2000)] y: &mut Floats) -
 }
 
 fn a_case_has_the_cards_roofs() {
-    let Some(_) = gpu() else { return };
     let hot = run(&format!("--op computes {QUICK}"));
     let roof = &hot.case("work=2")["roof"];
     assert!(
@@ -172,6 +165,8 @@ fn a_case_has_the_cards_roofs() {
         "{hot}"
     );
     assert_eq!(hot.case("work=1099511627776")["impossible"], true, "{hot}");
+    let narrow = run(&format!("--op product {QUICK}")).exits(0);
+    assert_eq!(narrow.case("product")["roof"]["dtype"], "tensor bf16", "{narrow}");
     let cold = run(&format!("--exact computes/computes/work=2 --cache cold {QUICK}"));
     let roof = &cold.case("work=2")["roof"];
     assert!(
@@ -189,20 +184,21 @@ fn allocates(gpu: &Gpu, leaks: bool) -> Result<Floats> {
 }
 
 fn leaked_device_memory_is_noted() {
-    let Some(_) = gpu() else { return };
     let run = run(&format!("--op allocates {QUICK}")).exits(0);
     assert!(has_note(run.case("leaks=true"), "it leaks about 512"), "{run}");
     assert!(!has_note(run.case("leaks=false"), "leaks"), "{run}");
 }
 
-support::tests![
+support::tests![needs a_card:
     work_on_another_stream_counts_and_is_checked,
-    an_old_driver_fails_work_on_another_stream,
     a_case_that_times_like_no_work_gets_no_verdict,
     a_group_has_one_method,
+    a_case_has_the_cards_roofs,
+    leaked_device_memory_is_noted,
+];
+support::tests![needs the_stand_in:
+    an_old_driver_fails_work_on_another_stream,
     only_a_few_calls_share_a_hold,
     a_cold_call_follows_a_reset_of_the_persisting_lines,
     throttling_in_some_readings_is_noted,
-    a_case_has_the_cards_roofs,
-    leaked_device_memory_is_noted,
 ];

@@ -19,12 +19,13 @@
 #![allow(dead_code, unused_imports, reason = "each target uses a part")]
 
 pub(crate) mod blocks;
+pub(crate) mod cards;
 mod harness;
 mod sandbox;
 
 use std::process::ExitCode;
 
-pub(crate) use harness::{Test, tests};
+pub(crate) use harness::*;
 pub(crate) use sandbox::{Run, Sandbox, run};
 
 /// Set where this executable is the benchmark binary. Its workers inherit it.
@@ -39,5 +40,9 @@ mod benchmark {
 }
 
 pub(crate) fn main() -> ExitCode {
-    if std::env::var_os(AS_BENCHMARK).is_some() { benchmark::run() } else { harness::run() }
+    main_with(|| run_tests(false))
+}
+
+pub(crate) fn main_with(tests: fn() -> ExitCode) -> ExitCode {
+    if std::env::var_os(AS_BENCHMARK).is_some() { benchmark::run() } else { tests() }
 }

@@ -16,7 +16,7 @@ Mapping = dict[str, Any]
 
 
 def mocks(state: Path) -> dict[str, str]:
-    """An environment with the stand-ins of `gh` and `sbatch`, which write into `state`."""
+    """An environment with the stand-in of `gh`, which writes into `state`."""
     path = f"{Path(__file__).with_name('bin')}{os.pathsep}{os.environ['PATH']}"
     return os.environ | {"PATH": path, "MOCK_STATE": str(state)}
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from actions import Mapping, Run, mocks
+from actions import Mapping, Run
+from slurm import ask, cluster, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 CASES = 3
@@ -108,10 +109,13 @@ def shards_are_merged_and_gated(workflow: Mapping, folder: Path) -> None:
 
 def slurm_runs_every_shard(script: str, folder: Path) -> None:
     repository = pull_request(folder / "repository", changes_output=False)
-    subprocess.run(["bash", "-c", script], cwd=repository, env=mocks(folder), check=True)
+    with cluster(folder) as environment:
+        subprocess.run(["bash", "-c", script], cwd=repository, env=environment, check=True)
+        wait_until(lambda: not ask(environment, "squeue", "--noheader"), "the jobs")
     [out] = repository.glob("bench.*")
     log = (out / "merge.log").read_text()
-    assert (folder / "exit-codes").read_text().split() == ["0"] * 17, log
+    states = re.findall(r"JobState=(\w+)", (folder / "jobs.txt").read_text())
+    assert states == ["COMPLETED"] * 17, (states, log)
     assert count_cases(list(out.glob("shard-*.json"))) == CASES
     assert f"{CASES} cases: {CASES} ok" in log, log
     assert "missing" not in log, log

@@ -123,3 +123,12 @@ crate::support::tests![
     offsets_are_probed_with_empty_segments,
     floats_of_8_bits_are_checked_and_probed,
 ];
+
+/// No check of ours watches memory that a kernel allocates. `.ci/valgrind` runs this.
+#[op_bench(tags = ["valgrind"])]
+fn past_its_own_block(#[dense(5)] x: &[f32]) -> f32 {
+    let copy = std::hint::black_box(x.to_vec());
+    // SAFETY: none; this is the fault. The allocator's padding keeps the read from crashing.
+    std::hint::black_box(unsafe { copy.as_ptr().add(5).read_volatile() });
+    copy[0]
+}

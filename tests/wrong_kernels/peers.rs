@@ -1,25 +1,21 @@
 //! Python peers under the same checks as functions. They need NumPy, and `ml_dtypes` for one test.
 
-use std::process::Command;
-
 use opbench::prelude::*;
 
 use crate::support::blocks::{self, Nibbles, from_nibbles, to_nibbles};
 use crate::support::{self, Run, Sandbox};
 use crate::{caught, negate, negated, passed, timed};
 
-/// Runs an op beside the peer in `peer.py`. `None`, and a line that says so, if Python lacks the modules.
-fn run_with_peer(modules: &str, flags: &str) -> Option<Run> {
-    let import = Command::new("python3").args(["-c", &format!("import {modules}")]).output();
-    if !import.is_ok_and(|output| output.status.success()) {
-        assert!(std::env::var_os("OPBENCH_TEST_PYTHON").is_none(), "python3 lacks {modules}");
-        eprintln!("skipped a test of peers: it needs python3 with {modules}");
-        return None;
-    }
+fn ml_dtypes() -> Result<(), String> {
+    support::python_with("numpy, ml_dtypes")
+}
+
+/// Runs an op beside the peer in `peer.py`.
+fn run_with_peer(flags: &str) -> Run {
     let sandbox = Sandbox::new();
     sandbox.write("peer.py", include_str!("peer.py"));
     let path = [("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/../python"))];
-    Some(sandbox.run_with(&path, &format!("--peer 'python3 peer.py' --max-time 0.05 {flags}")))
+    sandbox.run_with(&path, &format!("--peer 'python3 peer.py' --max-time 0.05 {flags}"))
 }
 
 #[op_bench(op = "beside_peers", check = negated)]
@@ -38,7 +34,7 @@ fn on_blocks(
 }
 
 fn a_peer_gets_the_blocks_or_their_values() {
-    let Some(run) = run_with_peer("numpy", "--op beside_blocks") else { return };
+    let run = run_with_peer("--op beside_blocks");
     for (id, bytes) in [("takes_blocks", 4 * 2 * 18), ("takes_values", 4 * 64 * 4)] {
         passed(run.case(id));
         timed(run.case(id));
@@ -47,7 +43,7 @@ fn a_peer_gets_the_blocks_or_their_values() {
 }
 
 fn peers_are_audited_and_probed() {
-    let Some(run) = run_with_peer("numpy", "--op beside_peers --strict") else { return };
+    let run = run_with_peer("--op beside_peers --strict");
     for (id, words) in [
         ("writes_past_the_end", "wrote outside `y`, at offset 500"),
         ("writes_its_input", "changed its input `x`, at offset 7"),
@@ -72,7 +68,7 @@ fn in_bf16(#[dense(500)] x: &[bf16]) -> Vec<bf16> {
 }
 
 fn a_peer_in_bf16_gets_the_tolerance_of_bf16() {
-    let Some(run) = run_with_peer("numpy, ml_dtypes", "--op in_bf16 --strict") else { return };
+    let run = run_with_peer("--op in_bf16 --strict");
     assert_eq!(run.cases().len(), 2);
     run.exits(0).cases().iter().for_each(passed);
 }
@@ -88,7 +84,7 @@ fn product(#[dense(500)] x: &[f32]) -> Vec<f32> {
 }
 
 fn a_peer_can_be_the_reference() {
-    let Some(run) = run_with_peer("numpy", "--op cube --reference in_double") else { return };
+    let run = run_with_peer("--op cube --reference in_double");
     caught(run.case("square"), "differs from `in_double`");
     passed(run.case("product"));
     let error = &run.case("product")["error"];
@@ -97,9 +93,12 @@ fn a_peer_can_be_the_reference() {
         .says("no selected case has a contender of that name");
 }
 
-support::tests![
+support::tests![needs support::numpy:
     a_peer_gets_the_blocks_or_their_values,
     peers_are_audited_and_probed,
-    a_peer_in_bf16_gets_the_tolerance_of_bf16,
     a_peer_can_be_the_reference,
+];
+
+crate::support::tests![needs ml_dtypes:
+    a_peer_in_bf16_gets_the_tolerance_of_bf16,
 ];

@@ -11,6 +11,11 @@ const LEAST_SHARE: f64 = 0.01;
 const FEWEST_SAMPLES: usize = 100;
 
 pub(crate) fn overview(sampled: &Sampled) -> Explanation {
+    if let Some(launches) = sampled.launches.clone() {
+        let unseen = "it makes no launch through `Gpu::launch`; to see a library's kernels, run --profile under Nsight";
+        let remarks = Vec::from_iter(launches.is_empty().then(|| unseen.to_owned()));
+        return Explanation { launches, remarks, ..Explanation::default() };
+    }
     let largest = |all: Vec<(String, f64)>| {
         let notable = all.into_iter().take(MOST_NAMED).filter(|(_, share)| *share >= LEAST_SHARE);
         Vec::from_iter(notable.map(|(name, share)| Share { name, share }))

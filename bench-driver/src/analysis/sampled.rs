@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use opbench_runtime::measure::{Mapping, Profile, Trace};
+use opbench_runtime::measure::{Launches, Mapping, Profile, Trace};
 
 use super::image::{Image, Slot};
 use crate::base::sort_by;
@@ -39,6 +39,8 @@ pub(crate) struct Sampled {
     modules: Vec<(Mapping, Rc<Image>)>,
     timed_loop: u64,
     pub(super) traces: Vec<Trace>,
+    /// A case on a GPU has these, and no samples.
+    pub(crate) launches: Option<Vec<Launches>>,
     /// Each address's share of the CPU time that was spent on work.
     pub(super) shares: BTreeMap<u64, f64>,
     /// Of all CPU time.
@@ -59,7 +61,7 @@ pub(super) struct Function {
 
 impl Sampled {
     pub(crate) fn new(profile: Profile, open: &mut dyn FnMut(&str) -> Rc<Image>) -> Self {
-        let Profile { modules, timed_loop, samples, traces } = profile;
+        let Profile { modules, timed_loop, samples, traces, launches } = profile;
         let traced = traces.iter().flatten().map(|(address, _)| *address);
         let addresses = Vec::from_iter(samples.iter().map(|it| it.address).chain(traced));
         let is_used = |(at, it): &(usize, Mapping)| {
@@ -67,7 +69,7 @@ impl Sampled {
         };
         let used = modules.into_iter().enumerate().filter(is_used);
         let modules = used.map(|(_, it)| (it.clone(), open(&it.path))).collect();
-        let mut sampled = Self { modules, timed_loop, traces, ..Self::default() };
+        let mut sampled = Self { modules, timed_loop, traces, launches, ..Self::default() };
         let (mut threads, mut waiting) = (HashMap::<_, f64>::new(), 0.0);
         for hit in samples {
             if sampled.function_at(hit.address).is_waiting() {

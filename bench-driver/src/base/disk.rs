@@ -76,16 +76,6 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// Keeps other runs out of `folder` until the returned file is dropped.
-pub(crate) fn lock(folder: &Path) -> Result<File> {
-    let locked = || {
-        fs::create_dir_all(folder)?;
-        let file = File::create(folder.join(".lock"))?;
-        file.lock().map(|()| file)
-    };
-    locked().context(format!("cannot lock {}", folder.display()))
-}
-
 fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
     // `tempfile` alone would make a file that only its owner can read.
     tempfile::Builder::new().prefix(".opbench-").make_in(folder, |path| File::create_new(path))

@@ -137,6 +137,7 @@ pub(crate) struct Method {
 pub(super) enum Renewal {
     /// The processes, and the placement of their code.
     Moving,
+    /// The processes. Those that have opened a GPU are kept all the same.
     Restarting,
     /// Only the inputs. This is for glances.
     Reopening,

@@ -4,13 +4,15 @@
 
 use std::collections::HashMap;
 
-use opbench_runtime::measure::{CodePlacement, Comparison, Verdict};
+use opbench_runtime::measure::{CodePlacement, Comparison, Launches, Verdict};
 
 use super::design::Arm;
 use super::rig::Rig;
 use super::study::Study;
 use super::waits::try_changes;
-use crate::analysis::{Contrast, Sampled, Wording, hot_width, overview};
+use crate::analysis::{
+    Contrast, Sampled, Wording, harmful_changes, hot_width, launch_differences, overview,
+};
 use crate::base::sort_by;
 use crate::results::{Differences, Explanation};
 
@@ -42,8 +44,16 @@ pub(crate) fn find_causes(study: &mut Study, rig: &mut Rig) {
             theirs = rig.profile(&arms[1], ns, true, study).ok();
             let ours = theirs.as_ref().and_then(|_| rig.profile(&arms[0], ns, true, study).ok());
             cause = ours.as_ref().zip(theirs.as_ref()).and_then(|(ours, theirs)| {
-                contrast([ours, theirs], study.expected_ns(at), change.ratio, Wording::Change)
-                    .likeliest_cause()
+                match launches([ours, theirs]) {
+                    Some(sides) => harmful_changes(sides),
+                    None => contrast(
+                        [ours, theirs],
+                        study.expected_ns(at),
+                        change.ratio,
+                        Wording::Change,
+                    )
+                    .likeliest_cause(),
+                }
             });
         } else if width.is_some() {
             theirs = rig.profile(&arms[1], FOR_WIDTH * budget_ns, false, study).ok();
@@ -57,7 +67,12 @@ pub(crate) fn find_causes(study: &mut Study, rig: &mut Rig) {
 /// A case's change against another build's program, and the two arms of that.
 fn change_of(study: &Study, at: usize) -> Option<(Comparison, [Arm; 2])> {
     let change = study.dossiers[at].change.as_ref()?;
-    change.time.zip(change.arms.clone().filter(|[ours, _]| !ours.is_on_gpu))
+    change.time.zip(change.arms.clone())
+}
+
+/// What two cases on a GPU launch.
+fn launches([ours, theirs]: [&Sampled; 2]) -> Option<[&[Launches]; 2]> {
+    Some([ours.launches.as_deref()?, theirs.launches.as_deref()?])
 }
 
 /// `ratio` is our time over theirs.
@@ -76,15 +91,6 @@ pub(crate) fn explain(study: &mut Study, rig: &mut Rig) {
     let mut profiles = HashMap::new();
     for at in study.timed_functions() {
         let arm = study.dossiers[at].arm.clone();
-        if arm.is_on_gpu {
-            let remarks = vec![
-                "its time is the GPU's; to see where that goes, run --profile under Nsight"
-                    .to_owned(),
-            ];
-            study.dossiers[at].explanation =
-                Some(Explanation { remarks, ..Explanation::default() });
-            continue;
-        }
         let sampled = rig.profile(&arm, ns, true, study);
         let mut explanation = sampled.as_ref().map_or_else(
             |why| Explanation {
@@ -138,6 +144,9 @@ fn differences(
     comparison: Comparison,
     rival: Option<String>,
 ) -> Differences {
+    if let Some(sides) = launches(profiles) {
+        return Differences { rival, lines: launch_differences(sides) };
+    }
     let wording = if rival.is_some() { Wording::Rival } else { Wording::Change };
     let contrast = contrast(profiles, our_ns, comparison.ratio, wording);
     let mut lines = match comparison.differs() {

@@ -6,7 +6,7 @@ use opbench_runtime::protocol::{Activity, AnswerChange, Crash, Observation, Outc
 
 use super::design::{Arm, BuildId, Method, Setting};
 use crate::analysis::Sampled;
-use crate::base::{Attempt, Failure};
+use crate::base::{Attempt, Cause, Failure};
 
 pub(crate) trait Launcher {
     /// Nanoseconds since some fixed moment.
@@ -88,6 +88,16 @@ pub(crate) enum Mishap {
     Unstarted(Failure),
     /// Two builds describe the inputs of a case differently.
     OtherInputs,
+}
+
+impl From<Mishap> for Failure {
+    fn from(mishap: Mishap) -> Self {
+        match mishap {
+            Mishap::Stopped(mut all) => all.swap_remove(0).1,
+            Mishap::Unstarted(failure) => failure,
+            Mishap::OtherInputs => Cause::Other.with(mishap.reason().to_owned()),
+        }
+    }
 }
 
 impl Mishap {

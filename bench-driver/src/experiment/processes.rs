@@ -27,7 +27,7 @@ pub(crate) struct Processes {
     kept: HashMap<Setting, Worker>,
     /// Ours is the first.
     programs: Vec<Program>,
-    /// The builds that take only the plain feed.
+    /// The builds of the last release. They take only the plain feed, and have no profiler.
     plain_builds: HashSet<BuildId>,
     /// Those of the working tree. They take every request.
     own_builds: HashSet<BuildId>,
@@ -139,8 +139,32 @@ impl Processes {
         worker.configure(options).map(|()| worker)
     }
 
-    fn worker_for(&mut self, arm: &Arm, may_be_used: bool) -> Result<Worker, Mishap> {
+    /// A fresh one, unless it `reopens` or is for a GPU. There a start takes a second or more, for the context and
+    /// the compiler, and the place of the host's code has no bearing on the time.
+    fn worker_for(&mut self, arm: &Arm, reopens: bool) -> Result<Worker, Mishap> {
+        let may_be_used = reopens || arm.is_on_gpu;
         self.worker(arm.setting, may_be_used, &self.options.clone()).map_err(Mishap::Unstarted)
+    }
+
+    /// Takes back a worker from [`Self::worker_for`] in which nothing has failed.
+    fn take_back(&mut self, worker: Worker, arm: &Arm, reopens: bool) {
+        if reopens || arm.is_on_gpu {
+            self.keep(arm.setting, worker, arm.is_on_gpu);
+        }
+    }
+
+    /// For a request about one case, which no worker refuses unless the case fails.
+    fn ask_about(&mut self, arm: &Arm, request: &Request) -> Result<Reply, Mishap> {
+        let mut worker = self.worker_for(arm, false)?;
+        match worker.ask(request).map_err(|it| Mishap::of(0, it))? {
+            it @ (Reply::Failed { .. } | Reply::Skipped { .. }) => {
+                Err(Mishap::of(0, it.into_failure()))
+            }
+            reply => {
+                self.take_back(worker, arm, false);
+                Ok(reply)
+            }
+        }
     }
 
     fn keep(&mut self, setting: Setting, worker: Worker, has_used_gpu: bool) {
@@ -156,8 +180,8 @@ impl Processes {
         arms: &[Arm],
         request: &Request,
     ) -> Result<Vec<Option<Series>>, Mishap> {
-        let (observations, crash) = match self.worker_for(&arms[0], false)?.ask_about_cases(request)
-        {
+        let mut worker = self.worker_for(&arms[0], false)?;
+        let (observations, crash) = match worker.ask_about_cases(request) {
             Ok(outcome) => (outcome.observations, None),
             Err(Setback { crash, faults, .. }) => (faults, Some(*crash)),
         };
@@ -174,6 +198,7 @@ impl Processes {
             );
         }
         if stops.is_empty() {
+            self.take_back(worker, &arms[0], false);
             Ok(observations.into_iter().map(|it| it.series).collect())
         } else {
             Err(Mishap::Stopped(stops))
@@ -213,11 +238,10 @@ impl Processes {
         for (((arm, at), subject), series) in arms.iter().zip(first..).zip(opened).zip(series) {
             let identity = subject.inputs_identity;
             match series.and_then(|series| Ok((subject.close()?, series))) {
-                Ok((worker, series)) if method.renewal == Renewal::Reopening => {
-                    self.keep(arm.setting, worker, arm.is_on_gpu);
+                Ok((worker, series)) => {
+                    self.take_back(worker, arm, method.renewal == Renewal::Reopening);
                     sampled.push((identity, series));
                 }
-                Ok((_, series)) => sampled.push((identity, series)),
                 Err(failure) => stops.push((at, failure)),
             }
         }
@@ -312,20 +336,23 @@ impl Launcher for Processes {
         lineups: &[Vec<Step>],
         ns: f64,
     ) -> Result<Vec<Option<Series>>, Mishap> {
-        self.sample_together(
+        // Only some of the arms may be on a GPU, so this gets a fresh process, and leaves none.
+        self.retire();
+        let outcome = self.sample_together(
             arms,
             &Request::Replay { cases: cases_of(arms), lineups: lineups.to_vec(), ns },
-        )
+        );
+        self.retire();
+        outcome
     }
 
     fn profile(&mut self, arm: &Arm, ns: f64, traces: bool) -> Attempt<Profile> {
-        let request = Request::Profile { case: arm.case.clone(), ns, traces };
-        match self.worker(arm.setting, false, &self.options.clone())?.ask(&request)? {
+        if !self.takes_feeds(arm.setting.build) {
+            return Err(Cause::Skip.with("its opbench is too old to be sampled".into()));
+        }
+        match self.ask_about(arm, &Request::Profile { case: arm.case.clone(), ns, traces })? {
             Reply::Profile(profile) => Ok(profile),
-            Reply::Failed { reason, .. } if reason.contains("unknown variant") => {
-                Err(Cause::Skip.with("its opbench is too old to be sampled".into()))
-            }
-            refusal => Err(refusal.into_failure()),
+            other => Err(other.into_failure()),
         }
     }
 
@@ -338,9 +365,11 @@ impl Launcher for Processes {
         !self.plain_builds.contains(&build)
     }
 
-    fn needed_feed(&mut self, Arm { case, setting, .. }: &Arm) -> Attempt<Feed> {
-        let request = Request::Try { id: case.id.clone(), feed: case.feed.clone() };
-        match self.worker(*setting, false, &self.options.clone())?.ask(&request)? {
+    fn needed_feed(&mut self, arm: &Arm) -> Attempt<Feed> {
+        match self.ask_about(
+            arm,
+            &Request::Try { id: arm.case.id.clone(), feed: arm.case.feed.clone() },
+        )? {
             Reply::Fed { feed } => Ok(feed),
             refusal => Err(refusal.into_failure()),
         }
@@ -348,12 +377,10 @@ impl Launcher for Processes {
 
     fn compare_answers(&mut self, [ours, theirs]: [&Arm; 2]) -> Result<AnswerChange, Mishap> {
         let dump = self.dump(theirs, 1)?;
-        let mut worker = self.worker_for(ours, false)?;
         let request = Request::Compare { id: ours.case.id.clone(), folder: dump.folder.clone() };
-        let change = match worker.ask(&request) {
-            Ok(Reply::Compared { change }) => change,
-            Ok(refusal) => return Err(Mishap::of(0, refusal.into_failure())),
-            Err(failure) => return Err(Mishap::of(0, failure)),
+        let change = match self.ask_about(ours, &request)? {
+            Reply::Compared { change } => change,
+            other => return Err(Mishap::of(0, other.into_failure())),
         };
         // A seeded random op gives each process the same answers, so both builds are tested alike.
         let has_become_erratic = matches!(change, AnswerChange::Unrepeatable)

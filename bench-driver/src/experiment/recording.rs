@@ -81,7 +81,7 @@ impl Standings<'_> {
             .flat_map(notes_on)
             .chain(of_method.filter(|_| series.is_some()))
             .chain(seen.notes)
-            .chain(bounds.note(dossier.arm.is_on_gpu)))
+            .chain(bounds.note()))
         .chain(self.failed_baseline())
         .chain(pairs.into_iter().flatten().filter_map(|pair| study.test_of(pair)?.note.clone()))
         .chain(dossier.notes.iter().chain(of_change).cloned());

@@ -38,7 +38,7 @@ pub(crate) fn replay(studies: &mut [&mut Study], model: &Model, rig: &mut Rig) {
     // A function whose threads go on running would slow the others, so it gets a process of its own.
     let mut shifts = IndexMap::<Option<String>, Vec<Entrant>>::new();
     for (number, study) in studies.iter().enumerate() {
-        for at in study.positions(|it| it.is_sound() && !it.arm.is_on_gpu) {
+        for at in study.positions(|it| it.is_sound()) {
             let dossier = &study.dossiers[at];
             let (case, function) = (&dossier.seen().case, dossier.function().to_owned());
             if case.axes.is_none() || study.best_variant(&function) == Some(at) {

@@ -6,6 +6,7 @@ use opbench_runtime::plan::Plan;
 use opbench_runtime::protocol::WORKER_FLAG;
 use opbench_runtime::worker::serve;
 
+use super::environment::clear_the_way_for_cuda;
 use super::hunt::command::hunt;
 use super::list::list;
 use super::merge::merge;
@@ -44,6 +45,7 @@ fn run(target: &Target) -> Result<Exit> {
         return merge(args, target);
     }
     let plan = Plan::new(&args.selection)?;
+    clear_the_way_for_cuda(&plan, args)?;
     if args.list {
         list(&plan, args, target)
     } else if let Some(seconds) = args.hunt {

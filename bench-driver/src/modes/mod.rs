@@ -5,6 +5,7 @@ mod coverage;
 #[cfg(feature = "criterion")]
 mod criterion;
 mod dispatch;
+mod environment;
 mod gate;
 mod header;
 mod hunt;

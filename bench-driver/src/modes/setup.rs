@@ -1,7 +1,6 @@
 //! What a run that calls kernels needs: its scratch folder, its rig, and the side that it is compared with.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -9,7 +8,7 @@ use opbench_runtime::measure::Tier;
 use opbench_runtime::plan::{Cache, Case, Model, Options, Plan};
 use opbench_runtime::protocol::RUN_MARK;
 
-use crate::base::{Context, Error, Result, bail, ensure, warn};
+use crate::base::{Context, Error, Lock, Result, bail, ensure, warn};
 use crate::cli::{Args, flag_variables};
 use crate::experiment::{Baseline, BestBuilds, Form, OURS, Other, Processes, Rig, Study};
 use crate::program::{CYCLE, Executable, Program, Scratch, Surroundings, Target};
@@ -24,7 +23,7 @@ pub(super) struct Setup {
     /// The first is the one that the others are relative to.
     pub(super) forms: Vec<Form>,
     /// Keeps another run from replacing the builds that were made for this one.
-    _lock: Option<File>,
+    _lock: Option<Lock>,
 }
 
 /// The value of `--against` that stands for the previous build.
@@ -118,7 +117,7 @@ fn forms(
     processes: &mut Processes,
     args: &Args,
     target: &Target,
-) -> Result<(Vec<Form>, Option<File>)> {
+) -> Result<(Vec<Form>, Option<Lock>)> {
     let (mut builds, mut lock) = (vec![(OURS, None)], None);
     if !args.builds.is_empty() {
         for (at, way) in args.builds.iter().enumerate() {

@@ -1,5 +1,7 @@
 //! A case's explanation as text, for the terminal and the page.
 
+use opbench_runtime::measure::Launches;
+
 use super::cells::percent;
 use super::text::{Style, Tone, counted, printable};
 use super::verdicts::{change, tone};
@@ -52,6 +54,17 @@ pub(super) fn explanation(it: &Explanation, style: &Style) -> String {
         text += &line(4, &join(facts, ", "), Tone::Plain);
         text += &listing(instructions, function, style);
     }
+    for launches in &it.launches {
+        let Launches { kernel, count, blocks, threads, .. } = launches;
+        let times = if *count > 1 { format!(", {count} times") } else { String::new() };
+        let grid = format!(
+            "{} of {}",
+            counted(*blocks as usize, "block"),
+            counted(*threads as usize, "thread")
+        );
+        text += &title(&format!("Kernel `{kernel}`: {grid}{times}"));
+        text.extend(resources(launches).map(|it| line(4, &it, Tone::Plain)));
+    }
     for differences in &it.differences {
         text += &title(&format!(
             "Against {}",
@@ -70,6 +83,26 @@ pub(super) fn explanation(it: &Explanation, style: &Style) -> String {
         text += &line(4, &format!("no difference shown: {}", join(&it.tried, ", ")), Tone::Faint);
     }
     text + &String::from_iter(it.remarks.iter().map(|it| line(2, it, Tone::Doubtful)))
+}
+
+fn resources(it: &Launches) -> [String; 3] {
+    let local = match it.local_bytes {
+        0 => "no spills".to_owned(),
+        bytes => format!("{bytes} bytes of local memory for spills and indexed arrays"),
+    };
+    [
+        format!("{} registers, {local}, {} bytes of shared memory", it.registers, it.shared_bytes),
+        format!(
+            "{} occupancy: a multiprocessor holds {}, limited by {}",
+            percent(it.occupancy),
+            counted(it.resident_blocks as usize, "block"),
+            it.limited_by
+        ),
+        match it.waves {
+            ..1.0 => format!("the grid fills only {} of the card", percent(it.waves)),
+            waves => format!("the grid fills the card {waves:.1} times"),
+        },
+    ]
 }
 
 fn listing(instructions: &[Instruction], function: &str, style: &Style) -> String {

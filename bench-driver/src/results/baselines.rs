@@ -9,7 +9,7 @@ use super::merge::in_groups;
 use super::migrate::load;
 use super::record::Record;
 use super::saved::{KeptProgram, Saved};
-use crate::base::{Context, Result, Seed, bail, disk, ensure, sorted};
+use crate::base::{Context, Lock, Result, Seed, bail, ensure, sorted};
 use crate::program::{Executable, loaded_libraries, write_program};
 
 pub(crate) struct Baselines {
@@ -42,7 +42,7 @@ impl Baselines {
     pub(crate) fn check_name_and_file(&self, name: &str) -> Result<()> {
         let path = self.path(name)?;
         self.stored(name).context("the baseline will not be overwritten")?;
-        check_replaceable(&path)
+        check_replaceable(&path).and_then(|()| Lock::take(&self.folder).map(drop))
     }
 
     /// Adds the run to the baseline, with the program that has timed it. Returns false if there was nothing to add.
@@ -55,7 +55,7 @@ impl Baselines {
         chosen: bool,
     ) -> Result<bool> {
         let path = self.path(name)?;
-        let _lock = disk::lock(&self.folder)?;
+        let _lock = Lock::take(&self.folder)?;
         let old = self.stored(name).context("the baseline will not be overwritten")?;
         if old.is_some() && results.cases.iter().all(|case| case.time_ns.is_none()) {
             return Ok(false);
@@ -196,6 +196,7 @@ fn updated(mut cases: Vec<Record>, new: Vec<Record>) -> Vec<Record> {
 mod tests {
     use super::super::examples::{ids, run, time};
     use super::*;
+    use crate::base::disk;
 
     fn baselines() -> (tempfile::TempDir, Baselines) {
         let dir = tempfile::tempdir().unwrap();

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use opbench_runtime::measure::Comparison;
+use opbench_runtime::measure::{Comparison, Launches};
 use serde::{Deserialize, Serialize};
 
 /// The bits of a vector, or 0 for scalar code.
@@ -33,6 +33,9 @@ pub(crate) struct Explanation {
     pub(crate) functions: Vec<Share>,
     pub(crate) lines: Vec<Share>,
     pub(crate) hot_loop: Option<HotLoop>,
+    /// What one call launches on a GPU.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) launches: Vec<Launches>,
     pub(crate) differences: Vec<Differences>,
     /// The changes that were tried and have the verdict `faster` or `slower`.
     pub(crate) waits: Vec<Wait>,

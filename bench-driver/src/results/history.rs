@@ -9,7 +9,7 @@ use opbench_runtime::plan::CaseKey;
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
-use crate::base::{Result, disk, ensure};
+use crate::base::{Lock, Result, disk, ensure};
 use crate::program::{Executable, are_unchanged, loaded_libraries, write_program};
 
 /// The two newest programs are always kept. The others go when they exceed either of these.
@@ -55,7 +55,7 @@ impl History {
 
     /// `None` if no other build has run.
     pub(crate) fn before(&self, ours: &Executable) -> Result<Option<Earlier>> {
-        let _lock = disk::lock(&self.folder)?;
+        let _lock = Lock::take(&self.folder)?;
         let mut ledger = self.read();
         self.advance(&mut ledger, ours);
         let [others @ .., last, this] = &ledger.builds[..] else { return Ok(None) };
@@ -86,7 +86,7 @@ impl History {
 
     /// Adds a build that has timed these cases.
     pub(crate) fn add(&self, ours: &Executable, cases: &[Record]) -> Result<()> {
-        let _lock = disk::lock(&self.folder)?;
+        let _lock = Lock::take(&self.folder)?;
         let mut ledger = self.read();
         let this = self.advance(&mut ledger, ours);
         if !self.is_whole(&this) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::baselines::Baselines;
 use super::history::History;
 use super::json::Results;
-use crate::base::{Context, Result, bail, disk};
+use crate::base::{Context, Lock, Result, bail, disk};
 use crate::program::Target;
 
 pub(crate) struct Store {
@@ -43,7 +43,7 @@ impl Store {
             return Ok(path.to_owned());
         }
         // A target folder that is read-only or full must not stop outputs that go elsewhere.
-        let _lock = disk::lock(&self.root).ok();
+        let _lock = Lock::take(&self.root).ok();
         let ledger = self.root.join("outputs.json");
         // If the ledger is missing or unreadable, no file has an owner.
         let mut owners: serde_json::Map<_, _> =

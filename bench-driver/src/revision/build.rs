@@ -1,7 +1,7 @@
 //! From a revision's name to its program.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{self};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -13,8 +13,7 @@ use super::mirror::Mirror;
 use super::recipe::{Recipe, profile_folder};
 use super::reuse::reuse_dependencies;
 use super::tools::{git, line, output};
-use crate::base::disk::lock;
-use crate::base::{Context, Result, ensure, invalid, join, tell, warn};
+use crate::base::{Context, Lock, Result, ensure, invalid, join, tell, warn};
 use crate::program::{Surroundings, Target};
 
 /// Where the loader looks for shared libraries. Cargo sets it for the programs that it runs.
@@ -27,8 +26,8 @@ pub(crate) struct Built {
     pub(crate) surroundings: Surroundings,
 }
 
-/// The program and its sources stay as they are while the file is held.
-pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result<(Built, File)> {
+/// The program and its sources stay as they are while the lock is held.
+pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result<(Built, Lock)> {
     let package = target.package_folder()?;
     let repository = PathBuf::from(line(git(&package).args(["rev-parse", "--show-toplevel"]))?);
     let verify = ["rev-parse", "--verify", "--quiet", "--end-of-options"];
@@ -37,7 +36,7 @@ pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result
     let recipe = Recipe::of_this_build(target, &package)?;
 
     let folder = target.folder().join("against");
-    let lock = lock(&folder)?;
+    let lock = Lock::take(&folder)?;
     let folder = folder.canonicalize().context("the target folder")?;
     let workspace = recipe.locate(true)?.with_file_name("");
     let project = if repository.starts_with(&workspace) { workspace } else { repository.clone() };

@@ -7,8 +7,7 @@ use std::time::SystemTime;
 use super::build::{Built, LIBRARY_PATH, bench_in, compile, library_path};
 use super::recipe::Recipe;
 use super::reuse::reuse_dependencies;
-use crate::base::disk::lock;
-use crate::base::{Context, Result, Seed, bail, built, ensure, invalid, sort_by_key, tell};
+use crate::base::{Context, Lock, Result, Seed, bail, built, ensure, invalid, sort_by_key, tell};
 use crate::program::{Surroundings, Target};
 
 /// The name of the build that is running.
@@ -126,7 +125,7 @@ impl Way {
 }
 
 /// The programs stay as they are while the file is held.
-pub(crate) fn build_each(ways: &[Way], target: &Target) -> Result<(Vec<Built>, File)> {
+pub(crate) fn build_each(ways: &[Way], target: &Target) -> Result<(Vec<Built>, Lock)> {
     ensure!(
         !target.is_binary,
         "--build is for bench targets, and this program is a binary or an example"
@@ -134,7 +133,7 @@ pub(crate) fn build_each(ways: &[Way], target: &Target) -> Result<(Vec<Built>, F
     let package = target.package_folder()?;
     let recipe = Recipe::of_this_build(target, &package)?;
     let folder = target.folder().join("ways");
-    let lock = lock(&folder)?;
+    let lock = Lock::take(&folder)?;
     let folder = folder.canonicalize().context("the target folder")?;
     let is_idle = |it: &fs::DirEntry| {
         it.path().is_dir() && ways.iter().all(|way| it.file_name() != *way.folder_name())

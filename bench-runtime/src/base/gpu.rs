@@ -13,6 +13,7 @@ use super::error::{Result, skip};
 const HANDOVER: Duration = Duration::from_secs(2);
 
 static ORDINAL: AtomicUsize = AtomicUsize::new(0);
+static CARD: OnceLock<Result<Card>> = OnceLock::new();
 static GPU: OnceLock<Result<Gpu>> = OnceLock::new();
 
 /// Picks the card. This has no effect once it has been looked for.
@@ -26,8 +27,12 @@ pub(crate) fn ordinal() -> usize {
 
 /// The card, without opening it. If there is none, the error skips the case that asked.
 pub fn card() -> Result<&'static Card> {
-    static CARD: OnceLock<Result<Card>> = OnceLock::new();
     CARD.get_or_init(|| Card::find(ordinal())).as_ref().map_err(skip)
+}
+
+/// The size of the card's cache, or 0 if this process has had no use for a card.
+pub(crate) fn l2_bytes_if_used() -> usize {
+    CARD.get().and_then(|it| it.as_ref().ok()).map_or(0, |card| card.l2_bytes)
 }
 
 /// Whether the card admits one process at a time.

@@ -308,9 +308,12 @@ impl ArgumentBuilder {
             most_bytes: self.options.max_memory.into(),
             log,
             position: arg.position,
-            passing: arg
-                .position
-                .map(|position| Passing { position, is_mutable: arg.form.writable.is_some() }),
+            passing: arg.position.map(|position| Passing {
+                position,
+                is_mutable: arg.form.writable.is_some(),
+                may_be_window: arg.form.is_built_in
+                    && (arg.form.writable.is_none() || variation.has_mutable_windows),
+            }),
         }
     }
 

@@ -14,9 +14,9 @@ use super::supply::Supply;
 use super::usage::{LEAKING_CALLS, Usage};
 use crate::base::{Attempt, Result, gpu, guarded};
 use crate::input::{Edit, Sharing, Variation};
-use crate::measure::{Lost, Subject, wall_clock};
+use crate::measure::{Cores, Lost, Subject, wall_clock};
 use crate::params::Device;
-use crate::plan::{Cache, Feed};
+use crate::plan::{Cache, Feed, Traffic};
 use crate::protocol::{GpuReadings, Note};
 
 /// The CPU time of other threads is counted at the system's ticks, so a reading needs several.
@@ -45,7 +45,7 @@ impl<'a> FunctionSubject<'a> {
         let supply = Supply::new(builder, feed, sharing)?;
         let clock: Box<dyn Clock> = match builder.case.device {
             Device::Cuda if options.times => Box::new(GpuClock::new()?),
-            Device::Cuda => Box::new(UnheldClock::default()),
+            Device::Cuda => Box::new(UnheldClock),
             Device::Cpu => {
                 Box::new(HostClock { has_short_laps: !feed.is_plain() && !supply.needs_nothing() })
             }
@@ -150,13 +150,21 @@ impl Loaded for FunctionSubject<'_> {
         self.supply.sets.inputs_identity()
     }
 
-    fn call_in_layer(&mut self, layer: usize) -> Attempt<f64> {
+    fn call_in_layer(&mut self, layer: usize, traffic: Traffic) -> Attempt<f64> {
         let (layers, cycle) = (self.visits.len(), self.supply.sets.cycle);
         let set = (layer + layers * self.visits[layer]) % cycle;
         self.visits[layer] += 1;
         // A whole step would part the calls by more than a model does, and let a pool's threads fall asleep.
         self.blame.start_step();
-        guarded(|| self.laps.supplied_lap(&self.supply, set..set + 1, false).map(|(ns, _)| ns))
+        guarded(|| {
+            loop {
+                self.laps.clock.pass(traffic, Cores::Pool)?;
+                let (ns, _) = self.laps.supplied_lap(&self.supply, set..set + 1, false)?;
+                if !self.laps.clock.take_void() {
+                    return Attempt::Ok(ns);
+                }
+            }
+        })
     }
 
     fn keep_next_result(&mut self) {

@@ -13,7 +13,7 @@ use crate::registry::Batch;
 
 /// No launch takes less than a microsecond, so a lap of this length cannot fill the driver's queue.
 const LAP_NS: f64 = 100_000.0;
-const MOST_CALLS_IN_A_LAP: f64 = 16.0;
+pub(super) const MOST_CALLS_ON_GPU: u64 = 16;
 /// The first call loads its kernels, which waits for the device. The second shows how long the host needs.
 const UNHELD_CALLS: usize = 2;
 /// A hold gives up after this, plus this many times what the host should need.
@@ -70,16 +70,16 @@ impl GpuClock {
 
 impl Clock for GpuClock {
     fn lap(&self, call_ns: f64) -> LapLimits {
-        let most = if self.is_singly || self.readings.waits { 1.0 } else { MOST_CALLS_IN_A_LAP };
-        LapLimits { ns: LAP_NS, calls: (LAP_NS / call_ns).clamp(1.0, most) as u64 }
+        let most = if self.is_singly || self.readings.waits { 1 } else { MOST_CALLS_ON_GPU };
+        LapLimits { ns: LAP_NS, calls: ((LAP_NS / call_ns) as u64).clamp(1, most) }
     }
 
     fn flush_caches(&mut self) -> Result<()> {
-        self.stopwatch.flush_l2()
+        self.gpu.flush_l2()
     }
 
     fn pass(&mut self, traffic: Traffic, _: Cores) -> Result<()> {
-        if traffic.pool >= self.gpu.l2_bytes() as u64 { self.flush_caches() } else { Ok(()) }
+        pass(traffic)
     }
 
     fn time(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64> {
@@ -136,8 +136,7 @@ impl Clock for GpuClock {
 }
 
 /// For a profiler, which must see the calls alone. It reads the host's clock, and flushes the card's cache.
-#[derive(Default)]
-pub(super) struct UnheldClock(Option<Stopwatch>);
+pub(super) struct UnheldClock;
 
 impl Clock for UnheldClock {
     fn lap(&self, call_ns: f64) -> LapLimits {
@@ -145,12 +144,11 @@ impl Clock for UnheldClock {
     }
 
     fn flush_caches(&mut self) -> Result<()> {
-        let stopwatch = self.0.take().map_or_else(|| Stopwatch::new(gpu::get()?), Ok)?;
-        self.0.insert(stopwatch).flush_l2()
+        gpu::get()?.flush_l2()
     }
 
     fn pass(&mut self, traffic: Traffic, _: Cores) -> Result<()> {
-        if traffic.pool >= gpu::get()?.l2_bytes() as u64 { self.flush_caches() } else { Ok(()) }
+        pass(traffic)
     }
 
     fn time(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64> {
@@ -160,6 +158,10 @@ impl Clock for UnheldClock {
     fn notes(&self, _: f64) -> Vec<Note> {
         Vec::new()
     }
+}
+
+fn pass(Traffic { bytes, pool }: Traffic) -> Result<()> {
+    gpu::get()?.read_in_circle(bytes as usize, pool as usize)
 }
 
 /// What a reader should know of a time on the GPU, whichever process has read it.

@@ -5,7 +5,7 @@ use super::usage::Usage;
 use crate::base::Attempt;
 use crate::input::{Edit, Sharing, Variation};
 use crate::measure::Subject;
-use crate::plan::{CaseInfo, Feed};
+use crate::plan::{CaseInfo, Feed, Traffic};
 use crate::protocol::{Cue, GpuReadings, Note};
 use crate::tensor::Data;
 
@@ -40,8 +40,8 @@ pub(crate) trait Loaded: Subject {
         0
     }
 
-    /// Times one call on the weights of one layer of a model. A peer makes many such calls in one request instead.
-    fn call_in_layer(&mut self, layer: usize) -> Attempt<f64>;
+    /// Times one call on the weights of one layer of a model, after that traffic. A peer makes many such calls in one request instead.
+    fn call_in_layer(&mut self, layer: usize, traffic: Traffic) -> Attempt<f64>;
 
     /// For a peer that has taken its feed: its program, and what that calls the case and the feed.
     fn in_peer(&self) -> Option<(&PeerLink, Cue)> {

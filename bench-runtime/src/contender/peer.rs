@@ -18,7 +18,7 @@ use crate::base::{Attempt, Context, Result, bail, gpu, invalid, skip};
 use crate::input::{Edit, Placement, Rewrite, Sharing, Variation};
 use crate::measure::Subject;
 use crate::params::Device;
-use crate::plan::{CaseInfo, Feed};
+use crate::plan::{CaseInfo, Feed, Traffic};
 use crate::protocol::{Cue, GpuReadings, Note, Offer, Reply, Request, SampleTime};
 use crate::tensor::{Data, Part, is_narrow, read_tensor};
 
@@ -308,7 +308,7 @@ impl Loaded for LoadedPeer<'_> {
         notes
     }
 
-    fn call_in_layer(&mut self, _: usize) -> Attempt<f64> {
+    fn call_in_layer(&mut self, _: usize, _: Traffic) -> Attempt<f64> {
         bail!("this peer cannot be timed in a model")
     }
 

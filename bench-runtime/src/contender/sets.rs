@@ -75,7 +75,8 @@ impl ArgumentSets {
     /// One set, with fresh mutable arguments.
     pub(super) fn single(builder: &Rc<ArgumentBuilder>, variation: Variation<'_>) -> Result<Self> {
         let mut sets = Self::empty(builder, Feed::default());
-        sets.add_set(variation, Sharing::Nobody)?;
+        let has_mutable_windows = !builder.memory.get().replaces_buffers;
+        sets.add_set(Variation { has_mutable_windows, ..variation }, Sharing::Nobody)?;
         builder
             .infos
             .get_or_init(|| sets.set(0).map(|(_, held)| held.built.info.clone()).collect());

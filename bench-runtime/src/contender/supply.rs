@@ -6,10 +6,11 @@ use std::rc::Rc;
 use opbench_kernels::Caches;
 
 use super::builder::{ArgumentBuilder, DescribedArgument};
+use super::gpu_clock::MOST_CALLS_ON_GPU;
 use super::restoring::Restorer;
 use super::sets::{ArgumentSets, Held};
 use super::tweaking::chill;
-use crate::base::Result;
+use crate::base::{Result, gpu};
 use crate::input::{Sharing, Span};
 use crate::measure::{Cores, clock_overhead};
 use crate::params::Device;
@@ -17,7 +18,7 @@ use crate::plan::{Feed, TweakKind};
 
 /// What differs between the calls of a lap takes at most about this much, so that it stays in the first cache.
 const LAP_BYTES: u64 = 16 << 10;
-/// With the plain feed, and on a GPU.
+/// With the plain feed.
 const PLAIN_LAP_BYTES: u64 = 64 << 10;
 const MOST_CALLS_IN_A_LAP: u64 = 256;
 /// A quicker call touches little of a large input. It gets copies for a lap of this length, within this memory.
@@ -50,7 +51,13 @@ impl Supply {
         });
         let bytes =
             varying.map(|(_, held)| bytes_of(held).unwrap_or(PLAIN_LAP_BYTES)).sum::<u64>().max(1);
-        let mut calls = if is_plain { PLAIN_LAP_BYTES } else { LAP_BYTES } / bytes;
+        let lap_bytes = match builder.case.device {
+            _ if feed.is_plain() => PLAIN_LAP_BYTES,
+            // The start and the end of a lap cost microseconds there, so it must be as long as on one input.
+            Device::Cuda => gpu::get()?.l2_bytes() as u64 / 4,
+            Device::Cpu => LAP_BYTES,
+        };
+        let mut calls = lap_bytes / bytes;
         let mut restorer = Restorer::default();
         if feed.restores_changes_only && builder.works_in_place() && !is_plain {
             let call_ns;
@@ -59,7 +66,12 @@ impl Supply {
             calls = calls
                 .max(((SHORTEST_LAP_NS / call_ns).ceil() as u64).min(MOST_COPIED_BYTES / bytes));
         }
-        let longest_lap = if feed.parts_calls() { 1 } else { calls.clamp(1, MOST_CALLS_IN_A_LAP) };
+        let most = if builder.case.device == Device::Cuda {
+            MOST_CALLS_ON_GPU
+        } else {
+            MOST_CALLS_IN_A_LAP
+        };
+        let longest_lap = if feed.parts_calls() { 1 } else { calls.clamp(1, most) };
         let is_bound_anew = builder.works_in_place()
             || (sets.cycle > 1 && !builder.keeps_closures() && !feed.is_plain());
         sets.complete(if is_bound_anew { longest_lap as usize } else { 1 }, sharing)?;

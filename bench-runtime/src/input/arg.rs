@@ -11,6 +11,7 @@ use opbench_kernels::{Buffer, DType, Element};
 
 use super::description::Description;
 use super::host::{List, Param};
+use super::owned::Owned;
 use super::packing::Packing;
 use super::source::{Input, Origin, Source};
 use super::variation::Variation;
@@ -48,7 +49,7 @@ const MATCHED: &str = "an argument is stored as its form says";
 impl Form {
     pub(super) const fn shared<I: Input>(kinds: u8) -> Self {
         Self {
-            build: |source| Ok(Box::new(I::build(source)?)),
+            build: |source| Ok(Box::new(Owned::new(I::build(source)?))),
             storage: TypeId::of::<I>,
             dtype: I::DTYPE,
             on_gpu: I::ON_GPU,
@@ -62,11 +63,10 @@ impl Form {
 
     pub(super) const fn exclusive<I: Input + Output>() -> Self {
         let writable = Writable {
-            read: |stored| stored.downcast_ref::<I>().expect(MATCHED).to_data(),
-            buffer: |stored| stored.downcast_ref::<I>().expect(MATCHED).buffer(),
+            read: |stored| Slot::Shared(stored).shared::<I>().to_data(),
+            buffer: |stored| Slot::Shared(stored).shared::<I>().buffer(),
             restore: |stored, original| {
-                let stored: &mut I = stored.downcast_mut().expect(MATCHED);
-                stored.restore(original.downcast_ref().expect(MATCHED))
+                Slot::Exclusive(stored).exclusive::<I>().restore(Slot::Shared(original).shared())
             },
         };
         Self { writable: Some(writable), ..Self::shared::<I>(0) }
@@ -102,14 +102,14 @@ pub enum Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    pub(super) fn shared<I: Any>(self) -> &'a I {
+    pub(super) fn shared<I: Input>(self) -> &'a I {
         let Self::Shared(stored) = self else { unreachable!("{MATCHED}") };
-        stored.downcast_ref().expect(MATCHED)
+        stored.downcast_ref::<Owned<I>>().expect(MATCHED).get()
     }
 
-    pub(super) fn exclusive<I: Any>(self) -> &'a mut I {
+    pub(super) fn exclusive<I: Input>(self) -> &'a mut I {
         let Self::Exclusive(stored) = self else { unreachable!("{MATCHED}") };
-        stored.downcast_mut().expect(MATCHED)
+        stored.downcast_mut::<Owned<I>>().expect(MATCHED).get_mut()
     }
 }
 

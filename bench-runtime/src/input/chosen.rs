@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::arg::{Arg, Form, Slot};
 use super::host::Param;
+use super::owned::Owned;
 use super::source::{Input, Source};
 use crate::base::{Result, invalid};
 use crate::params::kind;
@@ -31,10 +32,10 @@ impl<T: 'static> Arg for Chosen<T> {
 
     fn take(slot: Slot<'_>) -> Result<&T> {
         let Slot::Shared(stored) = slot else { unreachable!("a parameter is not mutable") };
-        let listed = stored.downcast_ref::<Stored<T>>().map(|it| &*it.0);
-        listed.or_else(|| Some(&stored.downcast_ref::<Param<T>>()?.0)).ok_or_else(|| {
-            invalid!("write the type `{}` without an alias", std::any::type_name::<T>())
-        })
+        let listed = stored.downcast_ref::<Owned<Stored<T>>>().map(|it| &*it.get().0);
+        listed.or_else(|| Some(&stored.downcast_ref::<Owned<Param<T>>>()?.get().0)).ok_or_else(
+            || invalid!("write the type `{}` without an alias", std::any::type_name::<T>()),
+        )
     }
 }
 

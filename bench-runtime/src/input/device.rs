@@ -1,11 +1,12 @@
 //! The input types that live on the GPU. Each is built on the host, so its values are the same there.
 
-use opbench_kernels::cuda::cudarc::driver::DevicePtr;
 use opbench_kernels::cuda::{CudaSlice, CudaTensor, Gpu};
 use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Buffer, DType, Element};
 
+use super::owned::Owned;
 use super::source::{Input, Origin, Source, Strides};
+use super::window::{address, close};
 use crate::base::{Result, gpu};
 use crate::tensor::{Data, Output};
 
@@ -20,7 +21,7 @@ impl Input for Gpu {
 impl<T: Element> Input for CudaSlice<T> {
     const ON_GPU: bool = true;
     const DTYPE: Option<DType> = Some(T::DTYPE);
-    const ORIGIN: Origin<Self> = Origin::BUILT_IN;
+    const ORIGIN: Origin<Self> = Origin::BUILT_IN.disposing(close);
 
     fn build(source: &Source<'_>) -> Result<Self> {
         upload(source, &source.build::<Buffer<T>>()?)
@@ -35,11 +36,7 @@ impl<T: Element> Input for CudaSlice<T> {
     }
 }
 
-pub(super) fn address<T>(slice: &CudaSlice<T>) -> usize {
-    slice.device_ptr(slice.stream()).0 as usize
-}
-
-pub(super) fn upload<T: Element>(source: &Source<'_>, values: &[T]) -> Result<CudaSlice<T>> {
+fn upload<T: Element>(source: &Source<'_>, values: &[T]) -> Result<CudaSlice<T>> {
     source.place(|placer| placer.upload(values)).unwrap_or_else(|| gpu::get()?.upload(values))
 }
 
@@ -52,7 +49,7 @@ impl<T: Element> Output for CudaSlice<T> {
 impl<T: Element> Input for CudaTensor<T> {
     const ON_GPU: bool = true;
     const DTYPE: Option<DType> = Some(T::DTYPE);
-    const ORIGIN: Origin<Self> = Origin::BUILT_IN;
+    const ORIGIN: Origin<Self> = Origin::BUILT_IN.disposing(|it: Self| close(it.into_data()));
 
     /// Device tensors are row-major, whatever strides the attribute asks for.
     fn build(source: &Source<'_>) -> Result<Self> {
@@ -83,17 +80,22 @@ macro_rules! sparse {
         impl<T: Element, I: Index> Input for $format<T, I, Gpu> {
             const ON_GPU: bool = true;
             const DTYPE: Option<DType> = Some(T::DTYPE);
-            const ORIGIN: Origin<Self> = Origin::BUILT_IN;
+            const ORIGIN: Origin<Self> = Origin::BUILT_IN.disposing(|it: Self| {
+                let ($($buffer),+) = it.into_buffers();
+                $(close($buffer);)+
+            });
 
             fn build(source: &Source<'_>) -> Result<Self> {
                 let host: $format<T, I> = source.build()?;
-                let tensor = Self::upload(gpu::get()?, &host)?;
-                if source.is_shared() {
-                    source.place(|placer| {
-                        $(placer.uploaded(address(tensor.$buffer()), host.$buffer(), concat!(".", stringify!($buffer)));)+
-                    });
+                if !source.is_shared() {
+                    return Self::upload(gpu::get()?, &host);
                 }
-                Ok(tensor)
+                $(
+                    let $buffer = Owned::new(upload(source, host.$buffer())?);
+                    source.place(|placer| placer.label_last(concat!(".", stringify!($buffer))));
+                )+
+                // SAFETY: they are copies of its buffers.
+                Ok(unsafe { Self::over(&host, $($buffer.into_inner()),+) })
             }
 
             fn restore(&mut self, original: &Self) -> Result<()> {

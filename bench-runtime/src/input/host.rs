@@ -6,6 +6,7 @@ use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Index};
 use opbench_kernels::{Buffer, DType, Element, Host, Scalar, Tensor};
 
 use super::description::Description;
+use super::owned::Owned;
 use super::source::{Input, Origin, Source, Strides};
 use crate::base::{Error, Result, ensure, invalid};
 use crate::params::{FromValue, Value};
@@ -118,18 +119,19 @@ pub struct List<I>(pub(super) Vec<I>);
 impl<I: Input> Input for List<I> {
     const ON_GPU: bool = I::ON_GPU;
     const DTYPE: Option<DType> = I::DTYPE;
-    const ORIGIN: Origin<Self> = Origin::new(I::ORIGIN.is_built_in);
+    const ORIGIN: Origin<Self> = Origin::new(I::ORIGIN.is_built_in)
+        .disposing(|list: Self| list.0.into_iter().for_each(I::ORIGIN.dispose));
 
     fn build(source: &Source<'_>) -> Result<Self> {
         let mut tensors = Vec::new();
         for item in source.items()? {
             let earlier = source.log.borrow().spans.len();
-            tensors.push(I::build(&item)?);
+            tensors.push(Owned::new(I::build(&item)?));
             for span in &mut source.log.borrow_mut().spans[earlier..] {
                 span.label = format!("[{}]{}", tensors.len() - 1, span.label);
             }
         }
-        Ok(Self(tensors))
+        Ok(Self(tensors.into_iter().map(Owned::into_inner).collect()))
     }
 }
 

@@ -11,6 +11,7 @@ mod description;
 mod device;
 mod host;
 mod layout;
+mod owned;
 mod packed;
 mod packers;
 mod packing;
@@ -22,6 +23,7 @@ mod strided;
 mod touches;
 mod variation;
 mod viewed;
+mod window;
 
 pub(crate) use alteration::{Alteration, Place, Spot};
 pub use arg::Arg;

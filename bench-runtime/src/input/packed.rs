@@ -2,12 +2,13 @@
 
 use std::marker::PhantomData;
 
+use opbench_kernels::DType;
 use opbench_kernels::cuda::CudaSlice;
 
 use super::arg::{Arg, Form, Slot};
-use super::device::{address, upload};
 use super::packing::{Blocks, Packing};
 use super::source::{Input, Origin, Source};
+use super::window::{self, address};
 use crate::base::{Result, gpu};
 use crate::tensor::{Array, Data, Output, Part};
 
@@ -69,16 +70,20 @@ impl<B> GpuBlocks<B> {
 
 impl<B: 'static> Input for GpuBlocks<B> {
     const ON_GPU: bool = true;
-    const ORIGIN: Origin<Self> = Origin::BUILT_IN;
+    const ORIGIN: Origin<Self> = Origin::BUILT_IN.disposing(|it: Self| window::close(it.slice));
 
     fn build(source: &Source<'_>) -> Result<Self> {
         let blocks = source.packed()?;
         blocks.check_type::<B>()?;
-        let address = upload(source, &blocks.bytes)?.leak();
+        // SAFETY: the bytes are those of blocks of this type.
+        let slice = unsafe {
+            let placed = source.place(|placer| placer.upload_bytes(&blocks.bytes, DType::U8));
+            placed.unwrap_or_else(|| {
+                Ok(window::open(gpu::get()?.upload(&blocks.bytes)?, 0, blocks.count()))
+            })?
+        };
         let poison = source.is_out.then(|| blocks.bytes.clone());
         source.place(|placer| placer.holds_blocks(size_of::<B>(), poison));
-        // SAFETY: the allocation starts with these blocks, and has no other owner.
-        let slice = unsafe { gpu::get()?.stream().upgrade_device_ptr(address, blocks.count()) };
         Ok(Self { packing: blocks.packing, shape: blocks.shape, slice })
     }
 

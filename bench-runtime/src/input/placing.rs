@@ -8,10 +8,13 @@ use opbench_kernels::{Buffer, DType, Element};
 use super::description::Description;
 use super::span::{Margins, PackedSpan, Span};
 use super::variation::{Placement, Reversal};
+use super::window;
 use crate::base::{Result, Seed, gpu};
 use crate::tensor::{Array, Dense, Part};
 
 const CACHE_LINE: usize = 64;
+/// An allocation on a GPU starts at a multiple of this, at most.
+const DEVICE_ALIGNMENT: usize = 512;
 /// In the margins of a mutable argument. No kernel is likely to write it.
 const CANARY: u8 = 0xa5;
 /// NaN in every float type, so that a stray read shows in the answer even with no fence.
@@ -23,6 +26,7 @@ pub(super) struct Placer<'a> {
     /// Among the function's tensors.
     pub(super) position: usize,
     pub(super) is_mutable: bool,
+    pub(super) may_be_window: bool,
     pub(super) description: &'a Description,
     pub(super) spans: &'a mut Vec<Span>,
 }
@@ -75,7 +79,7 @@ impl Placer<'_> {
     fn margins(&self, bytes: usize) -> Margins {
         let size = bytes.next_multiple_of(CACHE_LINE).clamp(256, 4096);
         let fill = if self.is_mutable { CANARY } else { self.placement.input_fill() };
-        Margins { before: size, after: size, fill, fence: None }
+        Margins { before: size, after: size, fills: [fill; 2], fence: None }
     }
 
     fn add_span(
@@ -111,11 +115,11 @@ impl Placer<'_> {
     /// As [`Self::array`], moved by so many bytes.
     pub(super) fn shifted(&mut self, array: Array, shift: usize) -> Array {
         let len = array.bytes.len();
-        let Margins { before: size, fill, .. } = self.margins(len);
+        let Margins { before: size, fills, .. } = self.margins(len);
         let phase = (array.bytes.as_ptr().addr() + shift) % CACHE_LINE;
         let page = rustix::param::page_size();
         let room = if self.placement.has_fences() { 2 * page } else { size };
-        let mut whole = Buffer::filled(room + CACHE_LINE + len + room, fill);
+        let mut whole = Buffer::filled(room + CACHE_LINE + len + room, fills[0]);
         let base = whole.as_mut_ptr().expose_provenance();
         let page_after = (base + phase + len).next_multiple_of(page);
         let page_before = base.next_multiple_of(page);
@@ -130,7 +134,7 @@ impl Placer<'_> {
         let elements = address - base..address - base + len;
         whole[elements.clone()].copy_from_slice(&array.bytes);
         let margins =
-            Margins { before: elements.start, after: whole.len() - elements.end, fill, fence };
+            Margins { before: elements.start, after: whole.len() - elements.end, fills, fence };
         let (whole, keepalive) = whole.with_keepalive();
         self.add_span(address, &array.bytes, array.dtype, margins).keepalive = Some(keepalive);
         Array { bytes: whole.into_window(elements), ..array }
@@ -162,7 +166,7 @@ impl Placer<'_> {
             Some(PackedSpan { block_bytes, poison });
     }
 
-    fn label_last(&mut self, label: &str) {
+    pub(super) fn label_last(&mut self, label: &str) {
         let span = self.spans.last_mut().expect("it was just added");
         span.label = label.to_owned();
         span.is_editable = label == ".values" && !matches!(self.description, Description::Dense(_));
@@ -175,7 +179,9 @@ impl Placer<'_> {
         let mut vec = Vec::<T>::with_capacity(values.len() + after / size_of::<T>());
         vec.extend_from_slice(values);
         // SAFETY: the capacity has room for these bytes, and they are never read as elements.
-        unsafe { vec.as_mut_ptr().add(values.len()).cast::<u8>().write_bytes(margins.fill, after) };
+        unsafe {
+            vec.as_mut_ptr().add(values.len()).cast::<u8>().write_bytes(margins.fills[1], after)
+        };
         let margins = Margins { before: 0, after, ..margins };
         self.add_span(
             vec.as_mut_ptr().expose_provenance(),
@@ -186,20 +192,39 @@ impl Placer<'_> {
         vec
     }
 
-    /// A device slice frees the address at which it starts, so it can have a margin only at its end.
+    /// A copy on the GPU.
     pub(super) fn upload<T: Element>(&mut self, values: &[T]) -> Result<CudaSlice<T>> {
-        let (gpu, bytes) = (gpu::get()?, bytemuck::cast_slice::<T, u8>(values));
-        let margins = Margins { before: 0, ..self.margins(bytes.len()) };
-        let address = gpu.upload(&[bytes, &vec![margins.fill; margins.after]].concat())?.leak();
-        self.add_span(address as usize, bytes, T::DTYPE, margins).on_gpu = true;
-        // SAFETY: the allocation starts with these elements, and has no other owner.
-        Ok(unsafe { gpu.stream().upgrade_device_ptr(address, values.len()) })
+        // SAFETY: these are the bytes of whole elements.
+        unsafe { self.upload_bytes(bytemuck::cast_slice(values), T::DTYPE) }
     }
 
-    /// Watches one buffer of a shared sparse tensor on the GPU, which has no margins.
-    pub(super) fn uploaded<T: Element>(&mut self, address: usize, values: &[T], label: &str) {
-        self.add_span(address, bytemuck::cast_slice(values), T::DTYPE, Margins::default()).on_gpu =
+    /// A copy on the GPU, between margins. The span's elements are of `dtype`.
+    ///
+    /// # Safety
+    /// The bytes are those of some `T`.
+    pub(super) unsafe fn upload_bytes<T>(
+        &mut self,
+        bytes: &[u8],
+        dtype: DType,
+    ) -> Result<CudaSlice<T>> {
+        let mut margins = self.margins(bytes.len());
+        let shift = self.placement.shift(self.position) * size_of::<T>();
+        margins.before = match self.may_be_window {
+            true => margins.before.next_multiple_of(DEVICE_ALIGNMENT) + shift,
+            false => 0,
+        };
+        // There is no fence, so only poison on one side alone tells on which a stray read was.
+        match self.placement {
+            _ if self.is_mutable => {}
+            Placement::AtPageStart => margins.fills[1] = 0,
+            _ => margins.fills[0] = 0,
+        }
+        let [before, after] =
+            [vec![margins.fills[0]; margins.before], vec![margins.fills[1]; margins.after]];
+        let whole = gpu::get()?.upload(&[&before, bytes, &after].concat())?;
+        self.add_span(window::address(&whole) + margins.before, bytes, dtype, margins).on_gpu =
             true;
-        self.label_last(label);
+        // SAFETY: the caller's promise. The offset keeps the alignment of `T`.
+        Ok(unsafe { window::open(whole, margins.before, bytes.len() / size_of::<T>()) })
     }
 }

@@ -59,6 +59,8 @@ pub trait Input: Sized + 'static {
 /// user's type from borrowing another's. So unsafe code may rely on it.
 pub struct Origin<I> {
     pub(super) is_built_in: bool,
+    /// Takes the place of a drop.
+    pub(super) dispose: fn(I),
     of: PhantomData<fn(I) -> I>,
 }
 
@@ -66,7 +68,11 @@ impl<I> Origin<I> {
     pub(super) const BUILT_IN: Self = Self::new(true);
 
     pub(super) const fn new(is_built_in: bool) -> Self {
-        Self { is_built_in, of: PhantomData }
+        Self { is_built_in, dispose: drop, of: PhantomData }
+    }
+
+    pub(super) const fn disposing(self, dispose: fn(I)) -> Self {
+        Self { dispose, ..self }
     }
 }
 
@@ -119,6 +125,8 @@ pub(crate) struct Passing {
     /// Among the function's tensors.
     pub(crate) position: usize,
     pub(crate) is_mutable: bool,
+    /// Whether a buffer on the GPU may start inside its allocation, as the function is not expected to free it.
+    pub(crate) may_be_window: bool,
 }
 
 impl<'a> Source<'a> {
@@ -168,10 +176,17 @@ impl<'a> Source<'a> {
 
     /// `None` if the value's memory is not watched.
     pub(super) fn place<T>(&self, work: impl FnOnce(&mut Placer<'_>) -> T) -> Option<T> {
-        let Passing { position, is_mutable } = self.passing?;
+        let Passing { position, is_mutable, may_be_window } = self.passing?;
         let (placement, description) = (self.variation.placement, self.description);
         let spans = &mut self.log.borrow_mut().spans;
-        Some(work(&mut Placer { placement, position, is_mutable, description, spans }))
+        Some(work(&mut Placer {
+            placement,
+            position,
+            is_mutable,
+            may_be_window,
+            description,
+            spans,
+        }))
     }
 
     /// Whether the function only reads the value, and its memory is watched.

@@ -58,8 +58,8 @@ pub(crate) struct Loan(#[expect(dead_code, reason = "only its count is read")] R
 pub(super) struct Margins {
     pub(super) before: usize,
     pub(super) after: usize,
-    /// What each of them holds.
-    pub(super) fill: u8,
+    /// What each of those before holds, and each of those after.
+    pub(super) fills: [u8; 2],
     /// The address of a whole page among them, which is unreadable during a probe's call.
     pub(super) fence: Option<usize>,
 }
@@ -265,21 +265,20 @@ impl Span {
 
     /// The offset in elements of a write outside the elements, and where that is.
     pub(crate) fn stray_write(&self) -> Result<Option<(isize, &'static str)>> {
-        let Margins { before, after, fill, .. } = self.margins;
+        let Margins { before, after, fills, .. } = self.margins;
         let size = self.dtype.size();
-        let is_written = |byte: &u8| *byte != fill;
         // Unlike a search, this is done in vectors.
         let is_any_written =
-            |bytes: &[u8]| bytes.iter().fold(0, |all, byte| all | (byte ^ fill)) != 0;
+            |bytes: &[u8], fill: u8| bytes.iter().fold(0, |all, byte| all | (byte ^ fill)) != 0;
         let [after, before] = [
             self.read_at(self.address + self.bytes, after)?,
             self.read_at(self.address - before, before)?,
         ];
-        if is_any_written(&after) {
-            let at = after.iter().position(is_written).unwrap_or(0);
+        if is_any_written(&after, fills[1]) {
+            let at = after.iter().position(|&it| it != fills[1]).unwrap_or(0);
             return Ok(Some((((self.bytes + at) / size) as isize, "past the end")));
-        } else if is_any_written(&before) {
-            let at = before.iter().rev().position(is_written).unwrap_or(0);
+        } else if is_any_written(&before, fills[0]) {
+            let at = before.iter().rev().position(|&it| it != fills[0]).unwrap_or(0);
             return Ok(Some((-1 - (at / size) as isize, "before the start")));
         }
         let Some(recipe) = self.gaps.as_ref().filter(|_| !self.is_lent()) else { return Ok(None) };

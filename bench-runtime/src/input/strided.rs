@@ -80,7 +80,11 @@ impl<T: Element> Input for Strided<T> {
 
     fn build(source: &Source<'_>) -> Result<Self> {
         // Its memory is not watched, but it gets the layouts of an argument that is.
-        let passing = source.position.map(|position| Passing { position, is_mutable: false });
+        let passing = source.position.map(|position| Passing {
+            may_be_window: false,
+            position,
+            is_mutable: false,
+        });
         let (array, recipe) =
             Source { passing, ..*source }.dense(T::DTYPE, Strides::NotNegative)?;
         source.log.borrow_mut().view_rank = recipe.shape.len();

@@ -28,6 +28,8 @@ pub(crate) struct Variation<'a> {
     pub(crate) conversions: Option<&'a [Conversion]>,
     pub(crate) placement: Placement,
     pub(crate) sharing: Sharing,
+    /// Whether mutable buffers on the GPU get a margin in front. The function cannot free them then.
+    pub(crate) has_mutable_windows: bool,
 }
 
 impl Variation<'_> {
@@ -41,6 +43,7 @@ impl Variation<'_> {
         conversions: None,
         placement: Placement::Plain,
         sharing: Sharing::Rivals,
+        has_mutable_windows: false,
     };
 }
 

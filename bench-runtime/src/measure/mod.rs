@@ -39,7 +39,7 @@ pub(crate) use lost::LossMeter;
 pub use lost::Lost;
 pub(crate) use machine::{clock_overhead, elapsed_ns, evict_caches, least_ns};
 pub use pace::{Budget, Subject, wall_clock};
-pub use profile::{Hit, Mapping, Profile, Trace};
+pub use profile::{Hit, Launches, Mapping, Profile, Trace};
 pub(crate) use profile::{Sampling, mark_calls, note_timed_loop};
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) use profiler::profiled;

@@ -15,6 +15,27 @@ pub struct Profile {
     pub timed_loop: u64,
     pub samples: Vec<Hit>,
     pub traces: Vec<Trace>,
+    /// Those of one call, for a case on a GPU. It has nothing else.
+    #[serde(default)]
+    pub launches: Option<Vec<Launches>>,
+}
+
+/// Launches of one kernel in one shape. `opbench_kernels::cuda::Launch` explains the fields.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Launches {
+    pub kernel: String,
+    pub count: usize,
+    pub blocks: u64,
+    pub threads: u32,
+    pub registers: u32,
+    pub local_bytes: u32,
+    pub shared_bytes: u32,
+    pub resident_blocks: u32,
+    pub occupancy: f64,
+    /// What leaves no room for one more resident block.
+    pub limited_by: String,
+    /// How many times the grid fills the card.
+    pub waves: f64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -75,6 +75,7 @@ pub(crate) fn profiled<T>(sampling: Sampling, work: impl FnOnce() -> T) -> (T, P
     (
         outcome,
         Profile {
+            launches: None,
             modules: modules(),
             timed_loop: timed_loop(),
             samples,

@@ -55,11 +55,16 @@ impl CaseInfo {
         let has = |name: &str| {
             self.inputs.values().chain(self.outputs.values()).any(|it| it.dtype == name)
         };
-        // No peak is known for 8 bits.
-        if has(DType::F8E4M3.name()) || has(DType::F8E5M2.name()) {
-            return None;
-        }
-        let types = [DType::Bf16, DType::F16, DType::F32, DType::C64, DType::F64, DType::C128];
+        let types = [
+            DType::F8E4M3,
+            DType::F8E5M2,
+            DType::Bf16,
+            DType::F16,
+            DType::F32,
+            DType::C64,
+            DType::F64,
+            DType::C128,
+        ];
         types.into_iter().find(|dtype| has(dtype.name())).map(|dtype| match dtype {
             DType::C64 => DType::F32,
             DType::C128 => DType::F64,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::feed::{InModel, Traffic};
 use super::key::GroupKey;
-use crate::base::{sort_by_key, unique};
+use crate::base::{gpu, sort_by_key, unique};
 
 /// As multiples of the last cache: what leaves nothing of earlier data in it, the weights that a case has when it
 /// is timed alone, and those of a whole replay. The last still exceed the cache when a rival packs them to 4 bits.
@@ -39,8 +39,8 @@ pub struct Model {
     shapes: IndexMap<GroupKey, Shape>,
     /// Of all distinct weights.
     bytes: u64,
-    /// The size of the last cache.
-    last_cache: u64,
+    /// The size of the host's last cache.
+    host_cache: u64,
 }
 
 struct Call {
@@ -82,7 +82,7 @@ pub struct Player {
 
 /// Whether data may still be in a cache after so many other bytes were read.
 pub(crate) fn fits_the_caches(bytes: u64) -> bool {
-    bytes < REACH * Caches::detected().last as u64
+    bytes < REACH * Caches::detected().last.max(gpu::l2_bytes_if_used()) as u64
 }
 
 impl Model {
@@ -117,14 +117,19 @@ impl Model {
             calls,
             shapes: keys.iter().cloned().zip(shapes).collect(),
             bytes,
-            last_cache: Caches::detected().last as u64,
+            host_cache: Caches::detected().last as u64,
         }
+    }
+
+    /// Weights must leave the card's cache too, which can be the larger.
+    fn last_cache(&self) -> u64 {
+        self.host_cache.max(gpu::l2_bytes_if_used() as u64)
     }
 
     /// For timing one group by itself. The rest of the model becomes the same traffic before each call.
     pub fn alone(&self, key: &GroupKey) -> Option<InModel> {
         let Shape { inputs, layers, layer_bytes, reuse_bytes } = self.shapes.get(key)?;
-        let last = self.last_cache;
+        let last = self.last_cache();
         let fitting = (OWN_WEIGHTS * last).min(*reuse_bytes) / layer_bytes.max(&1);
         let count = layers.len().min(MOST_LAYERS_ALONE).min(fitting as usize).max(1);
         // With no weights, only its code and its own tables can grow cold.
@@ -148,7 +153,7 @@ impl Model {
         let all: f64 =
             self.shapes.values().map(|it| it.layers.len() as f64 * it.layer_bytes as f64).sum();
         // Rivals keep packed copies beside the weights.
-        ((ALL_WEIGHTS * self.last_cache).min(max_memory / 4) as f64 / all).min(1.0)
+        ((ALL_WEIGHTS * self.last_cache()).min(max_memory / 4) as f64 / all).min(1.0)
     }
 
     fn replayed_layers(&self, shape: usize, share: f64) -> usize {
@@ -174,7 +179,7 @@ impl Model {
     /// One pass through the model, in its order.
     pub fn pass(&self, players: &HashMap<GroupKey, Player>, share: f64) -> Vec<Step> {
         let mut players = Vec::from_iter(self.shapes.keys().map(|key| players.get(key).copied()));
-        let reach = REACH * self.last_cache;
+        let reach = REACH * self.last_cache();
         let (mut steps, mut pending, mut total) = (Vec::new(), 0, 0);
         for Call { layer, bytes } in &self.calls {
             let kept = layer.filter(|&(shape, layer)| layer < self.replayed_layers(shape, share));
@@ -237,7 +242,7 @@ mod tests {
             }
         };
         let mut model = Model::new(&Vec::from_iter((0..4 * layers).map(call)), &[key(0), key(1)]);
-        model.last_cache = 8 << 20;
+        model.host_cache = 8 << 20;
         model
     }
 

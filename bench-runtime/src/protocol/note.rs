@@ -43,7 +43,7 @@ pub enum Note {
     },
     Impossible(Excess),
     ExceedsRoof {
-        is_on_gpu: bool,
+        may_use_matrix_units: bool,
     },
 
     EmulatedGpu,
@@ -139,10 +139,10 @@ impl fmt::Display for Note {
                 f,
                 "impossible: {excess}. If the work was optimised away, return its result; if a call needs less, declare its `bytes` and `flops`"
             ),
-            Self::ExceedsRoof { is_on_gpu } => write!(
+            Self::ExceedsRoof { may_use_matrix_units } => write!(
                 f,
                 "it exceeds the roof, so it has no limit: a call takes fewer `bytes` or `flops` than are counted{}",
-                if *is_on_gpu { ", or it uses tensor cores" } else { "" }
+                if *may_use_matrix_units { ", or it uses matrix units" } else { "" }
             ),
 
             Self::EmulatedGpu => f.write_str("the device is emulated, so this time says nothing of any GPU"),

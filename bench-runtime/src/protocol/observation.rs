@@ -129,6 +129,9 @@ pub struct GpuRoofs {
     pub cache_gbps: Option<f64>,
     /// The peak in the case's float type, if it declares its `flops` and the type has one.
     pub gflops: Option<f64>,
+    /// The same for the tensor cores.
+    pub tensor_gflops: Option<f64>,
+    pub f16_tensor_gflops: Option<f64>,
 }
 
 /// How a case's answer compares with another build's.

@@ -10,8 +10,8 @@ use opbench_kernels::Caches;
 
 use super::member::Member;
 use super::sharing::on_clean_memory;
-use crate::base::{Attempt, sort_by, unique};
-use crate::contender::{ArgumentBuilder, Contender, DescribedArgument, Loaded};
+use crate::base::{Attempt, gpu, sort_by, unique};
+use crate::contender::{ArgumentBuilder, Contender, DescribedArgument, LEAST_LAUNCH_NS, Loaded};
 use crate::input::{Description, Sharing, Variation};
 use crate::measure::{Subject, median};
 use crate::params::Device;
@@ -31,6 +31,7 @@ const TIMING_SHARE: f64 = 2.0;
 const LONGEST_CALL_NS: f64 = 1.5e6;
 /// A gather reads at least this many bytes in a nanosecond. So a longer call's rows do not fit the last cache.
 const GATHERED_BYTES: f64 = 10.0;
+const LEAST_CALL_NS: f64 = 20.0;
 const SAMPLE_NS: f64 = 100e3;
 /// A sample of repeated values follows this many calls and this long a time, in which they are learnt.
 const LEARNING_CALLS: f64 = 6.0;
@@ -61,9 +62,7 @@ pub(super) fn add_needed(feed: &mut Feed, members: &mut [Member<'_>], options: &
     }
     let is_tried = |it: &Member<'_>| {
         // A peer empties its caches before every call.
-        it.is_timed()
-            && !it.seen.case.is_on_gpu()
-            && !(it.seen.case.peer && options.cache == Cache::Cold)
+        it.is_timed() && !(it.seen.case.peer && options.cache == Cache::Cold)
     };
     let gains = on_clean_memory(members, &mut |members, sharing| {
         let trial = |at: usize| {
@@ -98,11 +97,9 @@ pub(super) fn add_what_it_needs(
     options: &Options,
 ) -> Attempt<()> {
     add_declared(feed, members);
-    if !members[0].seen.case.is_on_gpu() {
-        // The first call shows the sizes of the arguments.
-        members[0].contender.answer(Variation::TIMED)?;
-        add_needed(feed, members, options);
-    }
+    // The first call shows the sizes of the arguments.
+    members[0].contender.answer(Variation::TIMED)?;
+    add_needed(feed, members, options);
     members[0].seen.failure.take().map_or(Ok(()), Err)
 }
 
@@ -141,21 +138,23 @@ impl Trial<'_> {
             matches!(arg.description, Description::Sparse(_))
                 || arg.form.dtype.is_none_or(|it| it.epsilon().is_none())
         });
-        let longest_ns = LONGEST_CALL_NS.max(if has_indices {
-            Caches::detected().last as f64 / GATHERED_BYTES
-        } else {
-            0.0
-        });
+        let (last_cache, least_ns) = match arguments.case.device {
+            Device::Cpu => (Caches::detected().last, LEAST_CALL_NS),
+            Device::Cuda => (gpu::card()?.l2_bytes, LEAST_LAUNCH_NS),
+        };
+        let longest_ns =
+            LONGEST_CALL_NS.max(if has_indices { last_cache as f64 / GATHERED_BYTES } else { 0.0 });
         // Writing a larger output takes most of a call, and drives the inputs out of the caches.
         let written =
             arguments.tensors().filter(|(arg, _)| arg.role.is_out()).map(|(_, it)| it.bytes);
-        if written.sum::<u64>() > Caches::detected().last as u64
+        if written.sum::<u64>() > last_cache as u64
             || open.iter().all(|arg| draws_of(arguments, arg.name, f64::MAX).is_none())
         {
             return Ok(None);
         }
         let mut plain = self.load(&Draws::new(), TrialSide::EqualCopies)?;
         let Some(call_ns) = call_ns(&mut *plain, longest_ns)? else { return Ok(None) };
+        let call_ns = call_ns.max(least_ns);
         let ns = TRIAL_SHARE * self.budget_ns;
         let draws = open
             .iter()
@@ -218,7 +217,7 @@ impl Trial<'_> {
 fn call_ns(subject: &mut dyn Subject, longest_ns: f64) -> Attempt<Option<f64>> {
     let first = subject.sample(0, 1)?;
     let ns = if first > 4.0 * longest_ns { first } else { first.min(subject.sample(0, 1)?) };
-    Ok((ns <= longest_ns).then_some(ns.max(20.0)))
+    Ok((ns <= longest_ns).then_some(ns))
 }
 
 /// The time on fresh values over that on repeated ones, if the two differ. If it `is_hasty`, the fresh ones get a

@@ -19,16 +19,19 @@ pub(super) fn gpu_roofs(case: &CaseInfo, working_set: u64, ns: f64) -> Option<Gp
     let is_cached = case.cache == Cache::Hot
         && (working_set <= l2_bytes
             || (reached > memory_gbps && working_set <= PARTLY_CACHED * l2_bytes));
+    let flops_in = case.float_type().filter(|_| case.flops.is_some());
     Some(GpuRoofs {
         memory_gbps,
         cache_gbps: is_cached
             .then(|| *L2_GBPS.get_or_init(|| gpu.measure_l2_gbps().ok()))
             .flatten(),
-        gflops: case.float_type().filter(|_| case.flops.is_some()).and_then(peak_gflops),
+        gflops: flops_in.and_then(peak_gflops),
+        tensor_gflops: flops_in.and_then(|dtype| gpu.tensor_gflops(dtype)),
+        f16_tensor_gflops: gpu.tensor_gflops(DType::F16),
     })
 }
 
-/// Narrower types have none. Their peak is that of the tensor cores, which each architecture reaches in its own way.
+/// With no tensor cores. Narrower types are held to the peak of those alone.
 fn peak_gflops(dtype: DType) -> Option<f64> {
     static PEAKS: [OnceLock<Option<f64>>; 2] = [const { OnceLock::new() }; 2];
     let peak = &PEAKS[[DType::F32, DType::F64].iter().position(|&it| it == dtype)?];

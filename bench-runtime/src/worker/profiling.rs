@@ -1,9 +1,12 @@
 //! Making calls under the profiler. None of them is timed.
 
-use crate::base::{Attempt, skip};
+use opbench_kernels::cuda::{Launch, Scarce};
+
+use crate::base::{Attempt, gpu, skip};
 use crate::contender::Contender;
 use crate::input::Sharing;
-use crate::measure::{HAS_PROFILER, Profile, Sampling, Subject, profiled, wall_clock};
+use crate::measure::{HAS_PROFILER, Launches, Profile, Sampling, Subject, profiled, wall_clock};
+use crate::params::Device;
 use crate::plan::{Feed, Options};
 
 /// The share of `--max-time` for a glance at a case's hot code, which takes about so many samples.
@@ -54,7 +57,9 @@ pub(super) fn profile(
     ns: f64,
     traces: bool,
 ) -> Attempt<Profile> {
-    if !HAS_PROFILER {
+    if contender.arguments().case.device == Device::Cuda {
+        return Ok(Profile { launches: Some(launches(contender, feed)?), ..Profile::default() });
+    } else if !HAS_PROFILER {
         return Err(skip("sampling needs Linux on x86-64 or Arm").into());
     }
     let mut subject = contender.load(feed, Sharing::Rivals)?;
@@ -70,6 +75,34 @@ pub(super) fn profile(
         profile.traces = outcome.map(|()| traced.traces)?;
     }
     Ok(profile)
+}
+
+/// What one call launches, after a first that may have set things up.
+fn launches(contender: &dyn Contender, feed: &Feed) -> Attempt<Vec<Launches>> {
+    let (gpu, mut subject) = (gpu::get()?, contender.load(feed, Sharing::Rivals)?);
+    subject.call()?;
+    let (outcome, all) = gpu.launches_of(|| subject.call());
+    let all = outcome.and(all.map_err(Into::into))?;
+    let describe = |it: Launch| Launches {
+        kernel: it.kernel.to_owned(),
+        count: all.iter().filter(|&other| *other == it).count(),
+        blocks: it.blocks,
+        threads: it.threads,
+        registers: it.registers,
+        local_bytes: it.local_bytes,
+        shared_bytes: it.shared_bytes,
+        resident_blocks: it.resident_blocks,
+        occupancy: it.occupancy,
+        limited_by: String::from(match it.scarce {
+            Scarce::Threads => "threads",
+            Scarce::Blocks => "blocks",
+            Scarce::SharedMemory => "shared memory",
+            Scarce::Registers => "registers",
+        }),
+        waves: it.blocks as f64 / f64::from(it.resident_blocks.max(1) * gpu.multiprocessors()),
+    };
+    let firsts = all.iter().enumerate().filter(|&(at, it)| !all[..at].contains(it));
+    Ok(firsts.map(|(_, it)| describe(it.clone())).collect())
 }
 
 /// Time that other programs take gives no samples, so it does not count.

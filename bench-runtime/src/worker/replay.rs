@@ -4,8 +4,8 @@ use super::member::Member;
 use crate::base::{Attempt, Failure};
 use crate::contender::{Loaded, PeerLink};
 use crate::input::Sharing;
-use crate::measure::{Cores, Series, stream, wall_clock};
-use crate::plan::{Step, Traffic, fits_the_caches};
+use crate::measure::{Series, wall_clock};
+use crate::plan::{Step, fits_the_caches};
 use crate::protocol::{Cue, Named, Reply, Request};
 
 const ROUNDS: std::ops::RangeInclusive<usize> = 5..=200;
@@ -72,7 +72,7 @@ fn sample(
 /// The nanoseconds of each step's call.
 fn perform(cast: &mut [Box<dyn Loaded + '_>], mut steps: &[Step]) -> Played<Vec<f64>> {
     let mut times = Vec::with_capacity(steps.len());
-    while let [Step { case, layer, traffic: Traffic { bytes, pool }, .. }, ..] = *steps {
+    while let [Step { case, layer, traffic, .. }, ..] = *steps {
         let done = times.len();
         if let Some((link, _)) = cast[case].in_peer() {
             let cue = |step: &Step| {
@@ -84,8 +84,7 @@ fn perform(cast: &mut [Box<dyn Loaded + '_>], mut steps: &[Step]) -> Played<Vec<
                 perform_in(link, steps.iter().map_while(cue).collect()).map_err(|it| (case, it))?,
             );
         } else {
-            stream(bytes, pool, Cores::Pool);
-            times.push(cast[case].call_in_layer(layer).map_err(|it| (case, it))?);
+            times.push(cast[case].call_in_layer(layer, traffic).map_err(|it| (case, it))?);
         }
         steps = &steps[times.len() - done..];
     }

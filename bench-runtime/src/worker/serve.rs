@@ -14,7 +14,7 @@ use super::other_build::compare_with_dump;
 use super::profiling::profile;
 use super::retake::{call, shake};
 use super::runner::Runner;
-use crate::base::{Attempt, Context, Failure, bail, capture_panics, invalid};
+use crate::base::{Attempt, Context, Failure, bail, capture_panics, gpu, invalid};
 use crate::input::Sharing;
 use crate::measure::process::{current_core, move_to_core};
 use crate::plan::{Case, Plan};
@@ -39,6 +39,8 @@ pub fn serve() -> io::Result<()> {
             }
             Err(_) => return Ok(()),
         };
+        // This worker may now wait while others use the card.
+        gpu::release_memory();
     }
 }
 

@@ -2,8 +2,10 @@ use super::Backend;
 use crate::cuda::{CudaCoo, CudaCsr, CudaSlice, CudaTensor, Gpu};
 use crate::ops::{
     self,
+    dot_general::Dims,
     histogram::{Bin, Float},
 };
+use crate::sparse::{Bcoo, Bcsr};
 use crate::{Element, Result};
 
 impl Backend for Gpu {
@@ -96,5 +98,49 @@ impl Backend for Gpu {
         out: &mut CudaTensor<T>,
     ) -> Result<()> {
         ops::elementwise::cuda::add(self, a, b, out)
+    }
+
+    fn batched_histogram<T: Bin>(
+        &self,
+        x: &CudaTensor<T>,
+        counts: &mut CudaTensor<u32>,
+    ) -> Result<()> {
+        ops::histogram::cuda::batched(self, x, counts)
+    }
+
+    fn dot_general_bcoo<T: Element>(
+        &self,
+        a: &Bcoo<T, u32, Self>,
+        b: &CudaTensor<T>,
+        dims: &Dims,
+        out: &mut CudaTensor<T>,
+    ) -> Result<()> {
+        ops::dot_general::cuda::dot_general(self, a, b, dims, out)
+    }
+
+    fn dot_general_bcsr<T: Element>(
+        &self,
+        a: &Bcsr<T, u32, Self>,
+        b: &CudaTensor<T>,
+        dims: &Dims,
+        out: &mut CudaTensor<T>,
+    ) -> Result<()> {
+        ops::dot_general::cuda::dot_general(self, a, b, dims, out)
+    }
+
+    fn sparse_cat_bcoo<T: Element>(
+        &self,
+        inputs: &[Bcoo<T, u32, Self>],
+        dim: isize,
+    ) -> Result<Bcoo<T, u32, Self>> {
+        ops::sparse_cat::cuda::bcoo(self, inputs, dim)
+    }
+
+    fn sparse_cat_bcsr<T: Element>(
+        &self,
+        inputs: &[Bcsr<T, u32, Self>],
+        dim: isize,
+    ) -> Result<Bcsr<T, u32, Self>> {
+        ops::sparse_cat::cuda::bcsr(self, inputs, dim)
     }
 }

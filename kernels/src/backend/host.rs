@@ -1,9 +1,10 @@
 use super::Backend;
 use crate::ops::{
     self,
+    dot_general::Dims,
     histogram::{Bin, Float},
 };
-use crate::sparse::{Coo, Csr};
+use crate::sparse::{Bcoo, Bcsr, Coo, Csr};
 use crate::{Element, Host, Result, Tensor};
 
 impl Backend for Host {
@@ -65,5 +66,45 @@ impl Backend for Host {
 
     fn add<T: Element>(&self, a: &Tensor<T>, b: &Tensor<T>, out: &mut Tensor<T>) -> Result<()> {
         ops::elementwise::add(a.view(), b.view(), out.view_mut())
+    }
+
+    fn batched_histogram<T: Bin>(&self, x: &Tensor<T>, counts: &mut Tensor<u32>) -> Result<()> {
+        ops::histogram::batched(x.view(), counts.view_mut())
+    }
+
+    fn dot_general_bcoo<T: Element>(
+        &self,
+        a: &Bcoo<T, u32, Self>,
+        b: &Tensor<T>,
+        dims: &Dims,
+        out: &mut Tensor<T>,
+    ) -> Result<()> {
+        ops::dot_general::dot_general_into(a, b.view(), dims, out.view_mut())
+    }
+
+    fn dot_general_bcsr<T: Element>(
+        &self,
+        a: &Bcsr<T, u32, Self>,
+        b: &Tensor<T>,
+        dims: &Dims,
+        out: &mut Tensor<T>,
+    ) -> Result<()> {
+        ops::dot_general::dot_general_into(a, b.view(), dims, out.view_mut())
+    }
+
+    fn sparse_cat_bcoo<T: Element>(
+        &self,
+        inputs: &[Bcoo<T, u32, Self>],
+        dim: isize,
+    ) -> Result<Bcoo<T, u32, Self>> {
+        ops::sparse_cat::bcoo(inputs, dim)
+    }
+
+    fn sparse_cat_bcsr<T: Element>(
+        &self,
+        inputs: &[Bcsr<T, u32, Self>],
+        dim: isize,
+    ) -> Result<Bcsr<T, u32, Self>> {
+        ops::sparse_cat::bcsr(inputs, dim)
     }
 }

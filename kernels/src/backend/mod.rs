@@ -3,12 +3,15 @@
 mod gpu;
 mod host;
 
+use crate::ops::dot_general::Dims;
 use crate::ops::histogram::{Bin, Float};
-use crate::{Element, Error, Result};
+use crate::sparse::{Bcoo, Bcsr};
+use crate::{Element, Error, Memory, Result};
 
 /// A place where tensors live and ops run: the [`Host`](crate::Host) or a [`Gpu`](crate::cuda::Gpu).
 ///
-/// On a GPU, an op queues its work, and the sparse ops take only `f32` and `f64`.
+/// On a GPU, an op queues its work, and the sparse ops take only `f32` and `f64`. Code that uses the batched
+/// formats is generic over `B: Backend + Memory`, and names them as `Bcoo<f32, u32, B>`.
 ///
 /// Every op has a default, which returns [`Error::Unsupported`]. So a backend of your own implements only
 /// the ops that it has, and keeps compiling when a release adds one.
@@ -122,6 +125,67 @@ pub trait Backend: Clone + Send + Sync + 'static {
         out: &mut Self::Tensor<T>,
     ) -> Result<()> {
         Err(missing::<Self>("add"))
+    }
+
+    /// One histogram for each row of `x`. See [`ops::histogram::batched`](crate::ops::histogram::batched).
+    fn batched_histogram<T: Bin>(
+        &self,
+        x: &Self::Tensor<T>,
+        counts: &mut Self::Tensor<u32>,
+    ) -> Result<()> {
+        Err(missing::<Self>("batched_histogram"))
+    }
+
+    /// Overwrites `out` with a contraction of `a` and `b`. See [`ops::dot_general`](crate::ops::dot_general).
+    fn dot_general_bcoo<T: Element>(
+        &self,
+        a: &Bcoo<T, u32, Self>,
+        b: &Self::Tensor<T>,
+        dims: &Dims,
+        out: &mut Self::Tensor<T>,
+    ) -> Result<()>
+    where
+        Self: Memory,
+    {
+        Err(missing::<Self>("dot_general_bcoo"))
+    }
+
+    /// As [`dot_general_bcoo`](Self::dot_general_bcoo), in the other batched format.
+    fn dot_general_bcsr<T: Element>(
+        &self,
+        a: &Bcsr<T, u32, Self>,
+        b: &Self::Tensor<T>,
+        dims: &Dims,
+        out: &mut Self::Tensor<T>,
+    ) -> Result<()>
+    where
+        Self: Memory,
+    {
+        Err(missing::<Self>("dot_general_bcsr"))
+    }
+
+    /// Joins `inputs` along `dim`. See [`ops::sparse_cat`](crate::ops::sparse_cat).
+    fn sparse_cat_bcoo<T: Element>(
+        &self,
+        inputs: &[Bcoo<T, u32, Self>],
+        dim: isize,
+    ) -> Result<Bcoo<T, u32, Self>>
+    where
+        Self: Memory,
+    {
+        Err(missing::<Self>("sparse_cat_bcoo"))
+    }
+
+    /// As [`sparse_cat_bcoo`](Self::sparse_cat_bcoo), in the other batched format.
+    fn sparse_cat_bcsr<T: Element>(
+        &self,
+        inputs: &[Bcsr<T, u32, Self>],
+        dim: isize,
+    ) -> Result<Bcsr<T, u32, Self>>
+    where
+        Self: Memory,
+    {
+        Err(missing::<Self>("sparse_cat_bcsr"))
     }
 }
 

@@ -6,7 +6,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 
 use super::failed;
-use super::libraries::has_driver;
+use super::libraries::{driver_path, has_driver};
 use super::nvrtc::{Nvrtc, OLDEST_CUDA};
 use crate::{Error, Result};
 
@@ -17,6 +17,8 @@ pub struct Card {
     pub name: String,
     /// Whether only one process can have it open.
     pub is_exclusive: bool,
+    /// The size of its L2 cache.
+    pub l2_bytes: usize,
     /// The compute capability as in `sm_90`.
     pub(super) architecture: u32,
     pub(super) device_count: usize,
@@ -40,6 +42,7 @@ impl Card {
         Ok(Self {
             name: result::device::get_name(device)?,
             is_exclusive: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? == exclusive,
+            l2_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
             architecture,
             device_count,
             driver,
@@ -55,12 +58,19 @@ impl Card {
 
 /// Returns the driver's CUDA version.
 fn find_driver() -> Result<(i32, i32)> {
-    let missing = || Error::Cuda("no CUDA driver (libcuda): install NVIDIA's GPU driver".into());
-    let mut version = 0;
-    // SAFETY: the call only writes the version. The toolkit's stub of the library fails it.
-    if !has_driver() || unsafe { sys::cuDriverGetVersion(&mut version) }.result().is_err() {
-        return Err(missing());
+    if !has_driver() {
+        return Err(Error::Cuda("no CUDA driver (libcuda): install NVIDIA's GPU driver".into()));
     }
+    let mut version = 0;
+    // SAFETY: the call only writes the version.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(|error| match error.0 {
+        CUresult::CUDA_ERROR_STUB_LIBRARY => Error::Cuda(format!(
+            "no CUDA driver: {} is a toolkit's stub, which hides the driver if there is one; take its folder off the loader's path",
+            driver_path().as_deref().unwrap_or("libcuda")
+        )),
+        // A library that fails here may not have the function that words its errors.
+        status => Error::Cuda(format!("the CUDA driver does not start ({status:?}); check nvidia-smi")),
+    })?;
     let (major, minor) = (version / 1000, version % 1000 / 10);
     if (major, minor) < OLDEST_CUDA {
         return Err(Error::Cuda(format!(

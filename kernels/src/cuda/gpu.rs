@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
+use super::cache::Filler;
+use super::occupancy::Noted;
 use super::{Card, failed, memory};
 use crate::{Error, Result};
 
@@ -22,9 +24,10 @@ pub(super) struct Device {
     pub(super) card: Card,
     stream: Arc<CudaStream>,
     peak_bandwidth: f64,
-    l2_bytes: usize,
     max_shared_bytes: u32,
     multiprocessors: u32,
+    pub(super) filler: Mutex<Option<Filler>>,
+    pub(super) noted: Mutex<Option<Vec<Noted>>>,
 }
 
 impl Gpu {
@@ -78,7 +81,7 @@ impl Gpu {
 
     /// The size of the L2 cache.
     pub fn l2_bytes(&self) -> usize {
-        self.0.l2_bytes
+        self.0.card.l2_bytes
     }
 
     /// The most shared memory that one block can have.
@@ -126,7 +129,8 @@ impl Device {
             stream,
             card,
             peak_bandwidth: 2.0 * 1e3 * f64::from(memory_khz) * f64::from(bus_bits) / 8.0,
-            l2_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
+            filler: Mutex::default(),
+            noted: Mutex::default(),
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             max_shared_bytes: attribute(
                 Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,

@@ -1,4 +1,4 @@
-//! The stopwatch's two kernels, and the memory that they share with the host.
+//! The stopwatch's kernels, and the memory that they share with the host.
 
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -18,8 +18,9 @@ const ONE_THREAD: LaunchConfig =
 const SOURCE: &str = source!("stopwatch.cu");
 static HOLD: CudaKernel = CudaKernel::new("hold", SOURCE);
 static COUNT_CYCLES: CudaKernel = CudaKernel::new("count_cycles", SOURCE);
+pub(super) static READ_AGAIN: CudaKernel = CudaKernel::new("read_again", SOURCE);
 
-/// The machine code of both kernels.
+/// The machine code of all three.
 pub(super) fn image(gpu: &Gpu) -> Result<Arc<[u8]>> {
     HOLD.image(gpu)
 }

@@ -6,6 +6,7 @@ use cudarc::driver::sys::CUfunction_attribute;
 use cudarc::driver::{DriverError, LaunchConfig, result};
 
 use super::args::{KernelArgs, MAX_ARGS, Raw};
+use super::occupancy::Noted;
 use super::{CudaKernel, Gpu, failed};
 use crate::Result;
 use crate::error::ensure;
@@ -61,6 +62,9 @@ impl Gpu {
         let mut pointers = [std::ptr::null_mut::<c_void>(); MAX_ARGS];
         for (pointer, arg) in pointers.iter_mut().zip(args) {
             *pointer = arg.bytes().as_ptr().cast_mut().cast();
+        }
+        if let Some(noted) = &mut *self.noted() {
+            noted.push(Noted { kernel: kernel.name, function: loaded.function.clone(), config });
         }
         let function = loaded.function.cu_function();
         // SAFETY: the driver copies the arguments before it returns; the caller vouches for the rest.

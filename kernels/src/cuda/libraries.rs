@@ -6,8 +6,10 @@
 
 #![allow(dead_code, unused_imports, reason = "which names are used depends on cudarc's features")]
 
+use std::path::Path;
 use std::sync::OnceLock;
 
+use cudarc::driver::sys::CUresult;
 use libloading::Library;
 
 /// A program that is linked to a library cannot start without it.
@@ -39,6 +41,41 @@ pub(super) unsafe fn driver_function<F: Copy>(name: &str) -> Option<F> {
     use cudarc::driver::sys::*;
     // SAFETY: the caller's promise. The library is present, and is never unloaded.
     has_driver().then(|| unsafe { culib().get::<F>(name.as_bytes()).ok().map(|symbol| *symbol) })?
+}
+
+/// The file that cudarc has taken for the driver.
+#[cfg(unix)]
+pub(super) fn driver_path() -> Option<String> {
+    // SAFETY: the address is only looked up. Zeros are a valid `Dl_info`, whose name is then set.
+    unsafe {
+        let address = driver_function::<*const std::ffi::c_void>("cuInit")?;
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let is_found = libc::dladdr(address, &mut info) != 0;
+        is_found.then(|| std::ffi::CStr::from_ptr(info.dli_fname).to_string_lossy().into_owned())
+    }
+}
+
+#[cfg(not(unix))]
+pub(super) fn driver_path() -> Option<String> {
+    None
+}
+
+/// Whether this is a toolkit's stub of the driver, and the program can start without it.
+///
+/// The loader may then take the stub for the driver, so a process that has found one must start anew.
+pub fn is_avoidable_stub(path: &Path) -> bool {
+    type DriverVersion = unsafe extern "C" fn(*mut i32) -> u32;
+    const NAME: &[u8] = b"cuDriverGetVersion";
+    // SAFETY: loading the driver or its stub has no preconditions, and the type is that of cuda.h.
+    unsafe {
+        let is_linked = culib().get::<DriverVersion>(NAME).is_ok();
+        let Some(library) = (!is_linked).then(|| Library::new(path).ok()).flatten() else {
+            return false;
+        };
+        // A real driver may have started threads, so it is never unloaded.
+        let version = Box::leak(Box::new(library)).get::<DriverVersion>(NAME);
+        version.is_ok_and(|version| version(&mut 0) == CUresult::CUDA_ERROR_STUB_LIBRARY as u32)
+    }
 }
 
 /// Whether cuSPARSE can be called. If the system's loader does not find it, this looks where NVRTC is sought.

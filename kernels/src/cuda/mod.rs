@@ -5,6 +5,7 @@
 
 mod args;
 pub(crate) mod builtin;
+mod cache;
 mod card;
 mod code;
 #[cfg(feature = "cusparse")]
@@ -17,6 +18,7 @@ mod libraries;
 pub(crate) mod loan;
 mod memory;
 mod nvrtc;
+mod occupancy;
 mod peaks;
 pub(crate) mod scan;
 mod search;
@@ -31,6 +33,10 @@ pub use cudarc;
 pub use cudarc::driver::{CudaSlice, LaunchConfig};
 pub use gpu::Gpu;
 pub use kernel::CudaKernel;
+#[doc(hidden)]
+pub use libraries::is_avoidable_stub;
+#[doc(hidden)]
+pub use occupancy::{Launch, Scarce};
 pub use sparse::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, CudaSparse};
 #[doc(hidden)]
 pub use stopwatch::{OtherStreams, Stopwatch, Timed};

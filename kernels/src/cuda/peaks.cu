@@ -1,23 +1,7 @@
-// Kernels that do nothing but load, or nothing but multiply and add. The stores keep the work from being
-// optimised away, and never happen.
+// Kernels that do nothing but multiply and add. The stores keep the work from being optimised away, and never happen.
 
 // As in `peaks.rs`.
 constexpr u32 CHAINS = 16;
-
-// Each pass reads all `packs`, and starts elsewhere so that the loads cannot be hoisted.
-KERNEL read_again(const uint4* x, u32 packs, u32 passes, u32* sink) {
-    const u32 stride = gridDim.x * THREADS;
-    u32 bits = 0;
-    for (u32 pass = 0; pass < passes; ++pass) {
-#pragma unroll 4
-        for (u32 at = (global_thread() + pass * THREADS) % stride; at < packs; at += stride) {
-            // This load passes the L1 cache by.
-            const uint4 pack = __ldcg(x + at);
-            bits |= pack.x | pack.y | pack.z | pack.w;
-        }
-    }
-    if (bits != 0) *sink = bits;
-}
 
 template <typename T>
 __device__ inline void multiply_add(T factor, u32 passes, u32* sink) {

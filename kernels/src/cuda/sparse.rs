@@ -30,7 +30,7 @@ impl Memory for Gpu {
 
 /// `new` lists the arguments of the host's constructor that come before the buffers.
 macro_rules! on_gpu {
-    ($alias:ident = $format:ident { $($field:ident),+; $($buffer:ident),+ }, new(|$x:ident| $($argument:expr),+)) => {
+    ($alias:ident = $format:ident { $($field:ident),+; $($buffer:ident: $type:ident),+ }, new(|$x:ident| $($argument:expr),+)) => {
         #[doc = concat!("A [`", stringify!($format), "`] on a GPU.")]
         pub type $alias<T, I = u32> = $format<T, I, Gpu>;
 
@@ -38,6 +38,20 @@ macro_rules! on_gpu {
             /// A copy of a host tensor.
             pub fn upload(gpu: &Gpu, host: &$format<T, I>) -> Result<Self> {
                 Ok(Self { $($field: host.$field.to_owned(),)+ $($buffer: gpu.upload(&host.$buffer)?,)+ })
+            }
+
+            /// A tensor like `host` over these buffers.
+            ///
+            /// # Safety
+            /// They hold what those of `host` do.
+            #[doc(hidden)]
+            pub unsafe fn over(host: &$format<T, I>, $($buffer: CudaSlice<$type>),+) -> Self {
+                Self { $($field: host.$field.to_owned(),)+ $($buffer,)+ }
+            }
+
+            #[doc(hidden)]
+            pub fn into_buffers(self) -> ($(CudaSlice<$type>),+) {
+                ($(self.$buffer),+)
             }
 
             /// A copy on the host. It is validated, as a kernel may have changed the buffers.
@@ -49,10 +63,10 @@ macro_rules! on_gpu {
     };
 }
 
-on_gpu! { CudaCoo = Coo { shape, sparse_dim, nnz, coalesced; indices, values }, new(|x| &x.shape, x.sparse_dim) }
-on_gpu! { CudaCsr = Csr { shape, coalesced; indptr, indices, values }, new(|x| x.shape) }
-on_gpu! { CudaBcoo = Bcoo { shape, layout, nse; indices, values }, new(|x| &x.shape, x.layout, x.nse) }
-on_gpu! { CudaBcsr = Bcsr { shape, layout, nse; indptr, indices, values }, new(|x| &x.shape, x.layout, x.nse) }
+on_gpu! { CudaCoo = Coo { shape, sparse_dim, nnz, coalesced; indices: I, values: T }, new(|x| &x.shape, x.sparse_dim) }
+on_gpu! { CudaCsr = Csr { shape, coalesced; indptr: I, indices: I, values: T }, new(|x| x.shape) }
+on_gpu! { CudaBcoo = Bcoo { shape, layout, nse; indices: I, values: T }, new(|x| &x.shape, x.layout, x.nse) }
+on_gpu! { CudaBcsr = Bcsr { shape, layout, nse; indptr: I, indices: I, values: T }, new(|x| &x.shape, x.layout, x.nse) }
 
 /// A sparse tensor on a GPU, in any format.
 pub trait CudaSparse<T: Element> {

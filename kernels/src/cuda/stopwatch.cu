@@ -36,3 +36,19 @@ extern "C" __global__ void count_cycles(volatile Flags* flags) {
     flags->cycles = clock64() - first_cycle;
     flags->nanoseconds = now - start;
 }
+
+// Each pass reads all `packs`, and starts elsewhere so that the loads cannot be hoisted. The store keeps
+// them from being optimised away, and does not happen if all are zero.
+KERNEL read_again(const uint4* x, u32 packs, u32 passes, u32* sink) {
+    const u32 stride = gridDim.x * THREADS;
+    u32 bits = 0;
+    for (u32 pass = 0; pass < passes; ++pass) {
+#pragma unroll 4
+        for (u32 at = (global_thread() + pass * THREADS) % stride; at < packs; at += stride) {
+            // This load passes the L1 cache by.
+            const uint4 pack = __ldcg(x + at);
+            bits |= pack.x | pack.y | pack.z | pack.w;
+        }
+    }
+    if (bits != 0) *sink = bits;
+}

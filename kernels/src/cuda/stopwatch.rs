@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use cudarc::driver::CudaEvent;
 use cudarc::driver::sys::{self, CUcontext, CUdevice_attribute as Attribute, CUevent, CUresult};
-use cudarc::driver::{CudaEvent, CudaSlice};
 
 use super::Gpu;
 use super::hold::{self, Hold, MappedFlags};
@@ -16,8 +16,9 @@ const USUAL_PATIENCE: Duration = Duration::from_millis(500);
 const THROTTLED_BELOW: f64 = 0.75;
 /// The events' own cost comes from this many readings of no work.
 const EMPTY_READINGS: usize = 9;
-/// Other streams were at work if waiting for them took this much longer than twice the usual.
-const NOTABLE_TAIL: Duration = Duration::from_micros(1);
+/// Other streams were at work if waiting for them took this much longer than usual. Events resolve no less,
+/// and no launch is that quick.
+const NOTABLE_TAIL: Duration = Duration::from_nanos(500);
 /// The same where only the host's clock can tell.
 const NOTABLE_TAIL_ON_HOST: Duration = Duration::from_micros(50);
 /// Their work is worth a mention if it adds this share to the time.
@@ -65,7 +66,6 @@ pub struct Stopwatch {
     /// With no hold, the tail also has the time that the host needs to queue it.
     unheld_tail: Duration,
     highest_gigahertz: f64,
-    l2_filler: Option<CudaSlice<u8>>,
 }
 
 /// From the start event to the end of our stream's work, and from there to the end of all streams'.
@@ -93,13 +93,22 @@ impl Stopwatch {
             empty: Spans::default(),
             unheld_tail: Duration::ZERO,
             highest_gigahertz: f64::from(highest_khz) / 1e6,
-            l2_filler: None,
         };
         // Loading a kernel waits for the device, so it cannot happen under a hold.
         stopwatch.flags.count_cycles()?;
+        // The host may have lost its core once.
+        if stopwatch.blocks_the_host()? && stopwatch.blocks_the_host()? {
+            return Err(Error::Cuda(
+                "a launch blocks the host here, so no time on the GPU would be true: unset CUDA_LAUNCH_BLOCKING, and time outside profilers and debuggers".into(),
+            ));
+        }
         stopwatch.empty = stopwatch.read_nothing(Some(USUAL_PATIENCE))?;
         stopwatch.unheld_tail = stopwatch.read_nothing(None)?.tail;
         Ok(stopwatch)
+    }
+
+    fn blocks_the_host(&self) -> Result<bool> {
+        self.read(Some(USUAL_PATIENCE), &mut || Ok(())).map(|_| self.flags.has_timed_out())
     }
 
     fn read_nothing(&self, patience: Option<Duration>) -> Result<Spans> {
@@ -114,20 +123,6 @@ impl Stopwatch {
     /// The machine code of the stopwatch's kernels, with which a peer can time alike.
     pub fn kernels(gpu: &Gpu) -> Result<Arc<[u8]>> {
         hold::image(gpu)
-    }
-
-    /// Evicts everything from the L2 cache, and waits until that is done.
-    pub fn flush_l2(&mut self) -> Result<()> {
-        let filler = match &mut self.l2_filler {
-            Some(filler) => filler,
-            none => none.insert(self.gpu.allocate(self.gpu.l2_bytes())?),
-        };
-        self.gpu.bind()?;
-        // Lines that a kernel has marked as persisting would survive the flush.
-        // SAFETY: the call has no preconditions. It fails on a card that has no such lines.
-        let _ = unsafe { sys::cuCtxResetPersistingL2Cache() };
-        self.gpu.fill_zeros(filler)?;
-        self.gpu.synchronize()
     }
 
     /// Times what `work` queues, and waits for it.
@@ -148,15 +143,19 @@ impl Stopwatch {
         let Spans { own, tail } = self.read(patience, work)?;
         let hold_timed_out = patience.is_some() && self.flags.has_timed_out();
         let was_held = patience.is_some() && !hold_timed_out;
-        let lag =
-            tail.saturating_sub(2 * if was_held { self.empty.tail } else { self.unheld_tail });
-        let is_seen = self.all_streams.is_some() && lag > NOTABLE_TAIL;
-        let tail = if is_seen { tail.saturating_sub(self.empty.tail) } else { Duration::ZERO };
+        let usual = if was_held { self.empty.tail } else { self.unheld_tail };
+        let lag = tail.saturating_sub(usual);
+        // With no hold the tail varies with the host's speed, so it is noted only if it has doubled.
+        let sure_lag = if was_held { lag } else { lag.saturating_sub(usual) };
         let other_streams = match self.all_streams {
-            Some(_) if tail > own.mul_f64(NOTABLE_SHARE) => OtherStreams::Counted,
-            None if lag > NOTABLE_TAIL_ON_HOST => OtherStreams::Missed,
+            Some(_) if sure_lag > NOTABLE_TAIL.max(own.mul_f64(NOTABLE_SHARE)) => {
+                OtherStreams::Counted
+            }
+            None if sure_lag > NOTABLE_TAIL_ON_HOST => OtherStreams::Missed,
             _ => OtherStreams::Idle,
         };
+        let tail =
+            if self.all_streams.is_some() && lag > NOTABLE_TAIL { lag } else { Duration::ZERO };
         Ok(Timed {
             elapsed: (own + tail).saturating_sub(self.empty.own),
             hold_timed_out,

@@ -1,6 +1,5 @@
-//! The page in headless Chromium. Without one the tests skip, unless `OPBENCH_TEST_BROWSER=1`.
+//! The page in headless Chromium. These tests run with `--ignored`.
 
-use std::io::{ErrorKind, Write};
 use std::process::Command;
 use std::time::Instant;
 
@@ -11,11 +10,11 @@ use crate::results::examples::{case, fixture, group, ranked, run};
 use crate::results::{Rank, Results, Roof, Scaling};
 
 /// Opens the report and answers with the object that the body of a JavaScript function returns.
-fn browse(results: &Results, script: &str) -> Option<Value> {
+fn browse(results: &Results, script: &str) -> Value {
     browse_on(1400, false, results, script)
 }
 
-fn browse_on(width: u32, is_dark: bool, results: &Results, script: &str) -> Option<Value> {
+fn browse_on(width: u32, is_dark: bool, results: &Results, script: &str) -> Value {
     let dir = tempfile::tempdir().unwrap();
     let page = dir.path().join("report.html");
     let driver =
@@ -35,21 +34,13 @@ fn browse_on(width: u32, is_dark: bool, results: &Results, script: &str) -> Opti
     chromium.arg(format!("--blink-settings=preferredColorScheme={}", u8::from(!is_dark)));
     // Chromium's sandbox refuses to start as root.
     chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-    let is_required = std::env::var("OPBENCH_TEST_BROWSER").is_ok_and(|value| value == "1");
-    let output = match chromium.arg(&page).output() {
-        Err(error) if error.kind() == ErrorKind::NotFound && !is_required => {
-            // The test harness would swallow `eprintln!`.
-            writeln!(std::io::stderr(), "skipped a browser test: no chromium on PATH").unwrap();
-            return None;
-        }
-        output => output.expect("cannot start chromium"),
-    };
+    let output = chromium.arg(&page).output().expect("cannot start chromium");
     let dom = String::from_utf8_lossy(&output.stdout);
     let seen = dom.split_once("<pre id=\"seen\">").and_then(|(_, rest)| rest.split_once("</pre>"));
     let (seen, _) = seen.unwrap_or_else(|| panic!("{}", String::from_utf8_lossy(&output.stderr)));
     let seen: Value = serde_json::from_str(seen).unwrap();
     assert!(seen["error"].is_null() && seen["broken"] == 0, "{seen:#}");
-    Some(seen)
+    seen
 }
 
 /// A fuzzed sweep of one op, which puts every case in the charts.
@@ -65,6 +56,7 @@ fn sweep(cases: u64) -> Results {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn scaling_is_charted_and_best_variants_are_named() {
     let mut results = run(&["dot/a[k=2]/threads=1", "dot/a[k=2]/threads=4", "sum/a/n=1"]);
     for (case, speed_up) in results.cases.iter_mut().zip([1.0, 3.0]) {
@@ -81,7 +73,7 @@ fn scaling_is_charted_and_best_variants_are_named() {
         set("#scaling-y", "efficiency"); seen.efficiency = points("#scaling-chart")[1];
         set("#op", "sum"); seen.hidden = [$("#scaling").hidden, $("#tuning").hidden];
         return seen;"##;
-    let Some(seen) = browse(&results, script) else { return };
+    let seen = browse(&results, script);
     assert_eq!(
         seen["scaling"],
         json!(["dot/a[k=2]/threads=1\n1.00×", "dot/a[k=2]/threads=4\n3.00×"])
@@ -92,6 +84,7 @@ fn scaling_is_charted_and_best_variants_are_named() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn a_reader_can_sort_filter_and_plot() {
     let mut results = fixture();
     results.cases.extend(group("dot", "n=160,k=1", 1280, 900.0, 0.5));
@@ -113,7 +106,7 @@ fn a_reader_can_sort_filter_and_plot() {
         set("#scatter-y", "speed-up"); seen.scatter = order("#scatter-chart");
         seen.speed_ups = texts("#speed-ups .intervals > div > :nth-child(3)");
         return seen;"##;
-    let Some(seen) = browse(&results, script) else { return };
+    let seen = browse(&results, script);
     let [small, large] = ["dot/fast/n=16,k=2", "dot/fast/n=160,k=1"];
     let tips = |a, b| json!([format!("{small}\n{a}"), format!("{large}\n{b}")]);
     assert_eq!([&seen["rows"], &seen["skipped"]], [8, 1]);
@@ -136,6 +129,7 @@ fn a_reader_can_sort_filter_and_plot() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn names_and_values_stay_text() {
     let markup = "</script><!--<script><b>{data}&amp;";
     let mut results = Results { target: markup.into(), ..fixture() };
@@ -145,7 +139,7 @@ fn names_and_values_stay_text() {
         bold: all("b").length,
         texts: [$("#title").textContent, $("#failures pre").textContent, ...texts("#cases td").slice(0, 2)],
     };"##;
-    let Some(seen) = browse(&results, script) else { return };
+    let seen = browse(&results, script);
     assert_eq!(seen["bold"], 0);
     let expected =
         json!([format!("opbench {markup}"), markup, "<b>", format!("__proto__={markup}")]);
@@ -153,6 +147,7 @@ fn names_and_values_stay_text() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn the_roofline_has_a_roof_for_each_level_and_a_point_for_each_case() {
     let mut cases =
         [group("gemm", "n=8", 800, 100.0, 0.5), group("gemm", "n=80", 80_000, 1e4, 0.5)].concat();
@@ -170,7 +165,7 @@ fn the_roofline_has_a_roof_for_each_level_and_a_point_for_each_case() {
         });
     }
     let script = r##"return {points: points("#roofline"), keys: texts("#roofline .key"), hidden: $("#roofline").hidden};"##;
-    let Some(seen) = browse(&Results { cases, ..run(&[]) }, script) else { return };
+    let seen = browse(&Results { cases, ..run(&[]) }, script);
     assert_eq!(seen["points"][3], "gemm/fast/n=80\n32% of the f32 roof");
     assert_eq!(
         seen["keys"],
@@ -180,13 +175,14 @@ fn the_roofline_has_a_roof_for_each_level_and_a_point_for_each_case() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn a_large_sweep_is_paged_and_plotted() {
     let script = r##"
         const rows = [ids().length];
         $("#more").click(); rows.push(ids().length);
         const plotted = points("#scatter-chart").map((tip) => 1 + Number(tip.match(/and (\d+) more/)?.[1] ?? 0));
         return {rows, plotted: plotted.reduce((a, b) => a + b), gap: $("#speed-ups p").textContent};"##;
-    let Some(seen) = browse(&sweep(1000), script) else { return };
+    let seen = browse(&sweep(1000), script);
     assert_eq!(seen["rows"], json!([200, 1000]));
     assert_eq!(seen["plotted"], 500);
     assert!(seen["gap"].as_str().unwrap().contains("476 more"));
@@ -203,6 +199,7 @@ fn two_axes() -> Results {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn the_answers_come_first_and_lead_to_their_cases() {
     let script = r##"
         const press = (place, text) => all(`${place} button`).find((it) => it.textContent.includes(text)).click();
@@ -216,7 +213,7 @@ fn the_answers_come_first_and_lead_to_their_cases() {
         seen.map = all("#map tr").map((row) => [...row.children].map((it) => it.textContent));
         press("#map", "base"); seen.cell = ids();
         return seen;"##;
-    let Some(seen) = browse(&two_axes(), script) else { return };
+    let seen = browse(&two_axes(), script);
     assert_eq!(seen["order"], json!(["failures", "regressions", "winners"]));
     assert!(seen["winner"].as_str().unwrap().starts_with("gemm: fast wins 3 of 5"), "{seen:#}");
     assert_eq!(seen["losses"], json!(["gemm/fast/m=64,n=128", "gemm/fast/m=4,n=8"]));
@@ -232,6 +229,7 @@ fn the_answers_come_first_and_lead_to_their_cases() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn the_page_suits_any_screen_and_a_keyboard() {
     let script = r##"
         set("#chart-op", "gemm");
@@ -254,7 +252,7 @@ fn the_page_suits_any_screen_and_a_keyboard() {
         2.0,
     ));
     for (width, is_dark) in [(320, false), (320, true), (800, true), (2560, false)] {
-        let Some(seen) = browse_on(width, is_dark, &results, script) else { return };
+        let seen = browse_on(width, is_dark, &results, script);
         let expected = json!({"width": width, "is_dark": is_dark, "overflow": 0, "broken": 0,
                               "hard_to_read": [], "mouse_only": [], "unlabelled": []});
         assert_eq!(seen, expected);
@@ -262,12 +260,13 @@ fn the_page_suits_any_screen_and_a_keyboard() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn ten_thousand_cases_make_a_page_of_bounded_size() {
     let script = r##"
         const seen = {elements: all("*").length, winner: $("#winners").innerText};
         all("#winners button").at(-1).click();
         return {...seen, rows: ids().length};"##;
-    let Some(seen) = browse(&sweep(10_000), script) else { return };
+    let seen = browse(&sweep(10_000), script);
     assert!(seen["elements"].as_u64().unwrap() < 20_000, "{seen}");
     assert!(seen["winner"].as_str().unwrap().contains(" of 5000 configs"), "{seen}");
     assert_eq!(seen["rows"], 200);
@@ -287,7 +286,7 @@ fn time_reports_of_10000_cases() {
     }
     let script = "return {height: document.body.offsetHeight, ms: performance.now()};";
     let start = Instant::now();
-    let seen = browse(&results, script).expect("this needs chromium");
+    let seen = browse(&results, script);
     let elapsed = start.elapsed();
     println!("html: laid out after {} ms; {elapsed:.0?} with Chromium's start", seen["ms"]);
 }

@@ -3,6 +3,7 @@
 use opbench_kernels::{DType, Scalar};
 
 use super::table::{Change, Method, NANS, Probe};
+use crate::base::gpu;
 use crate::check::{Tolerance, coarsest};
 use crate::contender::{Answer, DescribedArgument};
 use crate::input::{Alteration, Description, Placement, Sharing, Variation};
@@ -39,13 +40,17 @@ pub(super) fn oracle_for(probe: &Probe, members: &[Member<'_>], at: usize) -> Op
                     memory.view_rank > 0
                 }
                 Placement::Transposed | Placement::Padded => memory.view_rank > 1,
-                Placement::NearPageEnd => memory.is_watched_on_host || memory.is_watched_on_gpu,
-                _ => memory.is_watched_on_host,
+                // On a GPU this would differ from `NearPageEnd` in nothing.
+                Placement::AtPageEnd => memory.is_watched_on_host,
+                _ => memory.is_watched_on_host || memory.is_watched_on_gpu,
             };
             return applies.then_some(truth.oracle);
         }
         Method::Threads | Method::History => {
-            let applies = !member.seen.case.peer && arguments.case.device == Device::Cpu;
+            // A GPU's threads are not the pool's, and some cards admit no second process.
+            let suits_device = arguments.case.device == Device::Cpu
+                || (matches!(probe.method, Method::History) && !gpu::is_exclusive());
+            let applies = !member.seen.case.peer && suits_device;
             return (applies && arguments.tensor_count() > 0).then_some(truth.oracle);
         }
         Method::Values(changes) | Method::Sweep(changes) | Method::EachInput(changes) => {

@@ -68,7 +68,10 @@ impl Round<'_> {
             let earlier = &shapes[&trial.at];
             // What goes wrong at those configs is for their own cases to show.
             let mut calls = earlier.iter().map(|id| Request::Call { id: id.clone(), known: None });
-            if calls.any(|call| retake.ask(&call).is_err()) {
+            // A fault on a GPU fails every later call.
+            let is_on_gpu = self.members[trial.at].seen.case.is_on_gpu();
+            let is_lost = |reply| matches!(reply, Reply::Failed { .. }) && is_on_gpu;
+            if calls.any(|call| retake.ask(&call).map_or(true, is_lost)) {
                 return Some(Miss::Untried);
             }
             let configs = join(earlier.iter().map(CaseKey::config), " and at ");

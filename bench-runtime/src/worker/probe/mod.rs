@@ -31,6 +31,8 @@ const BUDGET_SHARE: f64 = 0.12;
 const LEAST_SECONDS: f64 = 0.01;
 /// About how long a new process takes to start and to give an answer, beyond building its inputs.
 const PROCESS_SECONDS: f64 = 0.01;
+/// The same for one that opens a GPU, and compiles its kernels.
+const CUDA_PROCESS_SECONDS: f64 = 1.0;
 const SEVERAL_CORES: f64 = 1.2;
 /// Each config draws its own, so a hunt tries many.
 const LAYOUTS_IN_A_HUNT: u8 = 2;
@@ -72,17 +74,25 @@ impl Probing<'_> {
         let is_probed = |it: &Member<'_>| !it.is_dropped() || probes_fully;
         let cases = members.iter().filter(|it| it.is_selected && is_probed(it)).count();
         let seconds = (BUDGET_SHARE * max_time).max(LEAST_SECONDS) * cases as f64;
+        let is_on_gpu = members.iter().any(|it| it.seen.case.is_on_gpu());
         let start = Instant::now();
         // The random layouts cover these fixed ones, and tell which argument is at fault.
         let is_covered = |probe: &Probe| {
             use Placement::{Padded, Stepped, Transposed};
             tries_layouts && matches!(probe.method, Method::Memory(Stepped | Transposed | Padded))
         };
-        for (index, probe) in PROBES.iter().enumerate().filter(|(_, it)| !is_covered(it)) {
+        // Each comparison with another build has that dump its answer, and must not pay for opening the card twice.
+        let is_too_slow = |probe: &Probe| {
+            is_on_gpu && self.options.dump.is_some() && matches!(probe.method, Method::History)
+        };
+        for (index, probe) in
+            PROBES.iter().enumerate().filter(|(_, it)| !is_covered(it) && !is_too_slow(it))
+        {
             let probed = (0..members.len()).filter(|&at| is_probed(&members[at]));
             let mut tried =
                 Vec::from_iter(probed.filter_map(|at| Some((at, oracle_for(probe, members, at)?))));
-            let is_late = start.elapsed().as_secs_f64() + self.seconds_for(probe, cases) > seconds
+            let is_late = start.elapsed().as_secs_f64() + self.seconds_for(probe, cases, is_on_gpu)
+                > seconds
                 && !self.is_owed(index);
             if is_late && coverage == Coverage::Elsewhere {
                 tried.retain(|&(at, _)| self.has_no_stand_in(probe, &members[at], seconds));
@@ -136,16 +146,19 @@ impl Probing<'_> {
     fn has_no_stand_in(&self, probe: &Probe, member: &Member<'_>, seconds: f64) -> bool {
         match probe.method {
             Method::Threads => member.seen.cores.is_some_and(|it| it > SEVERAL_CORES),
-            Method::History => self.options.times && self.seconds_each < seconds,
+            Method::History => {
+                self.options.times && self.seconds_each < seconds && !member.seen.case.is_on_gpu()
+            }
             _ => false,
         }
     }
 
-    fn seconds_for(&self, probe: &Probe, cases: usize) -> f64 {
+    fn seconds_for(&self, probe: &Probe, cases: usize, is_on_gpu: bool) -> f64 {
         match probe.method {
             Method::Values(changes) | Method::Sweep(changes) | Method::EachInput(changes) => {
                 changes.len() as f64 * self.seconds_each
             }
+            Method::History if is_on_gpu => CUDA_PROCESS_SECONDS,
             Method::Threads | Method::History => {
                 3.0 * (self.seconds_each + PROCESS_SECONDS * cases as f64)
             }

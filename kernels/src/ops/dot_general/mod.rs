@@ -50,11 +50,35 @@ pub fn dot_general<T: Element>(
 ) -> Result<Tensor<T>> {
     let plan = Plan::new(a.shape(), b.shape(), dims)?;
     let mut out = zeros(&[&plan.out_shape])?;
-    if !out.is_empty() {
-        let matrix = cpu::lower(a, &plan, |_, _| {})?;
-        spmm::spmm(&matrix, &plan.b_matrix(b), plan.n, &mut out)?;
-    }
+    contract(a, b, &plan, &mut out)?;
     Tensor::new(&plan.out_shape, out)
+}
+
+/// As [`dot_general`], into a tensor that is there.
+pub(crate) fn dot_general_into<T: Element>(
+    a: &impl SparseTensor<T>,
+    b: ArrayViewD<'_, T>,
+    dims: &Dims,
+    mut out: ndarray::ArrayViewMutD<'_, T>,
+) -> Result<()> {
+    let plan = Plan::new(a.shape(), b.shape(), dims)?;
+    check_shape("out", out.shape(), &plan.out_shape)?;
+    match out.as_slice_mut() {
+        Some(row_major) => contract(a, b, &plan, row_major),
+        None => dot_general(a, b, dims).map(|result| out.assign(&result.view())),
+    }
+}
+
+fn contract<T: Element>(
+    a: &impl SparseTensor<T>,
+    b: ArrayViewD<'_, T>,
+    plan: &Plan,
+    out: &mut [T],
+) -> Result<()> {
+    if out.is_empty() {
+        return Ok(());
+    }
+    spmm::spmm(&cpu::lower(a, plan, |_, _| {})?, &plan.b_matrix(b), plan.n, out)
 }
 
 /// The output's tangent, given the tangents of the stored values and of `b`.

@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::PathBuf;
 
 use opbench_kernels::{Complex64, DType};
@@ -17,15 +16,11 @@ struct Expected {
 }
 
 #[test]
+#[ignore = "needs OPBENCH_TEST_MATRICES"]
 fn public_matrices_read_as_in_scipy() {
-    let Some(folder) = std::env::var_os("OPBENCH_TEST_MATRICES").map(PathBuf::from) else {
-        // The test harness hides only what the print macros write.
-        return writeln!(
-            std::io::stderr(),
-            "SKIPPED the public matrices: no OPBENCH_TEST_MATRICES"
-        )
-        .unwrap();
-    };
+    let folder = PathBuf::from(
+        std::env::var_os("OPBENCH_TEST_MATRICES").expect("OPBENCH_TEST_MATRICES is set"),
+    );
     let listing = std::fs::read(folder.join("expected.json")).unwrap();
     let listing: indexmap::IndexMap<String, Expected> = serde_json::from_slice(&listing).unwrap();
     let pattern = format!("{}/**/*.mtx*", glob::Pattern::escape(folder.to_str().unwrap()));

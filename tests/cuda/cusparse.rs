@@ -1,21 +1,29 @@
-use opbench_kernels::cuda::cusparse::Plan;
-use opbench_kernels::cuda::{CudaCoo, CudaCsr, CudaTensor, Gpu};
-use opbench_kernels::ops::dot_general::{self, Dims};
-use opbench_kernels::ops::{coalesce, coo_to_csr, sddmm, sparse_add, spmm, spmv, to_dense};
-use opbench_kernels::sparse::Layout;
-use opbench_kernels::{Element, Error, Result, Scalar, Tensor};
+use opbench::kernels::cuda::cusparse::Plan;
+use opbench::kernels::cuda::{CudaCoo, CudaCsr, CudaTensor, Gpu};
+use opbench::kernels::ops::dot_general::{self, Dims};
+use opbench::kernels::ops::{coalesce, coo_to_csr, sddmm, sparse_add, spmm, spmv, to_dense};
+use opbench::kernels::sparse::Layout;
+use opbench::kernels::{Element, Error, Result, Scalar, Tensor};
 
 use crate::sparse::{random_bcoo, random_coo};
-use crate::{Random, assert_same, say_skipped, with_gpu};
+use crate::support::cards::is_emulated;
+use crate::{Random, a_card, assert_same, is_child, with_gpu};
 
-fn with_cusparse(test: impl FnOnce(&Gpu) -> Result<()>) {
-    with_gpu(|gpu| match test(gpu) {
-        Err(Error::Unsupported(why)) if why.starts_with("no cuSPARSE") && !gpu.is_emulated() => {
-            say_skipped(why);
-            Ok(())
+fn cusparse() -> Result<(), String> {
+    if is_child() {
+        return Ok(());
+    }
+    a_card()?;
+    let plan = |gpu: Gpu| {
+        let x = CudaCoo::<f32>::upload(&gpu, &random_coo(&[2, 2], 2, 1)?)?;
+        Plan::coalesce(&gpu, &x).map(drop)
+    };
+    match Gpu::new(0).and_then(plan) {
+        Err(Error::Unsupported(why)) if why.starts_with("no cuSPARSE") && !is_emulated() => {
+            Err(why)
         }
-        outcome => outcome,
-    });
+        _ => Ok(()),
+    }
 }
 
 /// A benchmark runs a plan many times.
@@ -50,9 +58,8 @@ fn check_dense_results<T: Element>(gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
-#[test]
 fn dense_results_match_the_references_whatever_the_output_held() {
-    with_cusparse(|gpu| check_dense_results::<f32>(gpu).and(check_dense_results::<f64>(gpu)));
+    with_gpu(|gpu| check_dense_results::<f32>(gpu).and(check_dense_results::<f64>(gpu)));
 }
 
 fn check_sparse_results<T: Element>(gpu: &Gpu) -> Result<()> {
@@ -67,14 +74,12 @@ fn check_sparse_results<T: Element>(gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
-#[test]
 fn sparse_results_match_the_references() {
-    with_cusparse(|gpu| check_sparse_results::<f32>(gpu).and(check_sparse_results::<f64>(gpu)));
+    with_gpu(|gpu| check_sparse_results::<f32>(gpu).and(check_sparse_results::<f64>(gpu)));
 }
 
-#[test]
 fn a_batched_product_matches_the_reference() {
-    with_cusparse(|gpu| {
+    with_gpu(|gpu| {
         let mut random = Random::new();
         let a = random_bcoo::<f32>(&mut random, &[3, 5, 6], Layout::new(1, 2, 0), 9)?;
         let b = Tensor::new(&[3, 6, 4], random.values(72, -4, 5))?;
@@ -85,3 +90,9 @@ fn a_batched_product_matches_the_reference() {
         Ok(())
     });
 }
+
+crate::tests![needs cusparse:
+    dense_results_match_the_references_whatever_the_output_held,
+    sparse_results_match_the_references,
+    a_batched_product_matches_the_reference,
+];

@@ -1,7 +1,7 @@
-use opbench_kernels::cuda::{CudaTensor, Gpu};
-use opbench_kernels::ops::histogram::Bin;
-use opbench_kernels::ops::{cat, histogram};
-use opbench_kernels::{Backend, Complex64, Element, Host, Result, Tensor, f16};
+use opbench::kernels::cuda::{CudaTensor, Gpu};
+use opbench::kernels::ops::histogram::Bin;
+use opbench::kernels::ops::{cat, histogram};
+use opbench::kernels::{Backend, Complex64, Element, Host, Result, Tensor, f16};
 
 use crate::{Random, assert_fails, assert_same, with_gpu};
 
@@ -25,7 +25,6 @@ fn check_cat<T: Element>(gpu: &Gpu, shapes: &[Vec<usize>], dim: isize) -> Result
     Ok(())
 }
 
-#[test]
 fn cat_of_random_shapes() {
     with_gpu(|gpu| {
         let mut random = Random::new();
@@ -46,7 +45,6 @@ fn cat_of_random_shapes() {
     });
 }
 
-#[test]
 fn cat_across_tiles_at_every_alignment() {
     with_gpu(|gpu| {
         for rows in [1, 3] {
@@ -60,7 +58,6 @@ fn cat_across_tiles_at_every_alignment() {
     });
 }
 
-#[test]
 fn cat_of_many_inputs() {
     with_gpu(|gpu| {
         let mut random = Random::new();
@@ -72,7 +69,6 @@ fn cat_of_many_inputs() {
     });
 }
 
-#[test]
 fn cat_refuses_what_does_not_fit() {
     with_gpu(|gpu| {
         let zeros = |shape: &[usize]| CudaTensor::<f32>::zeros(gpu, shape);
@@ -95,7 +91,6 @@ fn check_histogram<T: Bin>(gpu: &Gpu, x: &[T], bins: usize) -> Result<()> {
     Ok(())
 }
 
-#[test]
 fn histogram_of_every_type_leaves_out_what_is_out_of_range() {
     fn check<T: Bin>(gpu: &Gpu) -> Result<()> {
         let mut random = Random::new();
@@ -113,7 +108,6 @@ fn histogram_of_every_type_leaves_out_what_is_out_of_range() {
     });
 }
 
-#[test]
 fn histogram_with_more_bins_than_shared_memory_holds() {
     with_gpu(|gpu| {
         let (mut random, fit) = (Random::new(), gpu.max_shared_bytes() as usize / 4);
@@ -126,7 +120,6 @@ fn histogram_with_more_bins_than_shared_memory_holds() {
     });
 }
 
-#[test]
 fn batched_histograms_match_the_reference() {
     with_gpu(|gpu| {
         let (mut random, many) = (Random::new(), gpu.max_shared_bytes() as usize + 1);
@@ -148,7 +141,6 @@ fn batched_histograms_match_the_reference() {
     });
 }
 
-#[test]
 fn histc_puts_the_values_at_the_edges_where_the_reference_does() {
     fn check<T: histogram::Float>(gpu: &Gpu, min: f64, max: f64, bins: usize) -> Result<()> {
         let edges = (0..=bins).map(|bin| min + (max - min) * bin as f64 / bins as f64);
@@ -173,3 +165,14 @@ fn histc_puts_the_values_at_the_edges_where_the_reference_does() {
         Ok(())
     });
 }
+
+crate::tests![needs crate::a_card:
+    cat_of_random_shapes,
+    cat_across_tiles_at_every_alignment,
+    cat_of_many_inputs,
+    cat_refuses_what_does_not_fit,
+    histogram_of_every_type_leaves_out_what_is_out_of_range,
+    histogram_with_more_bins_than_shared_memory_holds,
+    batched_histograms_match_the_reference,
+    histc_puts_the_values_at_the_edges_where_the_reference_does,
+];

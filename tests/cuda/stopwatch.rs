@@ -1,8 +1,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use opbench_kernels::cuda::{CudaKernel, Gpu, Stopwatch};
-use opbench_kernels::{Error, Result};
+use opbench::kernels::cuda::{CudaKernel, Gpu, Stopwatch};
+use opbench::kernels::{Error, Result};
 
 use crate::launch::one_block;
 use crate::{assert_fails, with_gpu};
@@ -27,7 +27,6 @@ fn warmed_up(gpu: &Gpu) -> Result<Stopwatch> {
     Stopwatch::new(gpu)
 }
 
-#[test]
 fn a_known_time_is_read() {
     with_gpu(|gpu| {
         let mut stopwatch = warmed_up(gpu)?;
@@ -38,7 +37,7 @@ fn a_known_time_is_read() {
             let mut least = Duration::MAX;
             for _ in 0..20 {
                 if cold {
-                    stopwatch.flush_l2()?;
+                    gpu.flush_l2()?;
                 }
                 // A launch takes microseconds even if its kernel does nothing.
                 let mut fixed_cost = || (0..launches).try_for_each(|_| spin(gpu, Duration::ZERO));
@@ -54,7 +53,6 @@ fn a_known_time_is_read() {
     });
 }
 
-#[test]
 fn the_hold_keeps_the_hosts_time_out() {
     with_gpu(|gpu| {
         let mut stopwatch = warmed_up(gpu)?;
@@ -72,7 +70,6 @@ fn the_hold_keeps_the_hosts_time_out() {
     });
 }
 
-#[test]
 fn work_that_waits_times_the_hold_out() {
     with_gpu(|gpu| {
         let mut stopwatch = warmed_up(gpu)?;
@@ -85,7 +82,6 @@ fn work_that_waits_times_the_hold_out() {
     });
 }
 
-#[test]
 fn an_error_or_a_panic_releases_the_hold() {
     with_gpu(|gpu| {
         let mut stopwatch = warmed_up(gpu)?;
@@ -98,3 +94,10 @@ fn an_error_or_a_panic_releases_the_hold() {
         Ok(())
     });
 }
+
+crate::tests![needs crate::a_card:
+    a_known_time_is_read,
+    the_hold_keeps_the_hosts_time_out,
+    work_that_waits_times_the_hold_out,
+    an_error_or_a_panic_releases_the_hold,
+];

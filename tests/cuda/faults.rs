@@ -2,30 +2,22 @@
 
 use std::process::Command;
 
-use opbench_kernels::Result;
-use opbench_kernels::cuda::{Gpu, Stopwatch};
+use opbench::kernels::Result;
+use opbench::kernels::cuda::{Gpu, Stopwatch};
 
 use crate::launch::triple;
-use crate::{assert_fails, test_name, with_gpu};
+use crate::{IN_CHILD, assert_fails, is_child, test_name, with_gpu};
 
 /// Runs the calling test again in a child process on the stand-in. `set_up` gives that its environment.
 pub(crate) fn in_child(set_up: impl FnOnce(&mut Command), test: impl FnOnce() -> Result<()>) {
-    const VARIABLE: &str = "TEST_RUNS_IN_CHILD";
-    if std::env::var_os(VARIABLE).is_some() {
+    if is_child() {
         return test().unwrap();
     }
-    with_gpu(|gpu| {
-        if !gpu.is_emulated() {
-            crate::say_skipped("only the stand-in driver simulates faults");
-            return Ok(());
-        }
-        let mut child = Command::new(std::env::current_exe().unwrap());
-        set_up(child.args(["--exact", &test_name()]).env(VARIABLE, "1"));
-        let output = child.output().unwrap();
-        let text = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.success() && text.contains("1 passed"), "{output:?}");
-        Ok(())
-    });
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    set_up(child.args(["--exact", test_name()]).env(IN_CHILD, "1"));
+    let output = child.output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && text.contains("1 passed"), "{output:?}");
 }
 
 fn with_fault(fault: &str, test: impl FnOnce() -> Result<()>) {
@@ -40,12 +32,10 @@ fn assert_unavailable(fault: &str, expected: &str) {
     });
 }
 
-#[test]
 fn a_missing_device_is_named() {
     assert_unavailable("no-device", "no CUDA device 0: the driver sees 0");
 }
 
-#[test]
 fn an_ordinal_past_the_last_is_named() {
     with_gpu(|_| {
         assert_fails(Gpu::new(1 << 32), "no CUDA device 4294967296");
@@ -53,12 +43,28 @@ fn an_ordinal_past_the_last_is_named() {
     });
 }
 
-#[test]
 fn an_old_driver_is_named() {
     assert_unavailable("old-driver", "too old (11.8)");
 }
 
-#[test]
+fn a_toolkits_stub_is_named() {
+    let stubs = || std::env::var("CUDA_STANDIN_BUILD").unwrap() + "/stubs";
+    in_child(
+        |child| _ = child.env("LD_LIBRARY_PATH", stubs()),
+        || {
+            assert_fails(Gpu::new(0), &format!("{}/libcuda.so is a toolkit's stub", stubs()));
+            Ok(())
+        },
+    );
+}
+
+fn launches_that_block_give_no_time() {
+    with_fault("blocking-launches", || {
+        assert_fails(Stopwatch::new(&Gpu::new(0)?), "a launch blocks the host");
+        Ok(())
+    });
+}
+
 fn a_refused_launch_does_no_harm() {
     with_fault("launch:triple", || {
         let gpu = Gpu::new(0)?;
@@ -68,7 +74,6 @@ fn a_refused_launch_does_no_harm() {
     });
 }
 
-#[test]
 fn a_fault_gives_no_time_and_lasts() {
     with_fault("fault:triple", || {
         let gpu = Gpu::new(0)?;
@@ -93,12 +98,25 @@ fn assert_throttled(fault: &str, expected: bool) {
     });
 }
 
-#[test]
 fn a_slow_clock_is_throttled() {
     assert_throttled("throttled", true);
 }
 
-#[test]
 fn a_full_clock_is_not_throttled() {
     assert_throttled("none", false);
 }
+
+crate::tests![needs crate::the_stand_in:
+    a_missing_device_is_named,
+    an_old_driver_is_named,
+    a_toolkits_stub_is_named,
+    launches_that_block_give_no_time,
+    a_refused_launch_does_no_harm,
+    a_fault_gives_no_time_and_lasts,
+    a_slow_clock_is_throttled,
+    a_full_clock_is_not_throttled,
+];
+
+crate::tests![needs crate::a_card:
+    an_ordinal_past_the_last_is_named,
+];

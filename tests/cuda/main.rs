@@ -1,6 +1,6 @@
 //! The CUDA back end, on a GPU or on the stand-in driver of `tests/cuda-standin`.
 
-#[cfg(feature = "cusparse")]
+mod backend;
 mod cusparse;
 mod dense;
 mod elementwise;
@@ -12,34 +12,35 @@ mod nvrtc;
 mod sparse;
 mod stopwatch;
 mod streams;
+#[path = "../support/mod.rs"]
+mod support;
 
-use std::io::Write;
-use std::sync::{Mutex, PoisonError};
+use opbench::kernels::cuda::Gpu;
+use opbench::kernels::{Element, Result, Scalar};
+use support::{cards, test_name, tests};
 
-use opbench_kernels::cuda::{Card, Gpu};
-use opbench_kernels::{Element, Result, Scalar};
+/// Set in a process that runs one test with a broken driver, or a broken NVRTC.
+const IN_CHILD: &str = "TEST_RUNS_IN_CHILD";
 
-/// Runs a test on the GPU, or says that it was skipped.
+fn is_child() -> bool {
+    std::env::var_os(IN_CHILD).is_some()
+}
+
+fn a_card() -> Result<(), String> {
+    if is_child() { Ok(()) } else { cards::a_card() }
+}
+
+fn the_stand_in() -> Result<(), String> {
+    if is_child() { Ok(()) } else { cards::the_stand_in() }
+}
+
 fn with_gpu(test: impl FnOnce(&Gpu) -> Result<()>) {
+    Gpu::new(0).and_then(|gpu| test(&gpu)).unwrap_or_else(|error| panic!("{error}"));
+}
+
+fn main() -> std::process::ExitCode {
     // The tests share one stream, which some of them hold and time.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    match Card::find(0) {
-        // A card that is there but busy is a failure.
-        Ok(_) => Gpu::new(0).and_then(|gpu| test(&gpu)).unwrap_or_else(|error| panic!("{error}")),
-        Err(error) if std::env::var_os("OPBENCH_TEST_CUDA").is_some() => panic!("{error}"),
-        Err(error) => say_skipped(error),
-    }
-}
-
-fn say_skipped(reason: impl std::fmt::Display) {
-    let line = format!("skipped {}: {reason}\n", test_name());
-    // Unlike `eprintln!`, this is not captured.
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
-}
-
-fn test_name() -> String {
-    std::thread::current().name().expect("a test's thread has its name").to_owned()
+    support::run_tests(true)
 }
 
 #[track_caller]

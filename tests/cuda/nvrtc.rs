@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use opbench_kernels::Result;
-use opbench_kernels::cuda::{Card, CudaKernel, Gpu};
+use opbench::kernels::Result;
+use opbench::kernels::cuda::{Card, CudaKernel, Gpu};
 
 use crate::faults::in_child;
 use crate::launch::{one_block, triple};
@@ -46,17 +46,14 @@ fn assert_refused(pretence: &str, expected: &str) {
     });
 }
 
-#[test]
 fn one_that_is_newer_than_the_driver_is_named() {
     assert_refused("14 0 90", "libnvrtc.so does not suit this CUDA 13 driver");
 }
 
-#[test]
 fn one_that_does_not_know_the_card_is_named() {
     assert_refused("12 8 80", "cannot compile for this card's sm_90");
 }
 
-#[test]
 fn a_missing_one_is_named() {
     in_child(
         |child| _ = child.env("OPBENCH_NVRTC", "nowhere"),
@@ -67,7 +64,6 @@ fn a_missing_one_is_named() {
     );
 }
 
-#[test]
 fn an_old_toolkit_does_not_hide_a_wheel() {
     let wheel = || own("site/nvidia/cu13/lib/libnvrtc.so.13");
     let set_up = |child: &mut Command| {
@@ -89,7 +85,6 @@ fn an_old_toolkit_does_not_hide_a_wheel() {
     });
 }
 
-#[test]
 fn the_real_wheel_finds_its_builtins_and_headers() {
     let set_up = |child: &mut Command| {
         child.env("OPBENCH_NVRTC", stand_in().join("nvrtc/nvidia/cu13/lib/libnvrtc.so.13"));
@@ -104,3 +99,11 @@ fn the_real_wheel_finds_its_builtins_and_headers() {
         Ok(())
     });
 }
+
+crate::tests![needs crate::the_stand_in:
+    one_that_is_newer_than_the_driver_is_named,
+    one_that_does_not_know_the_card_is_named,
+    a_missing_one_is_named,
+    an_old_toolkit_does_not_hide_a_wheel,
+    the_real_wheel_finds_its_builtins_and_headers,
+];

@@ -1,14 +1,13 @@
 //! The ops whose results are new sparse tensors.
 
-use opbench_kernels::cuda::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, Gpu};
-use opbench_kernels::ops::{coalesce, coo_to_csr, sparse_add, sparse_cat};
-use opbench_kernels::sparse::{Coo, Layout};
-use opbench_kernels::{Backend, Element, Result};
+use opbench::kernels::cuda::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, Gpu};
+use opbench::kernels::ops::{coalesce, coo_to_csr, sparse_add, sparse_cat};
+use opbench::kernels::sparse::{Coo, Layout};
+use opbench::kernels::{Backend, Element, Result};
 
 use crate::sparse::{COO_CASES, matrices, random_bcoo, random_bcsr, random_coo};
 use crate::{Random, assert_fails, with_gpu};
 
-#[test]
 fn coo_to_csr_matches_the_reference() {
     with_gpu(|gpu| {
         let cases = [
@@ -39,7 +38,6 @@ fn overlapping<T: Element>(x: &Coo<T>) -> Result<Coo<T>> {
     Coo::new(x.shape(), x.sparse_dim(), indices, random.values(x.values().len(), -4, 5))
 }
 
-#[test]
 fn sums_of_coo_tensors_match_the_reference() {
     with_gpu(|gpu| {
         for &(shape, sparse_dim, nnz) in COO_CASES {
@@ -58,7 +56,6 @@ fn sums_of_coo_tensors_match_the_reference() {
     });
 }
 
-#[test]
 fn sums_of_csr_matrices_match_the_reference() {
     with_gpu(|gpu| {
         let wide = random_coo::<f32>(&[40, 900], 2, 2500)?.to_csr()?;
@@ -99,7 +96,6 @@ fn check_joins(gpu: &Gpu, layout: Layout, dim: usize, count: usize) -> Result<()
     Ok(())
 }
 
-#[test]
 fn joins_match_those_on_the_host() {
     with_gpu(|gpu| {
         for (n_batch, n_sparse, n_dense) in
@@ -114,3 +110,10 @@ fn joins_match_those_on_the_host() {
         Ok(())
     });
 }
+
+crate::tests![needs crate::a_card:
+    coo_to_csr_matches_the_reference,
+    sums_of_coo_tensors_match_the_reference,
+    sums_of_csr_matrices_match_the_reference,
+    joins_match_those_on_the_host,
+];

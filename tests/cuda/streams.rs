@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use opbench_kernels::Result;
-use opbench_kernels::cuda::cudarc::driver::{CudaContext, CudaStream};
-use opbench_kernels::cuda::{OtherStreams, Stopwatch};
+use opbench::kernels::Result;
+use opbench::kernels::cuda::cudarc::driver::{CudaContext, CudaStream};
+use opbench::kernels::cuda::{OtherStreams, Stopwatch};
 
 use crate::launch::triple;
 use crate::stopwatch::spin;
@@ -19,7 +19,6 @@ fn librarys_stream() -> Result<Arc<CudaStream>> {
     Ok(CudaContext::new(0)?.new_stream()?)
 }
 
-#[test]
 fn a_slice_of_another_stream_is_not_freed_under_our_work() {
     with_gpu(|gpu| {
         for other in [librarys_stream()?, gpu.stream().fork()?] {
@@ -38,7 +37,6 @@ fn a_slice_of_another_stream_is_not_freed_under_our_work() {
     });
 }
 
-#[test]
 fn our_slice_is_not_freed_under_work_on_a_fork() {
     with_gpu(|gpu| {
         let fork = gpu.stream().fork()?;
@@ -51,7 +49,6 @@ fn our_slice_is_not_freed_under_work_on_a_fork() {
     });
 }
 
-#[test]
 fn a_launch_is_ordered_with_the_uses_on_other_streams() {
     with_gpu(|gpu| {
         for other in [librarys_stream()?, gpu.stream().fork()?] {
@@ -66,7 +63,6 @@ fn a_launch_is_ordered_with_the_uses_on_other_streams() {
     });
 }
 
-#[test]
 fn work_on_any_stream_is_timed() {
     with_gpu(|gpu| {
         let len = if gpu.is_emulated() { 16 << 20 } else { 256 << 20 };
@@ -86,3 +82,25 @@ fn work_on_any_stream_is_timed() {
         Ok(())
     });
 }
+
+/// It ends sooner than the wait for all streams does.
+fn a_short_fill_on_another_stream_is_timed() {
+    with_gpu(|gpu| {
+        let (other, mut stopwatch) = (librarys_stream()?, Stopwatch::new(gpu)?);
+        let mut bytes = other.alloc_zeros::<u8>(if gpu.is_emulated() { 1 } else { 8 << 20 })?;
+        let mut clear = || Ok(other.memset_zeros(&mut bytes)?);
+        let readings =
+            (0..9).map(|_| stopwatch.time(true, &mut clear)).collect::<Result<Vec<_>>>()?;
+        let seen = readings.iter().filter(|it| it.elapsed > Duration::from_micros(1));
+        assert!(seen.count() > 6, "{readings:?}");
+        Ok(())
+    });
+}
+
+crate::tests![needs crate::a_card:
+    a_short_fill_on_another_stream_is_timed,
+    a_slice_of_another_stream_is_not_freed_under_our_work,
+    our_slice_is_not_freed_under_work_on_a_fork,
+    a_launch_is_ordered_with_the_uses_on_other_streams,
+    work_on_any_stream_is_timed,
+];

@@ -1,8 +1,8 @@
-use opbench_kernels::cuda::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, CudaSparse, CudaTensor, Gpu};
-use opbench_kernels::ops::dot_general::{self, Dims};
-use opbench_kernels::ops::{coalesce, sddmm, spmm, spmv, to_dense};
-use opbench_kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Layout, SparseTensor};
-use opbench_kernels::{Backend, Element, Error, Result, Tensor};
+use opbench::kernels::cuda::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, CudaSparse, CudaTensor, Gpu};
+use opbench::kernels::ops::dot_general::{self, Dims};
+use opbench::kernels::ops::{coalesce, sddmm, spmm, spmv, to_dense};
+use opbench::kernels::sparse::{Bcoo, Bcsr, Coo, Csr, Layout, SparseTensor};
+use opbench::kernels::{Backend, Element, Error, Result, Tensor};
 
 use crate::{Random, assert_fails, assert_same, with_gpu};
 
@@ -81,7 +81,6 @@ pub(crate) const COO_CASES: &[(&[usize], usize, usize)] = &[
     (&[30, 40, 50], 3, 5000),
 ];
 
-#[test]
 fn coalesce_matches_the_reference() {
     fn check<T: Element>(gpu: &Gpu, x: &Coo<T>) -> Result<()> {
         let expected = coalesce::reference(x);
@@ -104,7 +103,6 @@ fn coalesce_matches_the_reference() {
     });
 }
 
-#[test]
 fn coalesce_adds_in_stored_order() {
     with_gpu(|gpu| {
         let values = Vec::from_iter((1..=5000).map(|i| 1.0 / i as f32));
@@ -115,7 +113,6 @@ fn coalesce_adds_in_stored_order() {
     });
 }
 
-#[test]
 fn to_dense_matches_the_reference() {
     fn check<T: Element>(gpu: &Gpu) -> Result<()> {
         for &(shape, sparse_dim, nnz) in COO_CASES {
@@ -180,7 +177,6 @@ fn check_products<T: Element>(gpu: &Gpu, widths: &[usize]) -> Result<()> {
     Ok(())
 }
 
-#[test]
 fn products_match_the_references() {
     with_gpu(|gpu| {
         check_products::<f32>(gpu, &[0, 1, 7, 64, 67])?;
@@ -188,7 +184,6 @@ fn products_match_the_references() {
     });
 }
 
-#[test]
 fn products_read_only_what_the_entries_name() {
     with_gpu(|gpu| {
         let a = CudaCsr::upload(gpu, &Csr::<f32>::new([1, 2], [0, 1], [1], [2.0])?)?;
@@ -201,7 +196,6 @@ fn products_read_only_what_the_entries_name() {
     });
 }
 
-#[test]
 fn wrong_lengths_and_types_are_refused() {
     with_gpu(|gpu| {
         let coo = random_coo::<f32>(&[2, 3], 2, 4)?;
@@ -222,7 +216,6 @@ fn wrong_lengths_and_types_are_refused() {
     });
 }
 
-#[test]
 fn a_row_that_holds_most_of_a_matrix_gives_the_same_sums_every_time() {
     with_gpu(|gpu| {
         let (mut random, long) = (Random::new(), 40_000);
@@ -272,7 +265,6 @@ fn check_dot_general<T: Element>(
     Ok(())
 }
 
-#[test]
 fn dot_general_matches_the_reference_in_every_format_and_layout() {
     let dims = |contracting: [&[usize]; 2], batch: [&[usize]; 2]| Dims {
         contracting: contracting.map(<[_]>::to_vec),
@@ -312,3 +304,14 @@ fn dot_general_matches_the_reference_in_every_format_and_layout() {
         )
     });
 }
+
+crate::tests![needs crate::a_card:
+    coalesce_matches_the_reference,
+    coalesce_adds_in_stored_order,
+    to_dense_matches_the_reference,
+    products_match_the_references,
+    products_read_only_what_the_entries_name,
+    wrong_lengths_and_types_are_refused,
+    a_row_that_holds_most_of_a_matrix_gives_the_same_sums_every_time,
+    dot_general_matches_the_reference_in_every_format_and_layout,
+];

@@ -1,6 +1,6 @@
-use opbench_kernels::cuda::{CudaTensor, Gpu};
-use opbench_kernels::ops::elementwise::{add_reference, cuda, relu_reference};
-use opbench_kernels::{Backend, Complex32, Complex64, Element, Result, Scalar, Tensor, bf16, f16};
+use opbench::kernels::cuda::{CudaTensor, Gpu};
+use opbench::kernels::ops::elementwise::{add_reference, cuda, relu_reference};
+use opbench::kernels::{Backend, Complex32, Complex64, Element, Result, Scalar, Tensor, bf16, f16};
 
 use crate::{Random, assert_fails, assert_same, with_gpu};
 
@@ -25,7 +25,6 @@ fn check_add<T: Element>(gpu: &Gpu, shapes: [&[usize]; 2]) -> Result<()> {
     Ok(())
 }
 
-#[test]
 fn add_broadcasts() {
     let shapes: [[&[usize]; 2]; 9] = [
         [&[], &[]],
@@ -41,7 +40,6 @@ fn add_broadcasts() {
     with_gpu(|gpu| shapes.into_iter().try_for_each(|shapes| check_add::<f32>(gpu, shapes)));
 }
 
-#[test]
 fn add_rounds_and_wraps_as_on_the_host() {
     let checks = [
         check_add::<bool>,
@@ -54,7 +52,6 @@ fn add_rounds_and_wraps_as_on_the_host() {
     with_gpu(|gpu| checks.iter().try_for_each(|check| check(gpu, [&[19, 37], &[37]])));
 }
 
-#[test]
 fn relu_clears_what_is_below_zero_and_keeps_nan() {
     fn check<T: Element + PartialOrd>(gpu: &Gpu) -> Result<()> {
         let mut x = random::<T>(&mut Random::new(), &[13, 79])?;
@@ -72,7 +69,6 @@ fn relu_clears_what_is_below_zero_and_keeps_nan() {
     });
 }
 
-#[test]
 fn wrong_shapes_are_refused() {
     with_gpu(|gpu| {
         let zeros = |shape: &[usize]| CudaTensor::<f32>::zeros(gpu, shape);
@@ -81,3 +77,10 @@ fn wrong_shapes_are_refused() {
         Ok(())
     });
 }
+
+crate::tests![needs crate::a_card:
+    add_broadcasts,
+    add_rounds_and_wraps_as_on_the_host,
+    relu_clears_what_is_below_zero_and_keeps_nan,
+    wrong_shapes_are_refused,
+];

@@ -1,6 +1,6 @@
-use opbench_kernels::cuda::cudarc::nvrtc::compile_ptx;
-use opbench_kernels::cuda::{CudaKernel, CudaSlice, Gpu, LaunchConfig, Stopwatch};
-use opbench_kernels::{Error, Result, f16};
+use opbench::kernels::cuda::cudarc::nvrtc::compile_ptx;
+use opbench::kernels::cuda::{CudaKernel, CudaSlice, Gpu, LaunchConfig, Stopwatch};
+use opbench::kernels::{Error, Result, f16};
 
 use crate::{assert_fails, assert_same, with_gpu};
 
@@ -24,7 +24,6 @@ pub(crate) fn one_block(threads: u32) -> LaunchConfig {
     LaunchConfig { grid_dim: (1, 1, 1), block_dim: (threads, 1, 1), shared_mem_bytes: 0 }
 }
 
-#[test]
 fn a_users_kernel_runs() {
     with_gpu(|gpu| {
         for n in [0, 1, 2500] {
@@ -36,7 +35,6 @@ fn a_users_kernel_runs() {
     });
 }
 
-#[test]
 fn wrong_arguments_and_grids_are_refused() {
     with_gpu(|gpu| {
         let (x, mut y) = (gpu.zeros::<f32>(4)?, gpu.zeros::<f32>(4)?);
@@ -56,7 +54,6 @@ fn wrong_arguments_and_grids_are_refused() {
     });
 }
 
-#[test]
 fn a_bad_source_is_explained() {
     with_gpu(|gpu| {
         // SAFETY: no kernel loads.
@@ -73,7 +70,6 @@ fn a_bad_source_is_explained() {
     });
 }
 
-#[test]
 fn an_invalid_bool_never_reaches_the_host() {
     static FILL: CudaKernel = CudaKernel::new("fill", SOURCE);
     with_gpu(|gpu| {
@@ -99,7 +95,6 @@ fn halves(gpu: &Gpu, kernel: &CudaKernel) -> Result<Vec<f32>> {
     Ok(gpu.download(&x)?.iter().map(|value| value.to_f32()).collect())
 }
 
-#[test]
 fn a_source_takes_headers_options_and_macros() {
     with_gpu(|gpu| {
         for step in [1, 2, 1] {
@@ -112,7 +107,6 @@ fn a_source_takes_headers_options_and_macros() {
     });
 }
 
-#[test]
 fn a_target_is_compiled_for_or_skipped() {
     const SOURCE: &str = r#"extern "C" __global__ void fence() {
         #if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
@@ -137,7 +131,6 @@ fn a_target_is_compiled_for_or_skipped() {
     });
 }
 
-#[test]
 fn ready_made_code_runs() {
     with_gpu(|gpu| {
         let cubin =
@@ -147,20 +140,49 @@ fn ready_made_code_runs() {
         unsafe { gpu.launch(&cubin, one_block(1), (&mut flags,)) }?;
         assert!(gpu.download(&flags)?[3] >= 4000);
 
-        let launch = |kernel: CudaKernel| {
-            let mut bytes = gpu.zeros::<u8>(3)?;
-            // SAFETY: each thread writes one of the 3 bytes.
-            unsafe { gpu.launch(&kernel, one_block(3), (&mut bytes,)) }?;
-            gpu.download(&bytes)
-        };
-        assert_fails(launch(CudaKernel::from_ptx("fill", ".version 8.0 nonsense")), "line 1");
-        assert_fails(launch(cubin.define("A", 1)), "takes no options or macros");
-        // cudarc looks for NVRTC in fewer places than we do, and panics if it finds none.
-        let Ok(ptx) = std::panic::catch_unwind(|| compile_ptx(SOURCE).unwrap().to_src()) else {
-            crate::say_skipped("cudarc cannot make the PTX");
-            return Ok(());
-        };
-        assert_eq!(*launch(CudaKernel::from_ptx("fill", ptx.leak()))?, [2; 3]);
+        assert_fails(
+            fill_three(gpu, CudaKernel::from_ptx("fill", ".version 8.0 nonsense")),
+            "line 1",
+        );
+        assert_fails(fill_three(gpu, cubin.define("A", 1)), "takes no options or macros");
         Ok(())
     });
 }
+
+fn fill_three(gpu: &Gpu, kernel: CudaKernel) -> Result<Vec<u8>> {
+    let mut bytes = gpu.zeros::<u8>(3)?;
+    // SAFETY: each thread writes one of the 3 bytes.
+    unsafe { gpu.launch(&kernel, one_block(3), (&mut bytes,)) }?;
+    Ok(gpu.download(&bytes)?.to_vec())
+}
+
+/// cudarc looks for NVRTC in fewer places than we do, and panics if it finds none.
+fn cudarcs_nvrtc() -> Result<(), String> {
+    if crate::is_child() {
+        return Ok(());
+    }
+    crate::a_card()?;
+    crate::support::need(
+        std::panic::catch_unwind(|| compile_ptx("").is_ok()).is_ok(),
+        "an NVRTC that cudarc finds",
+    )
+}
+
+fn ready_made_ptx_runs() {
+    with_gpu(|gpu| {
+        let ptx = compile_ptx(SOURCE).unwrap().to_src();
+        assert_eq!(fill_three(gpu, CudaKernel::from_ptx("fill", ptx.leak()))?, [2; 3]);
+        Ok(())
+    });
+}
+
+crate::tests![needs cudarcs_nvrtc: ready_made_ptx_runs];
+crate::tests![needs crate::a_card:
+    a_users_kernel_runs,
+    wrong_arguments_and_grids_are_refused,
+    a_bad_source_is_explained,
+    an_invalid_bool_never_reaches_the_host,
+    a_source_takes_headers_options_and_macros,
+    a_target_is_compiled_for_or_skipped,
+    ready_made_code_runs,
+];

@@ -1,6 +1,6 @@
-use opbench_kernels::cuda::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, CudaTensor, Gpu};
-use opbench_kernels::sparse::{Coo, Layout};
-use opbench_kernels::{Complex64, Element, Result, Tensor, bf16};
+use opbench::kernels::cuda::{CudaBcoo, CudaBcsr, CudaCoo, CudaCsr, CudaTensor, Gpu};
+use opbench::kernels::sparse::{Coo, Layout};
+use opbench::kernels::{Complex64, Element, Result, Tensor, bf16};
 
 use crate::{Random, assert_fails, assert_same, with_gpu};
 
@@ -17,7 +17,6 @@ fn round_trip<T: Element>(gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
-#[test]
 fn slices_of_every_size_of_element_come_back_the_same() {
     with_gpu(|gpu| {
         round_trip::<bool>(gpu)?;
@@ -28,7 +27,6 @@ fn slices_of_every_size_of_element_come_back_the_same() {
     });
 }
 
-#[test]
 fn tensors_come_back_the_same() {
     with_gpu(|gpu| {
         for strides in [[3, 1], [1, 2], [0, 2]] {
@@ -46,7 +44,6 @@ fn tensors_come_back_the_same() {
     });
 }
 
-#[test]
 fn copies_refuse_unequal_lengths() {
     with_gpu(|gpu| {
         let mut target = gpu.zeros::<u8>(3)?;
@@ -56,7 +53,6 @@ fn copies_refuse_unequal_lengths() {
     });
 }
 
-#[test]
 fn running_out_of_memory_names_the_size_and_does_no_harm() {
     with_gpu(|gpu| {
         assert!((1..1 << 42).contains(&gpu.free_memory()?));
@@ -69,7 +65,6 @@ fn running_out_of_memory_names_the_size_and_does_no_harm() {
     });
 }
 
-#[test]
 fn any_thread_can_use_a_gpu() {
     with_gpu(|gpu| {
         let gpu = gpu.clone();
@@ -77,7 +72,6 @@ fn any_thread_can_use_a_gpu() {
     });
 }
 
-#[test]
 fn freed_memory_is_kept_until_it_is_released() {
     with_gpu(|gpu| {
         let (bytes, others_can_have) =
@@ -91,3 +85,12 @@ fn freed_memory_is_kept_until_it_is_released() {
         Ok(())
     });
 }
+
+crate::tests![needs crate::a_card:
+    slices_of_every_size_of_element_come_back_the_same,
+    tensors_come_back_the_same,
+    copies_refuse_unequal_lengths,
+    running_out_of_memory_names_the_size_and_does_no_harm,
+    any_thread_can_use_a_gpu,
+    freed_memory_is_kept_until_it_is_released,
+];
