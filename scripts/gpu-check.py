@@ -156,7 +156,7 @@ class Check(Session):
         start = time.monotonic()
         command = [HARNESS, "--op", "copy", "--set", sizes, "--against", HARNESS]
         cases = timed(self.bench("against", 0.08, command))
-        verdicts = {it["id"]: (it["change"] or {}).get("verdict") for it in cases}
+        verdicts = {it["id"]: (it.get("change") or {}).get("verdict") for it in cases}
         holds = bool(cases) and set(verdicts.values()) <= {"same", "unclear"}
         self.target("a build is neither faster nor slower than itself", holds, verdicts=verdicts)
         seconds = (time.monotonic() - start) / max(len(cases), 1)
@@ -173,7 +173,7 @@ class Check(Session):
         n, calls = 1 << (12 if is_emulated else 21), self.work / "calls.csv"
         calls.write_text(f"op,n,count\nscans,{n},48\n")
         for case in timed(self.bench("model", 0.06, [HARNESS, "--workload", str(calls)])):
-            share = (case["limit"] or {}).get("share", math.inf)
+            share = (case.get("limit") or {}).get("share", math.inf)
             self.target("a model's weights come from memory", share <= 1, share=share)
 
     def tensor_cores(self) -> None:
@@ -183,11 +183,11 @@ class Check(Session):
         cases = timed(self.bench("product", 0.1, [*command, *self.peer("-c", TORCH_PEER)]))
         for case in cases:
             if case["contender"] == "torch":
-                share = (case["roof"] or {}).get("share", math.inf)
+                share = (case.get("roof") or {}).get("share", math.inf)
                 name = "cuBLAS reaches 30% to 100% of the tensor cores' roof"
                 self.target(name, 0.3 <= share <= 1, share=share)
             else:
-                launches = (case["explanation"] or {}).get("launches", [])
+                launches = (case.get("explanation") or {}).get("launches", [])
                 holds = len(launches) == 1 and 0 < launches[0]["occupancy"] <= 1
                 self.target("--explain gives a kernel's occupancy", holds, launches=launches)
 

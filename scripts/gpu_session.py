@@ -51,7 +51,7 @@ def as_sanitizer(log: str, status: str) -> str:
 
 
 class Session:
-    """Works in the folder `work`. After each step, `out` has the summary and an archive of the rest."""
+    """After each step, `out` has the summary, and an archive of the files in `work`."""
 
     def __init__(self, out: Path, work: Path, seconds: float) -> None:
         self.out, self.work = out, work

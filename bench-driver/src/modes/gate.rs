@@ -94,8 +94,9 @@ fn judged(results: &Results, are_totals: bool) -> IndexMap<String, Comparison> {
 }
 
 fn is_slower(change: Comparison) -> bool {
-    change.verdict == Verdict::Slower
-        || change.ratio >= if change.coarse { GROSS_IF_COARSE } else { GROSS }
+    let is_gross = change.ratio >= if change.coarse { GROSS_IF_COARSE } else { GROSS };
+    // Unchanged code is `same` however noisy its time is.
+    change.verdict == Verdict::Slower || (is_gross && change.verdict != Verdict::Same)
 }
 
 #[cfg(test)]
@@ -110,4 +111,6 @@ fn a_gross_change_is_judged_whatever_else_a_merge_holds() {
         results.cases[0].change = Some(Comparison { coarse, ..unclear });
         assert_eq!(!objections(&results, true, 0.05, false).is_empty(), fails, "{ratio}");
     }
+    results.cases[0].change = Some(Comparison::new(1.65, [0.4, 6.5], Verdict::Same));
+    assert!(objections(&results, true, 0.05, false).is_empty());
 }

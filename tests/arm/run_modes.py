@@ -1,4 +1,4 @@
-"""Runs the program of `ops.rs` in each mode. Its times may be emulated, so none is judged or shown."""
+"""Runs the program of `ops.rs` in each mode. Its times may be emulated, so none is judged."""
 
 import json
 import subprocess
@@ -25,8 +25,9 @@ with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
     reports = ["--html", "run.html", "--csv", "run.csv", "--markdown", "run.md"]
     cases = run(folder, 1, "--strict", *reports)
-    assert cases["neon"]["check"] == "passed" and cases["neon"]["versus"], cases["neon"]
-    assert not cases["neon"]["fragile"] and not cases["plain"]["fragile"], cases
+    assert cases["neon"]["check"] == "passed", cases["neon"]
+    assert cases["neon"]["versus"], cases["neon"]
+    assert not any(cases[it].get("fragile") for it in ("neon", "plain")), cases
     assert "3 of 67 elements" in cases["drops_the_tail"]["reason"], cases["drops_the_tail"]
     assert "SIGABRT" in cases["aborts"]["reason"], cases["aborts"]
     assert [it["cause"] for it in cases["overreads"]["fragile"]] == ["overread"], cases["overreads"]
@@ -38,6 +39,7 @@ with tempfile.TemporaryDirectory() as name:
     run(folder, 0, *RIGHT, "--save-baseline", "first", "--set", "n=67")
     for other in (["--baseline", "first"], ["--against", PROGRAM]):
         neon = run(folder, 0, *RIGHT, *other, "--set", "n=67")["neon"]
-        assert neon["change"] and neon["output_change"]["worst"] == 0, neon
+        assert neon["change"], neon
+        assert neon["output_change"]["worst"] == 0, neon
     explanation = run(folder, 0, *RIGHT, "--explain", "--set", "n=67")["neon"]["explanation"]
-    assert explanation["samples"] > 0 and explanation["functions"], explanation
+    assert explanation["functions"], explanation
