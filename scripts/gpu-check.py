@@ -38,7 +38,8 @@ STEPS = (
     "sanitizer",
     "others",
 )
-OP_TESTS = ("dense::", "elementwise::", "merging::", "sparse::")
+NOT_OPS = ("backend", "cusparse", "faults", "launch", "memory", "nvrtc", "stopwatch", "streams")
+OP_TESTS = [f"--skip={module}::" for module in NOT_OPS]
 # Without this, the harness's test program runs its tests.
 AS_BENCHMARK = ("env", "TEST_RUNS_AS_BENCHMARK=1")
 SPIN_NS = 100_000

@@ -58,6 +58,8 @@ def a_run_that_is_stopped_leaves_what_it_has_found() -> None:
 
 
 check([PASSES, CLEAN], "passed", "passed")
+# The programs accept the arguments that they are given.
+check(['shift 6; "$@" --list >/dev/null || exit 2', PASSES, CLEAN], "passed", "passed")
 check([CLEAN], "failed", "failed")
 check([HANGS], "passed", "cut short")
 check([OVERRUN, HANGS], "failed", "failed")

@@ -21,6 +21,10 @@ struct Touched {
 
 /// Fails if the function's closure does less on a later call. Returns the outputs that its set-up writes.
 pub(super) fn audit_closure(builder: &Rc<ArgumentBuilder>) -> Attempt<Vec<&'static str>> {
+    // valgrind reports each watched access as invalid, and cannot go on after one.
+    if std::env::var("LD_PRELOAD").is_ok_and(|libraries| libraries.contains("vgpreload")) {
+        return Ok(Vec::new());
+    }
     // A system call cannot use a protected page, so an error here is no fault of the function's.
     let all = touched(builder).unwrap_or_default();
     for &Touched { argument, is_out, by_set_up, by_first_call, by_later_call } in &all {
