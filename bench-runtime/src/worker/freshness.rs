@@ -115,6 +115,11 @@ fn draws_of(arguments: &ArgumentBuilder, name: &str, ns: f64) -> Option<usize> {
     (bytes <= LARGE_BYTES).then(|| wanted.clamp(2, MOST_DRAWS).min(affordable as u64) as usize)
 }
 
+/// The time for making a trial's draws. An input that is slow to make gets more, or it would never be tried.
+fn trial_ns(draw_ns: f64, budget_ns: f64) -> f64 {
+    (2.5 * draw_ns).clamp(TRIAL_SHARE * budget_ns, budget_ns)
+}
+
 struct Trial<'a> {
     contender: &'a dyn Contender,
     /// What is settled already.
@@ -155,10 +160,10 @@ impl Trial<'_> {
         let mut plain = self.load(&Draws::new(), TrialSide::EqualCopies)?;
         let Some(call_ns) = call_ns(&mut *plain, longest_ns)? else { return Ok(None) };
         let call_ns = call_ns.max(least_ns);
-        let ns = TRIAL_SHARE * self.budget_ns;
-        let draws = open
-            .iter()
-            .filter_map(|arg| Some((arg.name.to_owned(), draws_of(arguments, arg.name, ns)?)));
+        let draws = open.iter().filter_map(|arg| {
+            let ns = trial_ns(arg.build_ns.get() + arguments.set_ns.get(), self.budget_ns);
+            Some((arg.name.to_owned(), draws_of(arguments, arg.name, ns)?))
+        });
         let draws = Draws::from_iter(draws.filter(|(_, count)| *count > 1));
         // Most contenders are as quick on fresh values as on one input, and then no copies need to be made.
         if draws.is_empty() || self.factor(&mut *plain, &draws, call_ns, true)?.is_none() {
@@ -248,6 +253,13 @@ fn factor(
     let gap = median(&gaps);
     let agreeing = gaps.iter().filter(|&&it| it * gap.signum() > NEGLIGIBLE).count();
     Ok((gap.abs() > NOTABLE && agreeing >= ROUNDS - 2).then(|| gap.exp()))
+}
+
+#[cfg(test)]
+#[test]
+fn an_input_that_is_slow_to_make_still_gets_other_draws() {
+    let other_draws = |draw_ms: f64| (trial_ns(draw_ms * 1e6, 180e6) / (draw_ms * 1e6)) as u64;
+    assert_eq!([1.0, 20.0, 100.0, 200.0].map(other_draws), [18, 2, 1, 0]);
 }
 
 #[cfg(test)]
