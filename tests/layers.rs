@@ -1,10 +1,10 @@
-//! The layers of the runtime and of the driver import only downwards, and no two files of a crate import each other.
+//! The layers of the kernels, of the runtime and of the driver import only downwards, and no two files of a crate import each other.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use syn::visit::{self, Visit};
-use syn::{Item, ItemImpl, ItemMod, ItemUse, Type, UseTree};
+use syn::{Item, ItemImpl, ItemMod, ItemUse, Type, UseTree, Visibility};
 
 /// From the bottom up.
 const RUNTIME: &[&str] = &[
@@ -32,6 +32,25 @@ const DRIVER: &[&str] = &[
     "cli",
     "modes",
 ];
+/// cuSPARSE's plans are rivals of the ops, and finish with them.
+const KERNELS: &[&str] = &[
+    "error",
+    "element",
+    "caches",
+    "buffer",
+    "tensor",
+    "allocation",
+    "arithmetic",
+    "parallel",
+    "simd",
+    "memory",
+    "strided",
+    "sparse",
+    "cuda",
+    "ops",
+    "cuda::cusparse",
+    "backend",
+];
 const LAYERED: [(&str, &[&str]); 2] = [("bench-runtime", RUNTIME), ("bench-driver", DRIVER)];
 
 /// A path from the crate's root, such as `["plan", "case"]`.
@@ -44,6 +63,8 @@ struct SourceFile {
     module: ModulePath,
     paths: BTreeSet<ModulePath>,
     child_modules: Vec<String>,
+    /// The names that it only passes on, and where each comes from.
+    exports: BTreeMap<String, ModulePath>,
     types: BTreeSet<String>,
     /// The types that it gives methods of their own.
     extended_types: BTreeSet<String>,
@@ -82,7 +103,13 @@ impl SourceFile {
 
 impl Visit<'_> for SourceFile {
     fn visit_item_use(&mut self, item: &ItemUse) {
+        let earlier = std::mem::take(&mut self.paths);
         self.add_use(&item.tree, &[]);
+        let used = std::mem::replace(&mut self.paths, earlier);
+        self.paths.extend(used.clone());
+        if !matches!(item.vis, Visibility::Inherited) {
+            self.exports.extend(used.into_iter().filter_map(|it| Some((it.last()?.clone(), it))));
+        }
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
@@ -144,19 +171,28 @@ impl Crate {
         self.0.insert(module.to_vec(), file);
     }
 
+    /// The file that defines what a path names, whichever files pass it on.
+    fn file_of(&self, path: &[String]) -> Option<&ModulePath> {
+        let (module, file) =
+            (0..=path.len()).rev().find_map(|len| self.0.get_key_value(&path[..len]))?;
+        match path.get(module.len()).and_then(|name| file.exports.get(name)) {
+            Some(source) if !path.starts_with(source) => self.file_of(source),
+            _ => Some(module),
+        }
+    }
+
     /// The other files that a file names.
     fn imports(&self, module: &ModulePath) -> BTreeSet<&ModulePath> {
-        let file_of = |path: &ModulePath| {
-            (0..=path.len()).rev().find_map(|len| Some(self.0.get_key_value(&path[..len])?.0))
-        };
-        self.0[module].paths.iter().filter_map(file_of).filter(|file| *file != module).collect()
+        let files = self.0[module].paths.iter().filter_map(|path| self.file_of(path));
+        files.filter(|file| *file != module).collect()
     }
 
     /// Every import that goes up the layers. The root is above them all.
     fn upward_imports(&self, layers: &[&str]) -> Vec<String> {
-        let height = |module: &ModulePath| match module.first() {
-            Some(layer) => layers.iter().position(|known| known == layer).expect(layer),
-            None => layers.len(),
+        let height = |module: &ModulePath| {
+            let path = module.join("::") + "::";
+            let layer = layers.iter().rposition(|it| path.starts_with(&format!("{it}::")));
+            layer.or(module.is_empty().then_some(layers.len())).expect(&path)
         };
         let mut found = Vec::new();
         for module in self.0.keys() {
@@ -166,19 +202,11 @@ impl Crate {
         found
     }
 
-    /// The files that import themselves through others.
-    fn files_in_cycles(&self) -> Vec<String> {
-        let is_in_cycle = |start: &&ModulePath| {
-            let mut reached = BTreeSet::new();
-            let mut waiting = Vec::from_iter(self.imports(start));
-            while let Some(file) = waiting.pop() {
-                if reached.insert(file) {
-                    waiting.extend(self.imports(file));
-                }
-            }
-            reached.contains(start)
-        };
-        self.0.keys().filter(is_in_cycle).map(|module| module.join("::")).collect()
+    /// Each file with each that it imports.
+    fn edges(&self) -> impl Iterator<Item = [&[String]; 2]> {
+        self.0
+            .keys()
+            .flat_map(|from| self.imports(from).into_iter().map(move |to| [&from[..], &to[..]]))
     }
 
     /// A method in another layer than its type would be a dependency that no import shows.
@@ -190,6 +218,25 @@ impl Crate {
         }
         found
     }
+}
+
+/// The modules that import themselves through others.
+fn in_cycles<'a>(edges: impl Iterator<Item = [&'a [String]; 2]>) -> Vec<String> {
+    let mut imports = BTreeMap::<_, Vec<_>>::new();
+    edges
+        .filter(|[from, to]| from != to)
+        .for_each(|[from, to]| imports.entry(from).or_default().push(to));
+    let is_in_cycle = |start: &&&[String]| {
+        let mut reached = BTreeSet::new();
+        let mut waiting = imports[*start].clone();
+        while let Some(module) = waiting.pop() {
+            if reached.insert(module) {
+                waiting.extend(imports.get(module).into_iter().flatten());
+            }
+        }
+        reached.contains(*start)
+    };
+    imports.keys().filter(is_in_cycle).map(|module| module.join("::")).collect()
 }
 
 #[test]
@@ -211,8 +258,22 @@ fn layers_depend_only_on_those_below() {
 #[test]
 fn no_files_import_each_other() {
     for package in ["bench-runtime", "bench-driver", "bench-macros"] {
-        assert_eq!(Crate::read(package).files_in_cycles(), [""; 0], "in {package}");
+        assert_eq!(in_cycles(Crate::read(package).edges()), [""; 0], "in {package}");
     }
+}
+
+#[test]
+fn the_kernels_have_layers_and_no_cycles() {
+    let mut files = Crate::read("kernels");
+    files.0.retain(|module, _| !module.last().is_some_and(|name| name.starts_with("test")));
+    assert_eq!(files.upward_imports(KERNELS), [""; 0]);
+    // A folder's root holds the contract that its files share, and a `Gpu` owns the parts that use it.
+    let counted =
+        files.edges().filter(|[from, to]| !from.starts_with(to) && *to != ["cuda", "gpu"]);
+    assert_eq!(in_cycles(counted), [""; 0]);
+    let among_ops =
+        files.edges().filter(|edge| edge.iter().all(|it| it.len() > 1 && it[0] == "ops"));
+    assert_eq!(in_cycles(among_ops.map(|edge| edge.map(|it| &it[..2]))), [""; 0]);
 }
 
 #[test]
@@ -221,12 +282,13 @@ fn each_kind_of_breach_is_seen() {
     for (module, text) in [
         ("base", "mod low; pub use low::Low;"),
         ("base::low", "pub(super) struct Low; fn up() { crate::plan::case::work() }"),
-        ("plan::case", "use super::{group::Group}; impl Low {}"),
+        ("plan", "mod group; pub(crate) use self::group::Group;"),
+        ("plan::case", "use super::{Group}; impl Low {}"),
         ("plan::group", "mod inner { use super::super::case::*; }"),
     ] {
         files.add_file(&Vec::from_iter(module.split("::").map(str::to_owned)), text);
     }
     assert_eq!(files.upward_imports(RUNTIME), ["base::low -> plan::case"]);
-    assert_eq!(files.files_in_cycles(), ["plan::case", "plan::group"]);
+    assert_eq!(in_cycles(files.edges()), ["plan::case", "plan::group"]);
     assert_eq!(files.types_extended_from_other_layers(), ["Low"]);
 }

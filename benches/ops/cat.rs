@@ -35,6 +35,16 @@ configs! {
     }
 }
 
+fuzzed_params! {
+    /// Any proportions, from a few elements to 32 MB.
+    RAGGED {
+        k[3] in loguniform(1..=512),
+        count in loguniform(2..=64),
+        strict dim in [0, 1, 2],
+        where k0 * k1 * k2 * count <= 1 << 23,
+    }
+}
+
 /// The output's shape. Inputs that do not join get any shape, and the kernel says what is wrong.
 fn joined(shapes: Vec<Vec<usize>>, dim: isize) -> Vec<usize> {
     cat::output_shape(&shapes, dim).unwrap_or_default()
@@ -65,6 +75,7 @@ fn assign_each<T: Element, D: Dimension>(
 #[op_bench(op = "cat", types = [f32], check = expected::<T>)]
 #[op_bench(configs = ROWS * BOTH)]
 #[op_bench(configs = TYPES * BOTH, tags = ["dtypes"], types = [u8, bf16, f64, Complex64])]
+#[op_bench(configs = RAGGED * CPU, tags = ["irregular"], #[dense(k, count = count)] inputs)]
 #[op_bench(#[dense(shape, count = count)] inputs, #[out(joined(inputs, dim))] out)]
 mod contiguous {
     /// Set-up views each array as a matrix, since `ndarray` is slow on short last dimensions and dynamic ranks.

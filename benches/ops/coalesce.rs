@@ -4,7 +4,9 @@
 
 use crate::common::*;
 
-#[op_bench(configs = MATRICES * BOTH, check = ops::coalesce::reference::<f32, u32>)]
+#[op_bench(check = ops::coalesce::reference::<f32, u32>)]
+#[op_bench(configs = MATRICES * BOTH)]
+#[op_bench(configs = FILES, tags = ["convert"], #[file(matrix)] x)]
 #[op_bench(#[sparse(rows, cols, nnz = nnz, pattern = pattern, raw = true)] x)]
 mod coalesce {
     #[op_bench(baseline)]
@@ -17,7 +19,7 @@ mod coalesce {
         faer_csr(x)
     }
 
-    #[op_bench(baseline)]
+    #[op_bench(baseline, configs = MATRICES * CUDA)]
     fn cusparse(gpu: &Gpu, x: &CudaCoo<f32>) -> Result<impl FnMut() -> Result<CudaCoo<f32>>> {
         let mut plan = Plan::coalesce(gpu, x)?;
         Ok(move || plan.run())

@@ -16,6 +16,14 @@ configs! {
     FLOATS { n in [16384, 1 << 22], bins in [16, 256], (min, max) in [(0.0, 4.0)] }
 }
 
+fuzzed_params! {
+    ANY_SIZE {
+        n in loguniform(1 << 8..=1 << 22),
+        bins in loguniform(2..=1 << 16),
+        data in { "uniform" => 0.5, "skewed" => 0.4, "equal" => 0.1 },
+    }
+}
+
 fn spread(data: String, bins: u64) -> Values {
     match &data[..] {
         "uniform" => Values::from(0..bins),
@@ -26,6 +34,7 @@ fn spread(data: String, bins: u64) -> Values {
 }
 
 #[op_bench(configs = SIZES * BOTH, types = [i32])]
+#[op_bench(configs = ANY_SIZE * CPU, tags = ["irregular"], types = [i32])]
 #[op_bench(configs = TYPES * BOTH, types = [u8, i16, i64])]
 #[op_bench(check = |x: &[T], bins: usize| reference(x, bins))]
 #[op_bench(#[dense(n, values = spread(data, bins))] x, #[out(bins)] counts)]

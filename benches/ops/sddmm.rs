@@ -2,10 +2,11 @@
 
 use crate::common::*;
 
-#[op_bench(configs = PRODUCTS * BOTH, samples = 8, flops = 2 * nnz * n)]
-#[op_bench(check = ops::sddmm::reference::<f32, u32>(a, x, y, n))]
+#[op_bench(check = ops::sddmm::reference::<f32, u32>(a, x, y, n), flops = 2 * a.nnz() * n, samples = 8)]
+#[op_bench(configs = PRODUCTS * BOTH)]
+#[op_bench(configs = FILES * WIDTH, tags = ["matrix"], #[file(matrix)] a)]
 #[op_bench(#[sparse(rows, cols, nnz = nnz, pattern = pattern)] a)]
-#[op_bench(#[dense(rows, n)] x, #[dense(cols, n)] y, #[out(nnz)] out)]
+#[op_bench(#[dense(a.rows(), n)] x, #[dense(a.cols(), n)] y, #[out(a.nnz())] out)]
 mod sddmm {
     #[op_bench(baseline)]
     fn ndarray(a: &Csr<f32>, x: ArrayView2<f32>, y: ArrayView2<f32>, out: &mut [f32]) {
@@ -16,7 +17,7 @@ mod sddmm {
         }
     }
 
-    #[op_bench(baseline)]
+    #[op_bench(baseline, configs = PRODUCTS * CUDA)]
     fn cusparse<'a>(
         gpu: &Gpu,
         a: &'a CudaCsr<f32>,

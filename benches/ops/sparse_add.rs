@@ -3,6 +3,7 @@
 use crate::common::*;
 
 #[op_bench(configs = MATRICES)]
+#[op_bench(configs = FILES, tags = ["matrix"], #[file(matrix)] a, #[file(matrix)] b)]
 #[op_bench(check = ops::sparse_add::csr_reference::<f32, u32>)]
 #[op_bench(#[sparse(rows, cols, nnz = nnz, pattern = pattern)] a)]
 #[op_bench(#[sparse(rows, cols, nnz = nnz, pattern = pattern)] b)]

@@ -1,13 +1,14 @@
 //! From a kernel's source, PTX or cubin to a module on the card.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::CudaModule;
 use cudarc::driver::sys::{self, CUjit_option as JitOption, CUresult};
 use cudarc::nvrtc::Ptx;
 
+use super::nvrtc::c_string;
 use super::{Card, Gpu, failed};
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -127,10 +128,6 @@ fn loaders_log(image: &[u8]) -> String {
         sys::cuModuleLoadDataEx(&mut module, image.as_ptr().cast(), 2, options, values)
     };
     CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy().into_owned()
-}
-
-pub(super) fn c_string(kernel: &str, text: &str) -> Result<CString> {
-    CString::new(text).map_err(|_| Error::Invalid(format!("kernel {kernel:?} holds a NUL byte")))
 }
 
 #[cfg(test)]

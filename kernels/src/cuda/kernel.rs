@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use cudarc::driver::CudaFunction;
 use cudarc::driver::sys::{CUfunction, CUresult};
 
-use super::code::{Code, Form, c_string};
+use super::code::{Code, Form};
 use super::libraries::driver_function;
+use super::nvrtc::c_string;
 use super::{Gpu, failed};
 use crate::{Error, Result};
 

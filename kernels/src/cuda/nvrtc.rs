@@ -2,14 +2,13 @@
 //!
 //! cudarc takes the first library that loads, even if it is too old for the card. So we load our own.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
 use libloading::Library;
 
-use super::code::c_string;
 use super::search::{files_named, header_folders, library_folders};
 use crate::{Error, Result};
 
@@ -213,4 +212,8 @@ fn file_of(function: *const c_void) -> Option<PathBuf> {
 #[cfg(not(unix))]
 fn file_of(_: *const c_void) -> Option<PathBuf> {
     None
+}
+
+pub(super) fn c_string(kernel: &str, text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::Invalid(format!("kernel {kernel:?} holds a NUL byte")))
 }

@@ -1,5 +1,6 @@
 //! Run-time choice of the instruction set.
 
+mod partial;
 mod stream;
 pub(crate) mod vector;
 pub(crate) mod words;
@@ -7,6 +8,7 @@ pub(crate) mod words;
 use std::fmt;
 use std::sync::LazyLock;
 
+pub(crate) use self::partial::{load_padded, store_cut};
 pub(crate) use self::stream::Stream;
 pub(crate) use self::vector::{LANES, Vector, with_vector};
 pub(crate) use self::words::{Words, with_words};
@@ -187,16 +189,6 @@ pub(crate) use with_fma;
 pub(crate) fn prefetch_run<T>(slice: &[T], start: usize, len: usize) {
     for line in 0..(len * size_of::<T>()).div_ceil(LINE) {
         prefetch(slice.as_ptr().wrapping_add(start).wrapping_byte_add(LINE * line));
-    }
-}
-
-/// As [`prefetch_run`], for `len` elements of a row, from column `start` on, of a matrix with `n` columns.
-#[inline(always)]
-pub(crate) fn prefetch_tile<T>(matrix: &[T], n: usize, row: usize, start: usize, len: usize) {
-    prefetch_run(matrix, row * n + start, len);
-    // Such a tile can reach into one more line.
-    if !(n * size_of::<T>()).is_multiple_of(LINE) {
-        prefetch_run(matrix, row * n + start + len - 1, 1);
     }
 }
 

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use ndarray::ArrayViewD;
 
+use super::counts::counts_to_starts;
 use super::entries::{ravel, unravel};
 use super::index::{self, Index};
 use super::{Bcoo, Bcsr, Coo, Csr, Entries, Layout};
 use crate::allocation::zeros;
 use crate::arithmetic::add_to;
 use crate::error::ensure;
+use crate::simd::Simd;
 use crate::{Buffer, Element, Result, element_count};
 
 impl<T: Element, I: Index> Coo<T, I> {
@@ -51,7 +53,7 @@ impl<T: Element, I: Index> Coo<T, I> {
                 let count = cursors.get_unchecked_mut(row.index());
                 *count = count.plus(I::ONE);
             }
-            counts_to_starts(cursors);
+            counts_to_starts(Simd::best(), cursors);
             let (indices, values) = (&mut indices[..], &mut values[..]);
             for ((row, &col), &value) in in_rows.iter().zip(in_cols).zip(self.values()) {
                 let cursor = cursors.get_unchecked_mut(row.index());
@@ -232,15 +234,10 @@ fn group_by_row<I: Index>(
     for row in (0..entries).filter_map(&row_of) {
         cursors[row] = cursors[row].plus(I::ONE);
     }
-    let mut tail = counts_to_starts(cursors);
+    let mut tail = counts_to_starts(Simd::best(), cursors);
     for entry in 0..entries {
         let cursor = row_of(entry).map_or(&mut tail, |row| &mut cursors[row]);
         place(entry, cursor.index());
         *cursor = cursor.plus(I::ONE);
     }
-}
-
-/// Replaces each count with the sum of those before it, and returns the sum of all.
-fn counts_to_starts<I: Index>(counts: &mut [I]) -> I {
-    counts.iter_mut().fold(I::ZERO, |start, count| start.plus(std::mem::replace(count, start)))
 }

@@ -145,7 +145,7 @@ impl<K: Index, S: Element> Slots<K, S> {
         entries: Range<usize>,
         cursors: &mut [usize],
     ) {
-        let slots = self.0;
+        let (slots, buckets_len) = (self.0, 1 << (keys.bits() - low_bits));
         let mut buckets = [0; CHUNK];
         let mut lows = [K::ZERO; CHUNK];
         let mut chunk = [MaybeUninit::uninit(); CHUNK];
@@ -155,6 +155,11 @@ impl<K: Index, S: Element> Slots<K, S> {
             keys.write(first, 0, &mut lows[..len]);
             for ((entry, &key), value) in chunk.iter_mut().zip(&lows).zip(&values[first..][..len]) {
                 entry.write(Entry { key, value: value.cast() });
+            }
+            if buckets_len == 1 {
+                // SAFETY: as below.
+                unsafe { slots.add(first).copy_from_nonoverlapping(chunk.as_ptr(), len) };
+                continue;
             }
             for_buckets(
                 &buckets[..len],

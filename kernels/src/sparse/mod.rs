@@ -8,17 +8,21 @@
 mod bands;
 mod bcoo;
 mod bcsr;
+pub(crate) mod chunks;
 mod common;
 mod convert;
 mod coo;
+mod counts;
 mod csr;
 pub(crate) mod deal;
+pub(crate) mod dots;
 pub(crate) mod entries;
 pub(crate) mod index;
 pub(crate) mod keys;
 mod layout;
 pub(crate) mod offsets;
 pub(crate) mod sort;
+pub(crate) mod strips;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
@@ -35,4 +39,4 @@ pub use entries::SparseTensor;
 pub(crate) use entries::sealed::Entries;
 pub use index::Index;
 pub use layout::{Layout, bcoo_layouts, bcsr_layouts, subsets};
-pub(crate) use view::{CsrView, Tiles};
+pub(crate) use view::{CsrView, has_even_rows};

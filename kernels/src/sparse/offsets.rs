@@ -1,44 +1,10 @@
-//! Where entries lie in a strided dense array, a chunk of them at a time.
+//! Where entries lie in a strided dense array.
 
-use std::ops::Range;
-
-use super::{Entries, Index};
+use super::Index;
 use crate::parallel::take;
-use crate::simd::Simd;
 
 /// The offset of an entry that is padding.
 pub(crate) const PADDING: usize = usize::MAX;
-
-/// The most entries that are located at once.
-pub(crate) const CHUNK: usize = 256;
-
-/// Calls `visit` with the first entry of each chunk of `entries`, and its offsets under each of `strides`.
-pub(crate) fn for_located_chunks<const N: usize>(
-    simd: Simd,
-    x: &impl Entries,
-    strides: [&[usize]; N],
-    entries: Range<usize>,
-    mut visit: impl FnMut(usize, [&[usize]; N]),
-) {
-    let mut offsets = [[0; CHUNK]; N];
-    for first in entries.clone().step_by(CHUNK) {
-        let len = CHUNK.min(entries.end - first);
-        for (offsets, strides) in offsets.iter_mut().zip(strides) {
-            locate(simd, x, first, strides, &mut offsets[..len]);
-        }
-        simd.run(
-            #[inline(always)]
-            || visit(first, offsets.each_ref().map(|offsets| &offsets[..len])),
-        );
-    }
-}
-
-fn locate(simd: Simd, x: &impl Entries, first: usize, strides: &[usize], offsets: &mut [usize]) {
-    simd.run(
-        #[inline(always)]
-        || x.locate(first, strides, offsets),
-    );
-}
 
 /// Cuts the offsets of the entries from `first` on where batches end. Each piece comes with its
 /// batch, its first entry within the batch, and the batch's own offset.

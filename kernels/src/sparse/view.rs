@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::{Csr, Index};
 use crate::parallel::{balanced_ranges, take};
-use crate::simd::prefetch_tile;
 use crate::tensor::check_dense;
 use crate::{Element, Result, parallel};
 
@@ -89,7 +88,7 @@ impl<T: Element, I: Index> CsrView<'_, T, I> {
         balanced_ranges(self.rows(), count, move |row| self.work_before(row))
     }
 
-    /// Runs `work` on [parts](Self::row_parts) in parallel, each with its rows of `out`, which has `n` columns.
+    /// Runs `work` on ranges of rows in parallel, each with its rows of `out`, which has `n` columns.
     #[inline]
     pub(crate) fn for_row_parts(
         self,
@@ -101,43 +100,19 @@ impl<T: Element, I: Index> CsrView<'_, T, I> {
         if self.work_before(self.rows()) < least {
             return work(0..self.rows(), out);
         }
-        let parts =
-            self.row_parts(least).map(|rows| (rows.clone(), take(&mut out, rows.len() * n)));
+        let count = parallel::fine_part_count(self.work_before(self.rows()), least.max(1));
+        let parts = balanced_ranges(self.rows(), count, |row| self.work_before(row))
+            .map(|rows| (rows.clone(), take(&mut out, rows.len() * n)));
         parallel::for_each(parts, |(rows, out)| work(rows, out));
     }
 }
 
-/// `WIDTH` adjacent columns of a row-major matrix, whose rows are chosen by a sparse matrix's columns.
-#[derive(Clone, Copy)]
-pub(crate) struct Tiles<'a, const WIDTH: usize, T, I> {
-    indices: &'a [I],
-    /// The matrix from the tile's first column on.
-    dense: &'a [T],
-    stride: usize,
-}
-
-impl<'a, const WIDTH: usize, T: Element, I: Index> Tiles<'a, WIDTH, T, I> {
-    /// The columns from `start` on of `dense`, which has shape `[a.cols, n]`.
-    #[inline(always)]
-    pub(crate) fn new(a: CsrView<'a, T, I>, dense: &'a [T], n: usize, start: usize) -> Self {
-        assert!(a.cols.checked_mul(n) == Some(dense.len()) && start <= n && WIDTH <= n - start);
-        Self { indices: a.indices, dense: &dense[start.min(dense.len())..], stride: n }
-    }
-
-    /// Asks for an entry's tile, if there is such an entry.
-    #[inline(always)]
-    pub(crate) fn prefetch_run(self, entry: usize) {
-        if let Some(col) = self.indices.get(entry) {
-            prefetch_tile(self.dense, self.stride, col.index(), 0, WIDTH);
-        }
-    }
-
-    /// The tile of each of some entries.
-    #[inline(always)]
-    pub(crate) fn of(self, entries: Range<usize>) -> impl Iterator<Item = &'a [T; WIDTH]> {
-        // SAFETY: a view's columns are below `cols`, and `new` checked that each row holds the tile.
-        let tile =
-            move |col: &I| unsafe { &*self.dense.as_ptr().add(col.index() * self.stride).cast() };
-        self.indices[entries].iter().map(tile)
-    }
+/// Whether nearly every row is as long as the one before, so that the CPU predicts its end.
+#[inline(always)]
+pub(crate) fn has_even_rows<I: Index>(indptr: &[I]) -> bool {
+    let Some(later) = indptr.get(2..) else { return true };
+    let triples = indptr.iter().zip(&indptr[1..]).zip(later);
+    let changes =
+        triples.map(|((&start, &middle), &end)| u32::from(start.plus(end) != middle.plus(middle)));
+    changes.sum::<u32>() as usize <= later.len() / 8
 }

@@ -1,13 +1,11 @@
-//! Copies that inline, and that prefetch both sides.
-//!
-//! Past the first-level cache, they match or beat `memcpy` and `rep movsb`.
+//! Copies of short runs, which inline and prefetch both sides.
 
 use crate::simd::{LINE, prefetch};
 
 /// How many bytes ahead of a copy its lines are asked for.
 pub(super) const AHEAD: usize = 1024;
-/// From this length on, it pays to line the stores up with cache lines.
-const ALIGN_FROM: usize = 512;
+/// From this length on, the C library's copy is worth its call. It knows the best way for each CPU.
+const LONG: usize = 512;
 
 /// Copies `len` bytes.
 ///
@@ -22,11 +20,10 @@ pub(super) unsafe fn copy(source: *const u8, target: *mut u8, len: usize) {
             prefetch(target.wrapping_add(AHEAD));
             return spread_short(source, target, len, 1, 0);
         }
-        let mut offset = 0;
-        if len >= ALIGN_FROM {
-            copy_line(source, target, 0);
-            offset = LINE - target.addr() % LINE;
+        if len >= LONG {
+            return target.copy_from_nonoverlapping(source, len);
         }
+        let mut offset = 0;
         while offset < len - LINE {
             copy_line(source, target, offset);
             offset += LINE;
@@ -104,16 +101,21 @@ unsafe fn move_ends<const N: usize>(
     count: usize,
     pitch: usize,
 ) {
-    for i in 0..count {
-        // SAFETY: both moves lie within run `i`.
-        unsafe {
-            let (source, target) = (source.add(i * len), target.add(i * pitch));
-            target.copy_from_nonoverlapping(source, N);
-            if len > N {
-                target.add(len - N).copy_from_nonoverlapping(source.add(len - N), N);
-            }
+    // SAFETY: both moves lie within run `i`.
+    let move_run = |i: usize| unsafe {
+        let (source, target) = (source.add(i * len), target.add(i * pitch));
+        target.copy_from_nonoverlapping(source, N);
+        if len > N {
+            target.add(len - N).copy_from_nonoverlapping(source.add(len - N), N);
         }
+    };
+    for first in (0..count / 4).map(|four| 4 * four) {
+        move_run(first);
+        move_run(first + 1);
+        move_run(first + 2);
+        move_run(first + 3);
     }
+    (count / 4 * 4..count).for_each(move_run);
 }
 
 #[inline(always)]

@@ -15,9 +15,9 @@ const BYTES_PER_THREAD: usize = 128 << 10;
 /// Runs shorter than this on average are copied several rows at a time.
 const SHORT_RUN: usize = 48;
 /// How much output such a band of rows covers.
-const BAND_BYTES: usize = 1024;
-/// Runs shorter than this on average are slower to stream than to copy.
-const STREAMED_RUN: usize = 4096;
+const BAND_BYTES: usize = 4096;
+/// Runs of this length on average are copied input by input, or else streamed.
+const LONG_RUN: usize = 4096;
 
 /// An input: rows of `len` bytes, which go to `column` in the rows of the output.
 pub(super) struct Run {
@@ -60,11 +60,11 @@ impl Join<'_> {
 
     unsafe fn copy_large(&self, simd: Simd) {
         let parts = parallel::part_count(self.rows * self.width, BYTES_PER_THREAD);
-        // Several threads copy within the last level faster than memory takes their streams.
-        let bytes = self.rows * self.width * if parts == 1 { 2 } else { 1 };
+        // A copy that stays partly in the last level beats a stream, and more so on several threads.
+        let bytes = self.rows * self.width * if parts == 1 { 3 } else { 2 } / 2;
         // A stream writes every byte, so all inputs must be runs.
         let streams = simd.caches.favours_streaming(bytes)
-            && self.width >= STREAMED_RUN * self.runs.len()
+            && self.width >= LONG_RUN * self.runs.len()
             && self.runs.iter().map(|run| run.len).sum::<usize>() == self.width;
         let method = if streams { Self::stream_part } else { Self::copy_part };
         // SAFETY: the parts lie inside the output and do not overlap.
@@ -111,6 +111,8 @@ impl Join<'_> {
                     }
                 } else if self.width < SHORT_RUN * self.runs.len() {
                     self.copy_bands(rows);
+                } else if self.width >= LONG_RUN * self.runs.len() {
+                    self.copy_inputs(rows);
                 } else {
                     self.copy_rows(rows);
                 }
@@ -161,6 +163,19 @@ impl Join<'_> {
                 slice::from_raw_parts(run.source.add(row * run.len + start - run.column), len)
             };
             visit(start, piece);
+        }
+    }
+
+    /// Reads each input in order.
+    #[inline(always)]
+    unsafe fn copy_inputs(&self, rows: Range<usize>) {
+        for run in self.runs {
+            // SAFETY: the rows exist in the output and in every input.
+            unsafe {
+                let target = self.target.add(rows.start * self.width + run.column);
+                let source = run.source.add(rows.start * run.len);
+                bytes::spread(source, target, run.len, rows.len(), self.width);
+            }
         }
     }
 

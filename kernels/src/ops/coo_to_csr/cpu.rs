@@ -9,6 +9,9 @@ use crate::sparse::sort::{Bucket, Duplicates, total_len};
 use crate::sparse::{Coo, Csr, Index, index};
 use crate::{Buffer, Element, Result, parallel};
 
+/// The end of a longer row is found sooner by bisection than by passing each entry.
+const LONG_ROW: usize = 16;
+
 pub(crate) fn coo_to_csr<T: Element, I: Index>(
     simd: Simd,
     x: &Coo<T, I>,
@@ -102,12 +105,22 @@ impl<T: Element, I: Index> Part<'_, T, I> {
         for bucket in buckets {
             let entries = &entries[bucket.entries.clone()];
             let keys = entries.iter().map(|entry| entry.key);
-            x.field(1).unpack(bucket.high, keys.clone(), take(&mut self.cols, entries.len()));
+            x.field(1).unpack(bucket.high, keys, take(&mut self.cols, entries.len()));
             for (value, entry) in take(&mut self.values, entries.len()).iter_mut().zip(entries) {
                 value.write(entry.value.cast());
             }
             let row_of = x.field(0).reader::<K, I>(bucket.high);
-            note_ends(keys.map(|key| row_of(key).index() - self.first_row), first_entry, self.ends);
+            let row_of = |entry: &Entry<K, _>| row_of(entry.key).index() - self.first_row;
+            let rows = row_of(&entries[0])..row_of(&entries[entries.len() - 1]) + 1;
+            if entries.len() >= LONG_ROW * rows.len() {
+                for (row, end) in rows.clone().zip(self.ends.iter_mut().skip(rows.start)) {
+                    *end = I::from_index(
+                        first_entry + entries.partition_point(|it| row_of(it) <= row),
+                    );
+                }
+            } else {
+                note_ends(entries.iter().map(row_of), first_entry, self.ends);
+            }
             first_entry += entries.len();
         }
         fill_empty_rows(self.first_entry, self.ends);

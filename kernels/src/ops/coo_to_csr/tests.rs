@@ -1,4 +1,5 @@
 use super::*;
+use crate::sparse::sort::Duplicates;
 use crate::sparse::testing::{Random, with_threads};
 
 #[test]
@@ -29,6 +30,18 @@ fn matches_the_reference() {
     }
     let wide = random.coo::<f32, u64>(&[9, usize::MAX], 2, 99);
     assert_eq!(coo_to_csr(&wide), reference(&wide));
+}
+
+#[test]
+fn dense_keys_add_up_in_stored_order_and_keep_a_negative_zero() {
+    let x = Coo::<f32>::new(&[2, 2], 2, [1, 0, 1, 1, 0, 1, 0, 0], [1e9, -0.0, -1e9, 1.0]).unwrap();
+    for simd in Simd::available() {
+        let sorted =
+            coalesce::cpu::sort_entries::<u32, _, _, _>(simd, &x, x.values(), Duplicates::Sum);
+        let values =
+            sorted.entries[sorted.buckets[0].entries.clone()].iter().map(|it| it.value.to_bits());
+        assert_eq!(Vec::from_iter(values), [-0.0, 1.0].map(f32::to_bits));
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 use super::plan::Plan;
 use crate::allocation::zeros;
 use crate::simd::Simd;
-use crate::sparse::offsets::{PADDING, for_located_chunks, strided_offset};
+use crate::sparse::chunks::for_located_chunks;
+use crate::sparse::offsets::{PADDING, strided_offset};
 use crate::sparse::{Csr, SparseTensor};
 use crate::{Buffer, Element, Result};
 

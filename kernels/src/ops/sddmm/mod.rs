@@ -3,7 +3,6 @@
 //! `x` has shape `[rows, k]` and `y` has shape `[cols, k]`, both row-major. The derivatives are with
 //! respect to the stored values, `x` and `y`. As in JAX, nothing is conjugated.
 
-pub(crate) mod cpu;
 pub mod cuda;
 #[cfg(test)]
 mod tests;
@@ -11,6 +10,7 @@ mod tests;
 use super::spmm;
 use crate::arithmetic::{add_to, cast_vec, multiply_add};
 use crate::simd::Simd;
+use crate::sparse::dots::sampled_dots;
 use crate::sparse::{Csr, Entries, Index};
 use crate::tensor::check_dense;
 use crate::{Buffer, Element, Result};
@@ -25,7 +25,7 @@ pub fn sddmm<T: Element, I: Index>(
 ) -> Result<()> {
     check_factors(a, [("x", x), ("y", y)], k)?;
     check_dense("out", out, &[a.nnz()])?;
-    cpu::sddmm(Simd::best(), a.view(), Some(&a.values), x, y, k, out);
+    sampled_dots(Simd::best(), a.view(), Some(&a.values), x, y, k, out);
     Ok(())
 }
 
@@ -62,10 +62,10 @@ pub fn jvp<T: Element, I: Index>(
     check_factors(a, [("d_x", d_x), ("d_y", d_y)], k)?;
     check_dense("d_values", d_values, &[a.nnz()])?;
     check_dense("d_out", d_out, &[a.nnz()])?;
-    cpu::sddmm(Simd::best(), a.view(), Some(d_values), x, y, k, d_out);
+    sampled_dots(Simd::best(), a.view(), Some(d_values), x, y, k, d_out);
     let mut term = Buffer::zeros(a.nnz());
     for (x, y) in [(d_x, y), (x, d_y)] {
-        cpu::sddmm(Simd::best(), a.view(), Some(&a.values), x, y, k, &mut term);
+        sampled_dots(Simd::best(), a.view(), Some(&a.values), x, y, k, &mut term);
         add_to(d_out, &term);
     }
     Ok(())
@@ -94,7 +94,7 @@ pub fn vjp<T: Element, I: Index>(
     let (simd, weights) = (Simd::best(), a.view_with("grad_values", grad_values)?);
     spmm::cpu::spmm(simd, weights, y, k, grad_x);
     spmm::transposed(simd, weights, x, k, grad_y)?;
-    cpu::sddmm(simd, a.view(), Some(cotangent), x, y, k, grad_values);
+    sampled_dots(simd, a.view(), Some(cotangent), x, y, k, grad_values);
     Ok(())
 }
 

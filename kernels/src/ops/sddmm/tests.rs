@@ -10,7 +10,7 @@ fn check<T: Element, I: Index>(widths: &[usize]) {
             let expected = reference(&a, &x, &y, k).unwrap();
             for simd in Simd::available() {
                 let out = written(a.nnz(), |out| {
-                    cpu::sddmm(simd, a.view(), Some(a.values()), &x, &y, k, out)
+                    sampled_dots(simd, a.view(), Some(a.values()), &x, &y, k, out)
                 });
                 assert!(out == expected, "{:?} with k = {k} at {simd:?}", a.shape());
             }
@@ -29,11 +29,29 @@ fn every_level_matches_the_reference() {
 }
 
 #[test]
+fn every_width_matches_the_reference() {
+    let mut random = Random::new();
+    // The second matrix reads `y` often enough for it to be copied.
+    for a in [random.csr::<f32, u32>([40, 9], 4), random.csr([9, 3], 40)] {
+        for k in 1..=512 {
+            let (x, y) = (random.values(a.rows() * k), random.values(a.cols() * k));
+            let expected = reference(&a, &x, &y, k).unwrap();
+            for simd in Simd::available() {
+                let scales = Some(a.values());
+                let out =
+                    written(a.nnz(), |out| sampled_dots(simd, a.view(), scales, &x, &y, k, out));
+                assert!(out == expected, "{:?} with k = {k} at {simd:?}", a.shape());
+            }
+        }
+    }
+}
+
+#[test]
 fn infinity_stays_in_the_entries_that_read_it() {
     let a = Csr::<f32>::new([2, 2], [0, 1, 2], [0, 1], [1.0; 2]).unwrap();
-    for (k, simd) in (1..20).flat_map(|k| Simd::available().map(move |simd| (k, simd))) {
+    for (k, simd) in (1..40).flat_map(|k| Simd::available().map(move |simd| (k, simd))) {
         let x = [vec![1.0; k], vec![f32::INFINITY; k]].concat();
-        let out = written(2, |out| cpu::sddmm(simd, a.view(), None, &x, &x, k, out));
+        let out = written(2, |out| sampled_dots(simd, a.view(), None, &x, &x, k, out));
         assert_eq!(out, [k as f32, f32::INFINITY], "at {simd:?}");
     }
 }

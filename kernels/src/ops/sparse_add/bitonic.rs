@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::merge::{List, Merge, Room};
-use crate::simd::Words;
+use super::lists::{List, Merge, Room};
+use crate::simd::{Words, load_padded};
 use crate::sparse::Index;
 use crate::{DType, Element};
 
@@ -81,8 +81,22 @@ impl<const N: usize, W: Words<N>> Lanes<N, W> {
     fn load<K: Index, T: Element>(zero: W, list: List<K, T>, run: &Range<usize>) -> Self {
         let ends = &ENDS.as_flattened()[16 - (run.end - run.start).min(N)..];
         let ends = zero.load(&ends[..N].as_chunks().0[0]);
-        let keys = load_padded(zero, list.keys, run.start).max(ends);
-        Self { keys, values: load_padded(zero, list.values, run.start) }
+        let keys = load_padded(
+            list.keys,
+            run.start,
+            #[inline(always)]
+            |it| zero.load(it),
+        )
+        .max(ends);
+        Self {
+            keys,
+            values: load_padded(
+                list.values,
+                run.start,
+                #[inline(always)]
+                |it| zero.load(it),
+            ),
+        }
     }
 
     #[inline(always)]
@@ -118,17 +132,5 @@ impl<const N: usize, W: Words<N>> Lanes<N, W> {
         let upper = self.keys.mask(upper);
         let keys = self.keys.min(other.keys).replace(upper, self.keys.max(other.keys));
         Self { keys, values: other.values.replace(keys.equals(self.keys), self.values) }
-    }
-}
-
-#[inline(always)]
-fn load_padded<const N: usize, W: Words<N>, T: Element>(zero: W, list: &[T], start: usize) -> W {
-    #[cold]
-    fn padded<const N: usize, T: Element>(end: &[T]) -> [T; N] {
-        std::array::from_fn(|lane| end.get(lane).copied().unwrap_or(T::ZERO))
-    }
-    match list.get(start..start.wrapping_add(N)) {
-        Some(lanes) => zero.load(&lanes.as_chunks().0[0]),
-        None => zero.load(&padded(&list[start..])),
     }
 }

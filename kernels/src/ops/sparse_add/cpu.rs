@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::merge::{List, Merge, Room, SLACK};
+use super::lists::{List, Merge, Room, SLACK};
 use crate::allocation::announce_bytes;
 use crate::ops::coalesce::cpu::{coalesce, sum_blocks};
 use crate::ops::coo_to_csr::cpu::coo_to_csr;

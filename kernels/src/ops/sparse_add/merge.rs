@@ -1,34 +1,13 @@
 //! Merges sorted lists of keys with values, and adds up the values of equal keys.
 
 use std::hint::{black_box, select_unpredictable};
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::bitonic;
+use super::lists::{List, Merge, Room};
 use crate::simd::{Simd, with_words};
 use crate::sparse::Index;
 use crate::{Element, Scalar};
-
-/// A merge may overwrite this many places past those that its entries could need.
-pub(super) const SLACK: usize = 16;
-
-#[derive(Clone, Copy)]
-pub(super) struct List<'a, K, T> {
-    pub(super) keys: &'a [K],
-    pub(super) values: &'a [T],
-}
-
-pub(super) struct Room<'a, K, T> {
-    pub(super) keys: &'a mut [MaybeUninit<K>],
-    pub(super) values: &'a mut [MaybeUninit<T>],
-}
-
-/// Two lists, each made of runs whose keys rise and stay below `K::LIMIT`.
-#[derive(Clone, Copy)]
-pub(super) struct Merge<'a, K, T> {
-    pub(super) a: List<'a, K, T>,
-    pub(super) b: List<'a, K, T>,
-}
 
 impl<K: Index, T: Element> Merge<'_, K, T> {
     /// Writes the union of each pair of runs, one after the other, and tells `note_end` where it ends.

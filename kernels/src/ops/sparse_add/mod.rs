@@ -6,6 +6,7 @@
 mod bitonic;
 mod cpu;
 pub mod cuda;
+mod lists;
 mod merge;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-use super::merge::{List, Merge, Room, SLACK};
+use super::lists::{List, Merge, Room, SLACK};
 use super::*;
 use crate::ops::coo_to_csr::coo_to_csr;
 use crate::simd::words::plain::Plain;

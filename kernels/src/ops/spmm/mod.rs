@@ -8,21 +8,23 @@ mod passes;
 mod prepared;
 #[cfg(test)]
 mod tests;
+mod tile;
 mod transposed;
 
 pub use self::prepared::Prepared;
 pub(crate) use self::transposed::transposed;
-use super::sddmm;
 use crate::allocation::zeros;
 use crate::arithmetic::{add_to, cast_vec, multiply_add};
 use crate::simd::Simd;
+use crate::sparse::dots::sampled_dots;
 use crate::sparse::{Csr, Entries, Index};
 use crate::tensor::check_dense;
 use crate::{Buffer, Element, Result};
 
 /// Overwrites `c`, of shape `[rows, n]`, with `a · b`, where `b` has shape `[cols, n]`.
 ///
-/// With `n = 1` this is [`spmv`](super::spmv::spmv).
+/// With `n = 1` this is [`spmv`](super::spmv::spmv). Up to 32 columns, the order in which a row is added up, and
+/// so its rounding, depends on the machine and the number of threads.
 pub fn spmm<T: Element, I: Index>(a: &Csr<T, I>, b: &[T], n: usize, c: &mut [T]) -> Result<()> {
     check_dense("b", b, &[a.cols(), n])?;
     check_dense("c", c, &[a.rows(), n])?;
@@ -75,7 +77,7 @@ pub fn vjp<T: Element, I: Index>(
     check_dense("cotangent", cotangent, &[a.rows(), n])?;
     check_dense("grad_values", grad_values, &[a.nnz()])?;
     check_dense("grad_b", grad_b, &[a.cols(), n])?;
-    sddmm::cpu::sddmm(Simd::best(), a.view(), None, cotangent, b, n, grad_values);
+    sampled_dots(Simd::best(), a.view(), None, cotangent, b, n, grad_values);
     transposed(Simd::best(), a.view(), cotangent, n, grad_b)
 }
 

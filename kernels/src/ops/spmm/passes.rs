@@ -12,9 +12,9 @@ struct Choice {
     least_entries: usize,
 }
 
-/// The passes of a single product, which finds the bands as it goes. The result never depends on them.
+/// The passes of a single product, which finds the bands as it goes.
 ///
-/// Finding them costs more than the second level saves, unless the last level is slow.
+/// Finding them costs what the second level saves, unless the last level is slow.
 pub(super) fn for_one_call<T: Element, I: Index>(
     caches: &Caches,
     a: CsrView<T, I>,
@@ -30,16 +30,18 @@ pub(super) fn for_one_call<T: Element, I: Index>(
     }
 }
 
-/// The passes of a prepared matrix, whose bands are stored apart.
+/// The passes of a prepared matrix, whose bands are stored apart, over a strip of `n` columns.
 pub(super) fn for_prepared<T: Element, I: Index>(
     caches: &Caches,
     a: CsrView<T, I>,
     n: usize,
 ) -> usize {
+    let in_first = Choice { bytes: caches.first * 2 / 3, least_entries: 8 };
+    let in_second = Choice { bytes: caches.second / 2, least_entries: 10 };
     if caches.is_last_slow {
-        count(a, n, [Choice { bytes: caches.second / 2, least_entries: 10 }, in_last(caches)])
+        count(a, n, [in_first, in_second, in_last(caches)])
     } else {
-        count(a, n, [Choice { bytes: caches.last / 2, least_entries: 8 }])
+        count(a, n, [in_first, Choice { bytes: caches.last / 2, least_entries: 8 }])
     }
 }
 

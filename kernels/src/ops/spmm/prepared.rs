@@ -2,23 +2,25 @@
 
 use std::ops::Range;
 
-use super::cpu::{PRODUCTS_PER_THREAD, Places, Product, for_tiles, needs_prefetching, spmm};
+use super::cpu::{PRODUCTS_PER_THREAD, spmm};
 use super::passes;
+use super::tile::{Product, Walk};
 use crate::ops::spmv;
 use crate::parallel::{balanced_ranges, take};
 use crate::simd::Simd;
+use crate::sparse::strips::{Reading, Strip, widest};
 use crate::sparse::{Csr, CsrView, Index};
 use crate::tensor::check_dense;
 use crate::{Buffer, Caches, Element, Result, parallel};
 
-/// Rows are reordered within blocks of this many, so that `c` is still written nearly in order.
-const BLOCK: usize = 1 << u8::BITS;
+/// Rows are reordered within blocks of at most this many, so that `c` is still written nearly in order.
+const MOST_BLOCK: usize = 1 << u8::BITS;
 
 /// A copy of a matrix, rearranged so that [`spmm`](super::spmm) is faster.
 ///
-/// Where `b` is small, short rows are sorted by length, so the CPU can predict where each ends. Where
-/// it is large, the columns are cut into bands whose rows of `b` fit a cache. A matrix that gains from
-/// neither stays as it is.
+/// The columns are cut into bands whose rows of `b` fit a cache: the first level for a matrix as full as
+/// pruned weights. Short rows are sorted by length, so the CPU can predict where each ends. A matrix that
+/// gains from neither stays as it is.
 ///
 /// ```
 /// use opbench_kernels::ops::spmm::Prepared;
@@ -42,7 +44,7 @@ pub struct Prepared<T: Element, I: Index = u32> {
 enum Form<T: Element, I: Index> {
     ForVector(spmv::Prepared<T, I>),
     Unchanged(Csr<T, I>),
-    Bands(Vec<Band<T, I>>),
+    Bands { bands: Vec<Band<T, I>>, block: usize },
 }
 
 /// The entries of one band of columns.
@@ -63,15 +65,19 @@ impl<T: Element, I: Index> Prepared<T, I> {
     }
 
     pub(super) fn for_machine(simd: Simd, a: CsrView<T, I>, n: usize) -> Self {
-        let count = passes::for_prepared(simd.caches, a, n);
-        let sorts = gains_from_sorting(simd.caches, a, n, count);
+        let width = n.min(widest::<T>(simd));
+        let count = passes::for_prepared(simd.caches, a, width);
+        let sorts = gains_from_sorting(simd.caches, a, width, count);
+        // Threads share whole blocks.
+        let blocks = a.rows().div_ceil(MOST_BLOCK).next_multiple_of(rayon::current_num_threads());
+        let block = a.rows().div_ceil(blocks.max(1)).max(MOST_BLOCK / 8);
         let form = match (n, count) {
             (1, _) => Form::ForVector(spmv::Prepared::for_machine(simd, a)),
             (_, 1) if !sorts => Form::Unchanged(a.to_csr()),
-            (_, 1) => Form::Bands(vec![Band::new(a, sorts)]),
             _ => {
                 let bands = a.bands(0..a.rows(), count).into_iter();
-                Form::Bands(bands.map(|band| Band::new(band.view(), sorts)).collect())
+                let bands = bands.map(|band| Band::new(band.view(), block, sorts)).collect();
+                Form::Bands { bands, block }
             }
         };
         Self { shape: [a.rows(), a.cols], n, form }
@@ -94,30 +100,33 @@ impl<T: Element, I: Index> Prepared<T, I> {
     }
 
     pub(super) fn multiply_with(&self, simd: Simd, b: &[T], mut c: &mut [T]) {
-        let bands = match &self.form {
+        let (bands, block) = match &self.form {
             Form::ForVector(a) => return a.multiply_with(simd, b, c),
             Form::Unchanged(a) => return spmm(simd, a.view(), b, self.n, c),
-            Form::Bands(_) if c.is_empty() => return,
-            Form::Bands(bands) => bands,
+            Form::Bands { .. } if c.is_empty() => return,
+            Form::Bands { bands, block } => (bands, *block),
         };
         let Self { shape: [rows, _], n, .. } = *self;
-        let row_of = |block: usize| rows.min(block * BLOCK);
-        let work_before = |block: usize| -> usize {
-            bands.iter().map(|band| band.sorted.view().work_before(row_of(block))).sum()
+        let row_of = |number: usize| rows.min(number * block);
+        let work_before = |number: usize| -> usize {
+            bands.iter().map(|band| band.sorted.view().work_before(row_of(number))).sum()
         };
-        let blocks = rows.div_ceil(BLOCK);
+        let blocks = rows.div_ceil(block);
         let least = (PRODUCTS_PER_THREAD / n.max(16)).max(1);
         let count = parallel::part_count(work_before(blocks), least).min(blocks);
         let parts = balanced_ranges(blocks, count, work_before).map(|blocks| {
             let rows = row_of(blocks.start)..row_of(blocks.end);
             (rows.clone(), take(&mut c, rows.len() * n))
         });
+        let entries: usize = bands.iter().map(|band| band.sorted.nnz()).sum();
+        let strips = Strip::all(
+            simd,
+            b,
+            n,
+            Reading { rows: entries, threads: count.max(1), bands: bands.len() },
+        );
         parallel::for_each(parts, |(rows, c)| {
-            // A band's rows of `b` are worth loading only if many rows use them.
-            let together = if bands.len() > 1 { rows.len().max(1) } else { BLOCK };
-            for (first, c) in rows.step_by(together).zip(c.chunks_mut(together * n)) {
-                multiply_rows(simd, bands, b, n, first..first + c.len() / n, c);
-            }
+            strips.iter().for_each(|b| multiply_rows(simd, bands, block, b, n, rows.clone(), c));
         });
     }
 }
@@ -130,36 +139,43 @@ fn gains_from_sorting<T: Element, I: Index>(
     bands: usize,
 ) -> bool {
     /// A row with more products than this takes far longer than one mispredicted branch.
-    const MOST_PRODUCTS: usize = 512;
+    const MOST_PRODUCTS: usize = 4096;
     let products = (a.indices.len() / bands / a.rows().max(1)).saturating_mul(n);
     let waits_for_memory = passes::bytes_of_b(a, n) / bands > 4 * caches.second;
     // In a banded matrix, neighbouring rows share rows of `b`.
-    a.rows() > BLOCK && products <= MOST_PRODUCTS && !waits_for_memory && a.has_spread_rows()
+    a.rows() > MOST_BLOCK / 2
+        && products <= MOST_PRODUCTS
+        && !waits_for_memory
+        && a.has_spread_rows()
 }
 
 fn multiply_rows<T: Element, I: Index>(
     simd: Simd,
     bands: &[Band<T, I>],
-    b: &[T],
+    block: usize,
+    b: &Strip<T>,
     n: usize,
     rows: Range<usize>,
     c: &mut [T],
 ) {
-    let prefetches = needs_prefetching(simd.caches, &b[..b.len() / bands.len()]);
-    for_tiles::<T>(n, |columns| {
-        for (at, band) in bands.iter().enumerate() {
-            let product = Product { simd, a: band.sorted.view(), b, n, prefetches };
-            for (first, c) in rows.clone().step_by(BLOCK).zip(c.chunks_mut(BLOCK * n)) {
-                let rows = first..rows.end.min(first + BLOCK);
-                let places = Places::Given { places: &band.places[rows.clone()], adds: at > 0 };
-                product.tile(rows, columns.clone(), places, c);
+    let band_bytes = b.bytes() / bands.len();
+    let prefetches = band_bytes > simd.caches.second * 3 / 4;
+    // A small band is quickly loaded again, so a block of `c` can stay in the cache through all of them.
+    let together = if band_bytes <= simd.caches.first { block } else { rows.len().max(1) };
+    for (first, c) in rows.step_by(together).zip(c.chunks_mut(together * n)) {
+        for (at, Band { sorted, places }) in bands.iter().enumerate() {
+            let product = Product { simd, a: sorted.view(), n, prefetches };
+            for (first, c) in (first..).step_by(block).zip(c.chunks_mut(block * n)) {
+                let (starts, places) = (&sorted.indptr[first..], &places[first..][..c.len() / n]);
+                let ends = &starts[1..=places.len()];
+                product.tile(b, Walk::Rows { starts, ends, places: Some(places), adds: at > 0 }, c);
             }
         }
-    });
+    }
 }
 
 impl<T: Element, I: Index> Band<T, I> {
-    fn new(a: CsrView<T, I>, sorts: bool) -> Self {
+    fn new(a: CsrView<T, I>, block: usize, sorts: bool) -> Self {
         let mut sorted = Csr::<T, I> {
             shape: [a.rows(), a.cols],
             indptr: Buffer::zeros(a.rows() + 1),
@@ -167,9 +183,9 @@ impl<T: Element, I: Index> Band<T, I> {
             values: Buffer::zeros(a.values.len()),
             coalesced: false,
         };
-        let mut places = Vec::from_iter((0..a.rows()).map(|row| (row % BLOCK) as u8));
+        let mut places = Vec::from_iter((0..a.rows()).map(|row| (row % block) as u8));
         let mut end = 0;
-        for (first, places) in (0..).step_by(BLOCK).zip(places.chunks_mut(BLOCK)) {
+        for (first, places) in (0..).step_by(block).zip(places.chunks_mut(block)) {
             let entries_of = |place: u8| {
                 let row = first + usize::from(place);
                 a.entries(row..row + 1)

@@ -28,12 +28,45 @@ fn every_level_matches_the_reference() {
     });
 }
 
+/// Short rows of any length, and then long ones, which read `b` often enough for it to be copied.
+fn short_and_long_rows<T: Element>(random: &mut Random) -> [Csr<T>; 2] {
+    [random.csr([40, 9], 4), random.csr([9, 3], 40)]
+}
+
 #[test]
-fn passes_never_change_the_result() {
+fn every_width_matches_the_reference() {
+    fn check<T: Element>(widths: impl Iterator<Item = usize>) {
+        let mut random = Random::new();
+        let matrices = short_and_long_rows::<T>(&mut random);
+        for (n, a) in widths.flat_map(|n| matrices.iter().map(move |a| (n, a))) {
+            let b = random.values(a.cols() * n);
+            let expected = reference(a, &b, n).unwrap();
+            for simd in Simd::available() {
+                let c = written(a.rows() * n, |c| cpu::spmm(simd, a.view(), &b, n, c));
+                assert!(c == expected, "{:?} with n = {n} at {simd:?}", a.shape());
+            }
+        }
+    }
+    check::<f32>(1..=512);
+    check::<f64>(1..=80);
+}
+
+#[test]
+fn a_row_of_nan_stays_in_its_row() {
+    let a = Csr::<f32>::new([4, 2], [0, 1, 1, 3, 4], [0, 1, 1, 1], [1.0; 4]).unwrap();
+    for simd in Simd::available() {
+        let c =
+            written(8, |c| cpu::spmm(simd, a.view(), &[f32::NAN, f32::INFINITY, 1.0, 2.0], 2, c));
+        assert!(c[0].is_nan() && c[1..] == [f32::INFINITY, 0.0, 0.0, 2.0, 4.0, 1.0, 2.0], "{c:?}");
+    }
+}
+
+#[test]
+fn passes_never_change_a_wide_result() {
     let mut random = Random::new();
     for unsorted in random.matrices::<f32, u32>() {
         for a in [coo_to_csr(&unsorted.to_coo().unwrap()).unwrap(), unsorted] {
-            for n in [16, 50, 70] {
+            for n in [33, 50, 70] {
                 let b = Vec::from_iter((0..a.cols() * n).map(|at| 1.0 / (at + 1) as f32));
                 for simd in Simd::available() {
                     let [one, three] = [1, 3].map(|passes| {
@@ -81,7 +114,7 @@ fn check_prepared<T: Element, I: Index>(widths: &[usize]) {
 #[test]
 fn a_prepared_matrix_matches_the_reference() {
     with_threads(3, || {
-        check_prepared::<f32, u32>(&[0, 1, 3, 8, 27]);
+        check_prepared::<f32, u32>(&[0, 1, 3, 8, 27, 150]);
         check_prepared::<f16, u32>(&[9]);
         check_prepared::<Complex32, u64>(&[5]);
     });

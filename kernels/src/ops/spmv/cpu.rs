@@ -7,8 +7,8 @@ use super::terms::{Terms, lane_sums};
 use crate::arithmetic::{add_to, multiply_add};
 use crate::parallel::take;
 use crate::simd::vector::cast_lanes;
-use crate::simd::{LANES, Simd, Vector, with_vector};
-use crate::sparse::{CsrView, Index};
+use crate::simd::{LANES, Simd, Vector, store_cut, with_vector};
+use crate::sparse::{CsrView, Index, has_even_rows};
 use crate::{Element, parallel};
 
 pub(super) const ENTRIES_PER_THREAD: usize = 1 << 14;
@@ -18,8 +18,6 @@ const BLOCK: usize = 64;
 const SHORT_ROW: usize = 5;
 /// With this few entries, choosing a method takes longer than it saves.
 pub(super) const FEW_ENTRIES: usize = 1024;
-/// Over repeated calls, a recent CPU learns where about this many rows end.
-const PREDICTED_ROWS: usize = 1 << 14;
 
 #[inline]
 pub(crate) fn spmv<T: Element, I: Index>(simd: Simd, a: CsrView<T, I>, x: &[T], y: &mut [T]) {
@@ -53,15 +51,18 @@ fn multiply<T: Element, I: Index, V: Vector<T::Accumulator>>(
     y: &mut [T],
 ) {
     let mut products = Products::new();
-    let rows = y.len();
     for (block, y) in y.chunks_mut(BLOCK).enumerate() {
         let indptr = &indptr[block * BLOCK..][..=y.len()];
         let entries = indptr[0].index()..indptr[y.len()].index();
+        let are_short = entries.len() <= SHORT_ROW * y.len();
+        let are_even = are_short && has_even_rows(indptr);
         if entries.is_empty() {
             y.fill(T::ZERO);
-        } else if suits_plain_loop(rows, indptr, entries.len()) {
+        } else if (are_even || 8 * entries.len() <= y.len())
+            && entries.len() <= SHORT_ROW * filled_rows(indptr)
+        {
             one_by_one(terms, indptr, y);
-        } else if entries.len() <= SHORT_ROW * y.len() {
+        } else if are_short && !are_even {
             let first = entries.start;
             let products = products.of(zero, terms, entries);
             let products_from = |entry: usize| products(entry - first);
@@ -78,28 +79,13 @@ fn multiply<T: Element, I: Index, V: Vector<T::Accumulator>>(
     }
 }
 
-/// Whether a block's rows are short, and end where the CPU expects. It is one of `all_rows`.
 #[inline(always)]
-fn suits_plain_loop<I: Index>(all_rows: usize, indptr: &[I], entries: usize) -> bool {
-    let rows = indptr.len() - 1;
-    if all_rows <= PREDICTED_ROWS {
-        return entries < (LANES - 1) * rows;
-    }
-    let most_are_empty = 2 * entries <= rows;
-    most_are_empty || entries <= SHORT_ROW * rows && has_even_rows(indptr)
+fn filled_rows<I: Index>(indptr: &[I]) -> usize {
+    indptr.iter().zip(&indptr[1..]).map(|(start, end)| u32::from(start != end)).sum::<u32>()
+        as usize
 }
 
-/// Whether nearly every row is as long as the one before.
-#[inline(always)]
-fn has_even_rows<I: Index>(indptr: &[I]) -> bool {
-    let Some(later) = indptr.get(2..) else { return true };
-    let triples = indptr.iter().zip(&indptr[1..]).zip(later);
-    let changes =
-        triples.map(|((&start, &middle), &end)| u32::from(start.plus(end) != middle.plus(middle)));
-    changes.sum::<u32>() as usize <= later.len() / 8
-}
-
-/// The plain loop, which is the fastest for short rows whose ends the CPU predicts.
+/// The plain loop, which is the fastest for short rows whose ends the CPU predicts at first sight.
 #[inline(never)]
 fn one_by_one<T: Element, I: Index>(terms: Terms<T, I>, indptr: &[I], y: &mut [T]) {
     let mut start = indptr[0].index();
@@ -161,14 +147,14 @@ fn sum_rows<T: Element, I: Index, V: Vector<T::Accumulator>>(
     let mut sums = [zero; LANES];
     for (group, y) in y.chunks_mut(LANES).enumerate() {
         let indptr = &indptr[group * LANES..][..=y.len()];
+        if indptr[0] == indptr[y.len()] {
+            store_cut([T::ZERO; LANES], y);
+            continue;
+        }
         for (sums, ends) in sums.iter_mut().zip(indptr.windows(2)) {
             *sums = lane_sums(zero, ends[0].index()..ends[1].index(), products_from);
         }
-        let totals: [T; LANES] = cast_lanes(&V::totals(&sums).lanes());
-        match y.first_chunk_mut() {
-            Some(y) => *y = totals,
-            None => (0..LANES).take(y.len()).for_each(|row| y[row] = totals[row]),
-        }
+        store_cut(cast_lanes(&V::totals(&sums).lanes()), y);
     }
 }
 

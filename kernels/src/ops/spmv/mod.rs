@@ -10,10 +10,9 @@ mod terms;
 mod tests;
 
 pub use self::prepared::Prepared;
-use super::spmm;
-use crate::arithmetic::add_to;
+use crate::arithmetic::{add_to, cast_vec, multiply_add};
 use crate::simd::Simd;
-use crate::sparse::{Csr, Index};
+use crate::sparse::{Csr, Entries, Index};
 use crate::tensor::check_dense;
 use crate::{Buffer, Element, Result};
 
@@ -30,7 +29,9 @@ pub fn spmv<T: Element, I: Index>(a: &Csr<T, I>, x: &[T], y: &mut [T]) -> Result
 /// A plain [`spmv`] that adds in [`Element::Wide`].
 pub fn reference<T: Element, I: Index>(a: &Csr<T, I>, x: &[T]) -> Result<Vec<T>> {
     check_dense("x", x, &[a.cols()])?;
-    spmm::reference(a, x, 1)
+    let mut y = vec![T::Wide::ZERO; a.rows()];
+    a.for_each_entry(|entry, at| y[at[0]] = multiply_add(y[at[0]], a.values[entry], x[at[1]]));
+    Ok(cast_vec(&y))
 }
 
 /// Overwrites `d_y` with the output's tangent, given the tangents of the stored values and of `x`.
@@ -77,5 +78,12 @@ pub fn vjp_reference<T: Element, I: Index>(
     cotangent: &[T],
 ) -> Result<(Vec<T>, Vec<T>)> {
     check_dense("x", x, &[a.cols()])?;
-    spmm::vjp_reference(a, x, 1, cotangent)
+    check_dense("cotangent", cotangent, &[a.rows()])?;
+    let mut grad_values = vec![T::Wide::ZERO; a.nnz()];
+    let mut grad_x = vec![T::Wide::ZERO; x.len()];
+    a.for_each_entry(|entry, at| {
+        grad_values[entry] = multiply_add(T::Wide::ZERO, cotangent[at[0]], x[at[1]]);
+        grad_x[at[1]] = multiply_add(grad_x[at[1]], cotangent[at[0]], a.values[entry]);
+    });
+    Ok((cast_vec(&grad_values), cast_vec(&grad_x)))
 }

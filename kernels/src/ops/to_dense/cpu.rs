@@ -1,21 +1,17 @@
 //! Each thread owns a stretch of the output, and writes it in one pass. Where it pays, single values
-//! in no order are first dealt into buckets by their positions.
+//! in no order are first [dealt](super::dealt) by their positions.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::writers::{InPlace, Streamed, Writer};
+use super::dealt::{Offsets, dealt};
+use super::writers::{BYTES_PER_THREAD, InPlace, Streamed, Writer};
 use crate::arithmetic::{add_to, with_sums};
 use crate::parallel::take;
 use crate::simd::{LINE, Simd};
-use crate::sparse::deal::{Dealt, Entry, Keys, deal, most_bucket_bits};
-use crate::sparse::keys::width;
-use crate::sparse::offsets::{CHUNK, PADDING, for_located_chunks};
-use crate::sparse::{Index, SparseTensor};
+use crate::sparse::SparseTensor;
+use crate::sparse::chunks::for_located_chunks;
 use crate::tensor::row_major_strides;
 use crate::{Element, Result, parallel};
-
-const BYTES_PER_THREAD: usize = 1 << 18;
 
 /// Overwrites `out` with `values` at the positions of the entries of `x`.
 #[inline]
@@ -98,8 +94,7 @@ fn in_memory<T: Element>(
     values: &[T],
     out: &mut [T::Accumulator],
 ) {
-    let offsets =
-        Offsets { x, strides: row_major_strides(x.shape()), len: out.len(), element: PhantomData };
+    let offsets = Offsets::new(x, out.len());
     let is_large = simd.caches.favours_streaming(size_of_val(out));
     // With few entries, clearing everything and then adding them beats streaming.
     let streams = is_large && values.len() >= size_of_val(out) / (16 * LINE);
@@ -171,14 +166,13 @@ fn in_blocks<T: Element>(
 ) {
     /// Blocks that are asked for together.
     const GROUP: usize = 32;
-    if size_of_val(out) <= simd.caches.second / 2 {
+    let has_positions = x.try_for_positions(0..0, |_, _| {});
+    if has_positions && size_of_val(out) <= simd.caches.second / 2 {
         bytemuck::fill_zeroes(out);
-        let add = |entry: usize, at: usize| {
-            add_to(&mut out[at * block..], &values[entry * block..][..block])
-        };
-        if x.try_for_positions(0..values.len() / block, add) {
-            return;
-        }
+        x.try_for_positions(0..values.len() / block, |entry, at| {
+            add_to(&mut out[at * block..], &values[entry * block..][..block]);
+        });
+        return;
     }
     let is_large = simd.caches.favours_streaming(size_of_val(out));
     let strides = row_major_strides(x.shape());
@@ -205,88 +199,4 @@ fn in_blocks<T: Element>(
         );
         writer.finish();
     });
-}
-
-fn dealt<T: Element>(
-    simd: Simd,
-    offsets: &impl Keys,
-    values: &[T],
-    mut out: &mut [T::Accumulator],
-    streams: bool,
-) {
-    // A streamed window must fit the first level. In place the second will do, with fewer buckets.
-    let window_bytes = if streams { simd.caches.first / 2 } else { simd.caches.second / 4 };
-    let least_bits = (window_bytes / size_of::<T::Accumulator>()).ilog2();
-    let low_bits = offsets
-        .bits()
-        .saturating_sub(most_bucket_bits(simd.caches))
-        .clamp(least_bits, u32::BITS - 1);
-    let Dealt { entries, starts } = deal::<u32, T>(simd, offsets, low_bits, values);
-    let window = 1 << low_bits;
-    let count = parallel::part_count(size_of_val(out), BYTES_PER_THREAD);
-    let parts = parallel::ranges(out.len().div_ceil(window), count).map(|buckets| {
-        let len = out.len().min(buckets.len() * window);
-        (&starts[buckets.start..=buckets.end], take(&mut out, len))
-    });
-    parallel::for_each(parts, |(starts, out)| {
-        if streams {
-            write_buckets(&entries, starts, window, Streamed::new(out, window));
-        } else {
-            write_buckets(&entries, starts, window, InPlace::new(simd, out));
-        }
-    });
-}
-
-fn write_buckets<S: Element>(
-    entries: &[Entry<u32, S>],
-    starts: &[usize],
-    window: usize,
-    mut writer: impl Writer<S>,
-) {
-    for (bucket, ends) in starts.windows(2).enumerate() {
-        for entry in &entries[ends[0]..ends[1]] {
-            writer.add(bucket * window + (entry.key.index() & (window - 1)), entry.value);
-        }
-    }
-    writer.finish();
-}
-
-/// The entries' offsets in an output of `len` elements. Padding has the offset `len`.
-struct Offsets<'a, X, T> {
-    x: &'a X,
-    strides: Vec<usize>,
-    len: usize,
-    element: PhantomData<T>,
-}
-
-impl<T: Element, X: SparseTensor<T>> Offsets<'_, X, T> {
-    /// Whether a sample of the entries is in order.
-    fn look_sorted(&self, entries: usize) -> bool {
-        let samples = (0..entries).step_by(entries / 32 + 1).map(|entry| {
-            let mut offset = [0];
-            self.x.locate(entry, &self.strides, &mut offset);
-            offset[0]
-        });
-        samples.filter(|&offset| offset != PADDING).is_sorted()
-    }
-}
-
-// SAFETY: no key is past `len`, and the tensor never changes while it is borrowed.
-unsafe impl<T: Element, X: SparseTensor<T>> Keys for Offsets<'_, X, T> {
-    fn bits(&self) -> u32 {
-        width(self.len + 1)
-    }
-
-    #[inline(always)]
-    fn write<K: Index>(&self, first: usize, lowest: u32, keys: &mut [K]) {
-        let mut offsets = [0; CHUNK];
-        for (first, keys) in (first..).step_by(CHUNK).zip(keys.chunks_mut(CHUNK)) {
-            self.x.locate(first, &self.strides, &mut offsets[..keys.len()]);
-            for (key, &offset) in keys.iter_mut().zip(&offsets) {
-                *key = (offset.min(self.len) as u64 >> lowest).cast();
-            }
-        }
-    }
-
-    fn prefetch(&self, _: usize) {}
 }

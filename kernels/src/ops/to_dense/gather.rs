@@ -3,7 +3,8 @@
 use crate::parallel::take;
 use crate::simd::{Simd, prefetch_run};
 use crate::sparse::SparseTensor;
-use crate::sparse::offsets::{PADDING, for_located_chunks};
+use crate::sparse::chunks::for_located_chunks;
+use crate::sparse::offsets::PADDING;
 use crate::tensor::row_major_strides;
 use crate::{Element, parallel};
 

@@ -2,6 +2,7 @@
 
 mod cpu;
 pub mod cuda;
+mod dealt;
 mod gather;
 #[cfg(test)]
 mod tests;

@@ -4,6 +4,7 @@ use crate::arithmetic::add_to;
 use crate::simd::{LINE, Simd, Stream, prefetch_run};
 use crate::{Buffer, Element};
 
+pub(super) const BYTES_PER_THREAD: usize = 1 << 18;
 /// How much is cleared or streamed at once.
 const STEP_BYTES: usize = 2048;
 

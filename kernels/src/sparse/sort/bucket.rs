@@ -1,15 +1,17 @@
 //! Sorts one bucket within the cache.
 //!
-//! If the keys are spread evenly, a counting sort by their top digit leaves each entry next to its
+//! Dense keys go through [a bitmap](bitmap). If others are spread evenly, a counting sort by their top digit leaves each entry next to its
 //! place. Swapping neighbours, and then an insertion sort, finish the job. Keys that cluster are
 //! sorted digit by digit.
 
 use std::slice;
 
 use super::Duplicates;
+use super::bitmap::{self, Bitmap};
 use crate::Element;
 use crate::simd::{Simd, Words, with_words};
 use crate::sparse::Index;
+use crate::sparse::counts::counts_to_starts;
 use crate::sparse::deal::Entry;
 use crate::sparse::keys::width;
 
@@ -28,11 +30,19 @@ pub(super) struct BucketSorter<K, S> {
     duplicates: Duplicates,
     scratch: Vec<Entry<K, S>>,
     cursors: Vec<u32>,
+    bitmap: Bitmap,
 }
 
 impl<K: Index, S: Element> BucketSorter<K, S> {
     pub(super) fn new(simd: Simd, bits: u32, duplicates: Duplicates) -> Self {
-        Self { simd, bits, duplicates, scratch: Vec::new(), cursors: Vec::new() }
+        Self {
+            simd,
+            bits,
+            duplicates,
+            scratch: Vec::new(),
+            cursors: Vec::new(),
+            bitmap: Bitmap::default(),
+        }
     }
 
     /// Sorts in place, and returns how many entries remain.
@@ -40,6 +50,14 @@ impl<K: Index, S: Element> BucketSorter<K, S> {
         let len = bucket.len();
         if self.scratch.len() < len {
             self.scratch.resize(len, Entry::default());
+        }
+        if self.duplicates == Duplicates::Sum && bitmap::pays(len, self.bits) {
+            let len = self.simd.run(
+                #[inline(always)]
+                || self.bitmap.sort(self.bits, bucket, &mut self.scratch),
+            );
+            bucket[..len].copy_from_slice(&self.scratch[..len]);
+            return len;
         }
         if u32::try_from(len).is_err() {
             bucket.sort_by_key(|entry| entry.key);
@@ -136,32 +154,6 @@ impl Digit {
         // Masking by the table's own length spares a check of bounds.
         let mask = table.len().checked_sub(1).expect("a digit has values");
         &mut table[(key >> self.shift).index() & mask]
-    }
-}
-
-/// Replaces each count with the sum of those before it.
-#[inline(always)]
-fn counts_to_starts(simd: Simd, counts: &mut [u32]) {
-    if let (vectors, []) = counts.as_chunks_mut()
-        && with_words!(simd, zero => vectors_to_starts(zero, vectors)).is_some()
-    {
-        return;
-    }
-    counts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-}
-
-#[inline(always)]
-fn vectors_to_starts(zero: impl Words<8>, counts: &mut [[u32; 8]]) {
-    let mut total = zero;
-    for counts in counts {
-        // In runs of 2, 4 and 8 lanes, the second half adds the last sum of the first.
-        let mut sums = zero.load(counts);
-        sums = sums.plus(zero.replace(zero.mask(0xaa), sums.shuffle(|lane| lane & 6)));
-        sums = sums.plus(zero.replace(zero.mask(0xcc), sums.shuffle(|lane| lane & 4 | 1)));
-        sums = sums.plus(zero.replace(zero.mask(0xf0), sums.shuffle(|_| 3)));
-        let ends: [u32; 8] = total.plus(sums).lanes();
-        *counts = std::array::from_fn(|lane| ends[lane] - counts[lane]);
-        total = total.plus(sums.shuffle(|_| 7));
     }
 }
 

@@ -3,6 +3,7 @@
 //! One pass over memory [deals](super::deal) the entries into buckets. Each bucket then fits in the
 //! cache, where it is sorted and written back in place.
 
+mod bitmap;
 mod bucket;
 
 use std::ops::Range;
@@ -53,6 +54,9 @@ impl<K, S> Sorted<K, S> {
 
 /// The bits of a key that are left to sort within a bucket.
 pub(crate) fn low_bits(caches: &Caches, len: usize, key_bits: u32) -> u32 {
+    if len <= caches.second / 64 && bitmap::pays(len, key_bits) {
+        return key_bits;
+    }
     // A bucket of this length and its scratch space fit in the first-level cache.
     let bucket_len = caches.first / 32;
     key_bits.saturating_sub(width(len.div_ceil(bucket_len)).min(most_bucket_bits(caches)))
