@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 pub(crate) use self::linear::{add_bias, exact};
 use crate::STEPS;
+use crate::prompt;
 use crate::vectors::{add_rows, dots};
 
 #[op_bench(configs = STEPS * {
@@ -139,6 +140,9 @@ mod linear {
         widen: impl Fn(W) -> f32 + Sync,
     ) {
         let n = w.len() / k;
+        if x.len() / k >= prompt::LEAST_TOKENS {
+            return prompt::product(k, x, w, [k, 1], y, widen);
+        }
         let tiles = y.as_chunks_mut::<ROWS>().0.par_iter_mut().with_min_len(64);
         tiles.enumerate().for_each(|(tile, y)| {
             let (token, row) = (tile * ROWS / n, tile * ROWS % n);
@@ -156,6 +160,9 @@ mod linear {
         widen: impl Fn(W) -> f32 + Sync,
     ) {
         let n = w.len() / k;
+        if x.len() / k >= prompt::LEAST_TOKENS {
+            return prompt::product(k, x, w, [1, n], y, widen);
+        }
         // Wide strips read the weights in long runs, so there are only enough to occupy the threads.
         let strips = rayon::current_num_threads().div_ceil(x.len() / k);
         let width = n.div_ceil(strips).next_multiple_of(LANES);

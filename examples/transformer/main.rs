@@ -10,6 +10,7 @@ mod attention;
 mod avx2;
 mod blocks;
 mod linear;
+mod prompt;
 mod quantized;
 mod rms_norm;
 mod rope;
