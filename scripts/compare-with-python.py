@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Times the built-in kernels against torch, SciPy, NumPy and JAX, on one thread and on all.
+"""Times the built-in kernels against Python's libraries, on one thread and on all.
 
-With `--prepared`, it times the prepared products against MKL's inspector-executor instead.
+With `--prepared`, it times the prepared products against MKL and dense products instead.
 
 Other flags go to the benchmarks, as in `--op spmm --tag irregular`.
 """
@@ -22,7 +22,9 @@ from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
-PEERS = ["scipy", "torch", "jax"]
+# Libraries for one kind of op get a column of their own. These are their packages.
+SPECIALISTS = {"graphblas": "suitesparse-graphblas", "fast_histogram": "fast-histogram"}
+PEERS = ["scipy", "torch", "jax", *SPECIALISTS]
 TAGS = "short,long,multidim,manyinputs,static_runtime"
 PREPARED_CONTENDERS = {
     name + form for name in ("opbench", "mkl") for form in ("", "_unprepared", "_preparing")
@@ -44,7 +46,8 @@ def install(venv: Path, peers: list[str]) -> Path:
     python = venv / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    probe = f"from importlib.metadata import version; list(map(version, {peers}))"
+    packages = [SPECIALISTS.get(peer, peer) for peer in peers]
+    probe = f"from importlib.metadata import version; list(map(version, {packages}))"
     if subprocess.run([python, "-c", probe], stderr=subprocess.DEVNULL).returncode != 0:
         project = tomllib.loads((ROOT / "python" / "pyproject.toml").read_text())["project"]
         wanted = [name for peer in peers for name in project["optional-dependencies"][peer]]
@@ -65,39 +68,48 @@ def measure(command: list[str], tags: str, threads: int, flags: list[str], file:
     return subprocess.run(command, cwd=ROOT, env=environment).returncode
 
 
-def speed_ups(cases: list[dict[str, Any]]) -> Iterator[SpeedUp]:
+def speed_ups(cases: list[dict[str, Any]], of_specialists: bool) -> Iterator[SpeedUp]:
     """Each peer's `versus` is its time over ours, from samples taken in turn."""
     rivals = defaultdict(list)
     for case in cases:
-        if case["versus"]:
+        if case["versus"] and (case["contender"] in SPECIALISTS) == of_specialists:
             rivals[case["versus"]["id"]].append((case["versus"]["ratio"], case["contender"]))
     for case in cases:
         if case["contender"] == "opbench" and rivals[case["id"]]:
             yield SpeedUp(*min(rivals[case["id"]]), case)
 
 
+def lines_of(case: dict[str, Any]) -> Iterator[str]:
+    op = case["op"]
+    if not op.endswith("_prepared"):
+        yield f"{op}, files" if "matrix" in case["params"] else op
+    if op == "cat" and case["outputs"]["out"]["bytes"] > LARGE_JOIN_BYTES:
+        yield "cat > 4 MB"
+
+
+def mean_and_worst(ratios: list[float]) -> str:
+    return f"{geometric_mean(ratios):>6.2f}x {min(ratios):>6.2f}x" if ratios else f"{'-':>15}"
+
+
 def report(files: list[Path]) -> None:
-    lines: dict[tuple[str, int], list[SpeedUp]] = defaultdict(list)
+    lines: dict[tuple[str, int], dict[bool, list[SpeedUp]]] = defaultdict(lambda: defaultdict(list))
     for results in (json.loads(file.read_text()) for file in files):
-        threads = results["machine"]["threads"]
-        for speed_up in speed_ups(results["cases"]):
-            op = speed_up.ours["op"]
-            if op.endswith("_prepared"):
-                continue
-            lines[op, threads].append(speed_up)
-            if op == "cat" and speed_up.ours["outputs"]["out"]["bytes"] > LARGE_JOIN_BYTES:
-                lines["cat > 4 MB", threads].append(speed_up)
+        for of_specialists in False, True:
+            for speed_up in speed_ups(results["cases"], of_specialists):
+                for line in lines_of(speed_up.ours):
+                    lines[line, results["machine"]["threads"]][of_specialists].append(speed_up)
     if not lines:
         return
-    print("\nSpeed-up over the fastest peer, and our median share of the memory limit")
-    print(f"{'op':<12} threads  cases  geo. mean   worst  limit  worst case")
-    for (op, threads), all_cases in sorted(lines.items()):
-        mean = geometric_mean(case.ratio for case in all_cases)
-        worst = min(all_cases, key=lambda case: case.ratio)
-        shares = [case.ours["limit"]["share"] for case in all_cases if case.ours["limit"]]
+    print("\nSpeed-up over the fastest peer, and over GraphBLAS or fast-histogram: mean, worst")
+    print(f"{'op':<18} threads  cases  {'peers':>15}  {'specialist':>15}  limit  worst case")
+    for (op, threads), columns in sorted(lines.items()):
+        cases = columns[False] or columns[True]
+        worst = min(cases, key=lambda case: case.ratio)
+        shares = [case.ours["limit"]["share"] for case in cases if case.ours["limit"]]
         share = f"{median(shares):.0%}" if shares else "-"
+        figures = (mean_and_worst([case.ratio for case in columns[it]]) for it in (False, True))
         print(
-            f"{op:<12} {threads:>7}  {len(all_cases):>5}  {mean:>8.2f}x  {worst.ratio:>5.2f}x"
+            f"{op:<18} {threads:>7}  {len(cases):>5}  {'  '.join(figures)}"
             f"  {share:>5}  {worst.peer} at {worst.ours['id'].split('/', 2)[2]}"
         )
 
@@ -139,6 +151,37 @@ def report_prepared(files: list[Path]) -> None:
         )
 
 
+def report_pruned(files: list[Path]) -> None:
+    """For the matrices that are full enough to have dense rivals."""
+    lines: dict[tuple[int, int], list[list[float]]] = defaultdict(list)
+    for results in (json.loads(file.read_text()) for file in files):
+        rivals: dict[str, dict[str, float]] = defaultdict(dict)
+        for case in filter(lambda case: case["versus"], results["cases"]):
+            rivals[case["versus"]["id"]][case["contender"]] = case["versus"]["ratio"]
+        for case in results["cases"]:
+            times = rivals[case["id"]]
+            if times.keys() >= {"mkl", "mkl_unprepared", "mkl_dense", "numpy_dense"}:
+                ours = times.get("opbench", 1.0)
+                sparse = min(times["mkl"], times["mkl_unprepared"]) / ours
+                dense = min(times["mkl_dense"], times["numpy_dense"]) / ours
+                zeros = round(100 * case["inputs"]["a"]["sparsity"])
+                lines[results["machine"]["threads"], zeros].append(
+                    [sparse, dense, min(sparse, dense)]
+                )
+    if not lines:
+        return
+    print("\nSpeed-up of the prepared spmm: mean, worst")
+    print(f"threads  zeros  cases  {'MKL, sparse':>15}  {'dense':>15}  {'the better':>15}")
+    for (threads, zeros), cases in sorted(lines.items()):
+        figures = (mean_and_worst(list(column)) for column in zip(*cases, strict=True))
+        print(f"{threads:>7}  {zeros:>4}%  {len(cases):>5}  {'  '.join(figures)}")
+
+
+def report_all(files: list[Path]) -> None:
+    for write in report, report_prepared, report_pruned:
+        write(files)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument
@@ -150,8 +193,7 @@ def main() -> int:
     add("--report", type=Path, nargs="+", metavar="JSON", help="only sum up these earlier results")
     args, flags = parser.parse_known_args()
     if args.report:
-        report(args.report)
-        report_prepared(args.report)
+        report_all(args.report)
         return 0
 
     peers = ["mkl"] if args.prepared else args.peers
@@ -168,8 +210,7 @@ def main() -> int:
             return code
         files.append(file)
         worst_code = max(worst_code, code)
-    report(files)
-    report_prepared(files)
+    report_all(files)
     print("The results are in", ", ".join(map(str, files)))
     return worst_code
 

@@ -103,10 +103,11 @@ def sparse_cases():
             ((3, 4, 2), 20, 1),
         ]:
             x, y = (coo(shape, nse, n_dense, coalesced) for _ in range(2))
-            skips = () if len(shape) == 2 else ("scipy",)
+            skips = () if len(shape) == 2 else ("scipy", "graphblas")
             yield Case("coalesce", {"x": x}, densify(x), skipped_by=skips)
             yield Case("to_dense", {"x": x}, densify(x), "out", skipped_by=skips)
-            yield Case("sparse_add", {"a": x, "b": y}, densify(x) + densify(y), skipped_by=skips)
+            total = densify(x) + densify(y)
+            yield Case("sparse_add", {"a": x, "b": y}, total, skipped_by=(*skips, "graphblas"))
             if len(shape) == 2:
                 yield Case("coo_to_csr", {"x": x}, densify(x))
     a, b, x, y = csr((30, 40), 600), csr((30, 40), 50), dense(30, 4), dense(40, 4)
@@ -155,9 +156,15 @@ def backward_cases():
 CASES = [*dense_cases(), *sparse_cases(), *batched_cases(), *backward_cases()]
 
 
-@pytest.fixture(scope="module", params=["numpy", "scipy", "torch", "jax", "mkl"])
+PACKAGES = {name: name for name in ("numpy", "scipy", "torch", "jax", "mkl")} | {
+    "graphblas": "suitesparse-graphblas",
+    "fast_histogram": "fast-histogram",
+}
+
+
+@pytest.fixture(scope="module", params=PACKAGES)
 def peer(request):
-    if not any(distributions(name=request.param)):
+    if not any(distributions(name=PACKAGES[request.param])):
         pytest.skip(f"{request.param} is not installed")
     with Supervisor("-m", f"opbench.peers.{request.param}") as peer:
         yield peer
@@ -201,6 +208,6 @@ def test_bf16_is_copied_exactly(peer):
         pytest.skip("ml_dtypes is not installed")
     a, info = dense(3) / 4, {"inputs": {"dtype": "bf16"}, "out": {"dtype": "bf16"}}
     name = peer.hello["contenders"][0]["name"]
-    if name == "mkl":
-        pytest.skip("mkl has only products")
+    if all(offer["op"] != "cat" for offer in peer.hello["contenders"]):
+        pytest.skip(f"{name} has no cat")
     check(peer, name, Case("cat", {"inputs": [a, a]}, np.tile(a, 2), "out", {"dim": 0}, info))

@@ -2,6 +2,7 @@
 
 They are rivals for the prepared products. `mkl` is the product alone, `mkl_unprepared` the product
 with a matrix that was not optimized, and `mkl_preparing` all steps from CSR to one product.
+`mkl_dense` and `numpy_dense` multiply by the matrix with its zeros filled in.
 """
 
 import ctypes
@@ -11,10 +12,12 @@ from functools import partial
 from importlib.metadata import files
 from typing import Any
 
+import numpy as np
+
 from .. import Sparse, peer, serve
 from .._clocks import Call
 from .._memory import Array
-from ._shared import require
+from ._shared import require, rows_of
 
 # The values of these constants are those of mkl_spblas.h.
 NON_TRANSPOSE = 10
@@ -23,6 +26,10 @@ ROW_MAJOR = 101
 INDEX_BASE_ZERO = 0
 MEMORY_AGGRESSIVE = 81
 SUCCESS = 0
+# And these of mkl_cblas.h.
+NO_TRANSPOSE = 111
+PACKED = 151
+A_MATRIX = 161
 
 # With this many calls promised, MKL spares no effort in preparing.
 EXPECTED_CALLS = 1_000_000
@@ -124,6 +131,36 @@ def register(name: str, form: Callable[[Product], Call]) -> None:
     @peer("spmm_prepared", name=name)
     def spmm(a: Sparse, b: Array, c: Array) -> Call:
         return form(Product(a, b, c))
+
+
+def filled_in(a: Sparse) -> Array:
+    cells = a.shape[0] * a.shape[1]
+    require(a.values.dtype.name == "float32", "f32")
+    require(0 < cells <= 100 * a.nse, "entries in 1% of the cells, for a dense product to compete")
+    matrix = np.zeros(a.shape, np.float32)
+    np.add.at(matrix, (rows_of(a), a.indices), a.values)
+    return matrix
+
+
+@peer("spmm_prepared")
+def numpy_dense(a: Sparse, b: Array, c: Array) -> Call:
+    """NumPy's OpenBLAS is often faster than MKL on processors that are not Intel's."""
+    return partial(np.matmul, filled_in(a), b, c)
+
+
+@peer("spmm_prepared")
+def mkl_dense(a: Sparse, b: Array, c: Array) -> Call:
+    """The matrix is packed in set-up, as a model's weights would be."""
+    require(b.flags.c_contiguous and c.flags.c_contiguous and c.size > 0, "row-major arrays")
+    matrix, (m, n), k = filled_in(a), c.shape, a.shape[1]
+    MKL.cblas_sgemm_pack_get_size.restype = ctypes.c_size_t
+    packed = np.empty(MKL.cblas_sgemm_pack_get_size(A_MATRIX, m, n, k), np.uint8)
+    layout = ROW_MAJOR, A_MATRIX, NO_TRANSPOSE, m, n, k
+    MKL.cblas_sgemm_pack(*layout, c_float(1), address(matrix), k, address(packed))
+    # This pointer keeps the array alive.
+    factors = packed.ctypes.data_as(c_void_p), k, address(b), n, c_float(0), address(c), n
+    MKL.cblas_sgemm_compute.restype = None
+    return partial(MKL.cblas_sgemm_compute, ROW_MAJOR, PACKED, NO_TRANSPOSE, m, n, k, *factors)
 
 
 register("mkl", prepared)
