@@ -230,8 +230,8 @@ mod tests {
         for n in 1..20 {
             target.run(&"x".repeat(n), &[case(&format!("op/f/n={n}"), 9.0)]);
         }
-        let folders =
-            fs::read_dir(&target.1.folder).unwrap().flatten().filter(|it| it.path().is_dir());
-        assert_eq!(folders.count(), MOST_PROGRAMS);
+        let entries = fs::read_dir(&target.1.folder).unwrap().flatten();
+        let programs = entries.filter(|it| it.path().is_dir() && it.file_name() != ".claims");
+        assert_eq!(programs.count(), MOST_PROGRAMS);
     }
 }

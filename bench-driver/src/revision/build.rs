@@ -1,7 +1,7 @@
 //! From a revision's name to its program.
 
 use std::ffi::OsString;
-use std::fs::{self};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
