@@ -32,13 +32,15 @@ PREPARED_CONTENDERS = {
 # Small joins measure the cost of a call, so the large ones get a line of their own.
 LARGE_JOIN_BYTES = 4_000_000
 
+Json = dict[str, Any]
+
 
 class SpeedUp(NamedTuple):
     """Our kernel over the fastest peer at one config."""
 
     ratio: float
     peer: str
-    ours: dict[str, Any]
+    ours: Json
 
 
 def install(venv: Path, peers: list[str]) -> Path:
@@ -68,7 +70,7 @@ def measure(command: list[str], tags: str, threads: int, flags: list[str], file:
     return subprocess.run(command, cwd=ROOT, env=environment).returncode
 
 
-def speed_ups(cases: list[dict[str, Any]], of_specialists: bool) -> Iterator[SpeedUp]:
+def speed_ups(cases: list[Json], of_specialists: bool) -> Iterator[SpeedUp]:
     """Each peer's `versus` is its time over ours, from samples taken in turn."""
     rivals = defaultdict(list)
     for case in cases:
@@ -79,7 +81,7 @@ def speed_ups(cases: list[dict[str, Any]], of_specialists: bool) -> Iterator[Spe
             yield SpeedUp(*min(rivals[case["id"]]), case)
 
 
-def lines_of(case: dict[str, Any]) -> Iterator[str]:
+def lines_of(case: Json) -> Iterator[str]:
     op = case["op"]
     if not op.endswith("_prepared"):
         yield f"{op}, files" if "matrix" in case["params"] else op
@@ -91,9 +93,9 @@ def mean_and_worst(ratios: list[float]) -> str:
     return f"{geometric_mean(ratios):>6.2f}x {min(ratios):>6.2f}x" if ratios else f"{'-':>15}"
 
 
-def report(files: list[Path]) -> None:
+def report(runs: list[Json]) -> None:
     lines: dict[tuple[str, int], dict[bool, list[SpeedUp]]] = defaultdict(lambda: defaultdict(list))
-    for results in (json.loads(file.read_text()) for file in files):
+    for results in runs:
         for of_specialists in False, True:
             for speed_up in speed_ups(results["cases"], of_specialists):
                 for line in lines_of(speed_up.ours):
@@ -122,17 +124,25 @@ def calls_to_pay(times: dict[str, float], name: str) -> float:
     return (times[f"{name}_preparing"] - times[name]) / saved if gains else math.inf
 
 
-def report_prepared(files: list[Path]) -> None:
-    lines: dict[tuple[str, int], list[dict[str, float]]] = defaultdict(list)
-    for results in (json.loads(file.read_text()) for file in files):
-        groups: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+def prepared_groups(runs: list[Json]) -> Iterator[tuple[int, Json, dict[str, float]]]:
+    """For each config: the threads, our case, and each contender's time over the baseline's."""
+    for results in runs:
+        groups: dict[tuple[str, str], dict[str, Json]] = defaultdict(dict)
         for case in results["cases"]:
             if case["op"].endswith("_prepared") and case["time_ns"]:
-                ratio = case["versus"]["ratio"] if case["versus"] else 1.0
-                groups[case["op"], json.dumps(case["params"])][case["contender"]] = ratio
-        for (op, _), times in groups.items():
-            if times.keys() >= PREPARED_CONTENDERS:
-                lines[op, results["machine"]["threads"]].append(times)
+                groups[case["op"], json.dumps(case["params"])][case["contender"]] = case
+        for cases in filter(lambda cases: "opbench" in cases, groups.values()):
+            times = {
+                name: it["versus"]["ratio"] if it["versus"] else 1.0 for name, it in cases.items()
+            }
+            yield results["machine"]["threads"], cases["opbench"], times
+
+
+def report_prepared(runs: list[Json]) -> None:
+    lines: dict[tuple[str, int], list[dict[str, float]]] = defaultdict(list)
+    for threads, ours, times in prepared_groups(runs):
+        if times.keys() >= PREPARED_CONTENDERS:
+            lines[ours["op"], threads].append(times)
     if not lines:
         return
     print("\nSpeed-up over MKL's faster form, and over our own single call")
@@ -151,23 +161,15 @@ def report_prepared(files: list[Path]) -> None:
         )
 
 
-def report_pruned(files: list[Path]) -> None:
+def report_pruned(runs: list[Json]) -> None:
     """For the matrices that are full enough to have dense rivals."""
     lines: dict[tuple[int, int], list[list[float]]] = defaultdict(list)
-    for results in (json.loads(file.read_text()) for file in files):
-        rivals: dict[str, dict[str, float]] = defaultdict(dict)
-        for case in filter(lambda case: case["versus"], results["cases"]):
-            rivals[case["versus"]["id"]][case["contender"]] = case["versus"]["ratio"]
-        for case in results["cases"]:
-            times = rivals[case["id"]]
-            if times.keys() >= {"mkl", "mkl_unprepared", "mkl_dense", "numpy_dense"}:
-                ours = times.get("opbench", 1.0)
-                sparse = min(times["mkl"], times["mkl_unprepared"]) / ours
-                dense = min(times["mkl_dense"], times["numpy_dense"]) / ours
-                zeros = round(100 * case["inputs"]["a"]["sparsity"])
-                lines[results["machine"]["threads"], zeros].append(
-                    [sparse, dense, min(sparse, dense)]
-                )
+    for threads, ours, times in prepared_groups(runs):
+        if times.keys() >= {"mkl", "mkl_unprepared", "mkl_dense", "numpy_dense"}:
+            sparse = min(times["mkl"], times["mkl_unprepared"]) / times["opbench"]
+            dense = min(times["mkl_dense"], times["numpy_dense"]) / times["opbench"]
+            zeros = round(100 * ours["inputs"]["a"]["sparsity"])
+            lines[threads, zeros].append([sparse, dense, min(sparse, dense)])
     if not lines:
         return
     print("\nSpeed-up of the prepared spmm: mean, worst")
@@ -178,8 +180,9 @@ def report_pruned(files: list[Path]) -> None:
 
 
 def report_all(files: list[Path]) -> None:
+    runs = [json.loads(file.read_text()) for file in files]
     for write in report, report_prepared, report_pruned:
-        write(files)
+        write(runs)
 
 
 def main() -> int:

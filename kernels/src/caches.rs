@@ -49,6 +49,12 @@ impl Caches {
         &CACHES
     }
 
+    /// Whether random rows of so many bytes miss the second level often enough to ask for them ahead.
+    #[inline]
+    pub(crate) fn favours_prefetching(&self, bytes: usize) -> bool {
+        bytes > self.second * 3 / 4
+    }
+
     /// Whether a call that touches this many bytes should write its output past the caches.
     ///
     /// Data that nearly fills the last level does not stay there anyway. An ordinary store would then

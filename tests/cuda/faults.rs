@@ -25,11 +25,13 @@ fn with_fault(fault: &str, test: impl FnOnce() -> Result<()>) {
 }
 
 fn assert_unavailable(fault: &str, expected: &str) {
-    with_fault(fault, || {
-        assert_fails(Gpu::new(0), expected);
-        assert_eq!(Gpu::new(0).unwrap_err().to_string().lines().count(), 1);
-        Ok(())
-    });
+    with_fault(fault, || opening_fails_in_one_line(expected));
+}
+
+pub(crate) fn opening_fails_in_one_line(expected: &str) -> Result<()> {
+    assert_fails(Gpu::new(0), expected);
+    assert_eq!(Gpu::new(0).unwrap_err().to_string().lines().count(), 1);
+    Ok(())
 }
 
 fn a_missing_device_is_named() {

@@ -7,7 +7,7 @@ use std::process::Command;
 use opbench::kernels::Result;
 use opbench::kernels::cuda::{Card, CudaKernel, Gpu};
 
-use crate::faults::in_child;
+use crate::faults::{in_child, opening_fails_in_one_line};
 use crate::launch::{one_block, triple};
 use crate::{assert_fails, test_name};
 
@@ -39,11 +39,7 @@ fn assert_refused(pretence: &str, expected: &str) {
         install(&own("libnvrtc.so"), pretence);
         child.env("OPBENCH_NVRTC", own("libnvrtc.so"));
     };
-    in_child(set_up, || {
-        assert_fails(Gpu::new(0), expected);
-        assert_eq!(Gpu::new(0).unwrap_err().to_string().lines().count(), 1);
-        Ok(())
-    });
+    in_child(set_up, || opening_fails_in_one_line(expected));
 }
 
 fn one_that_is_newer_than_the_driver_is_named() {

@@ -66,7 +66,7 @@ fn find_driver() -> Result<(i32, i32)> {
     unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(|error| match error.0 {
         CUresult::CUDA_ERROR_STUB_LIBRARY => Error::Cuda(format!(
             "no CUDA driver: {} is a toolkit's stub, which hides the driver if there is one; take its folder off the loader's path",
-            driver_path().as_deref().unwrap_or("libcuda")
+            driver_path().unwrap_or_else(|| "libcuda".into()).display()
         )),
         // A library that fails here may not have the function that words its errors.
         status => Error::Cuda(format!("the CUDA driver does not start ({status:?}); check nvidia-smi")),

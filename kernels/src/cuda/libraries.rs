@@ -6,7 +6,7 @@
 
 #![allow(dead_code, unused_imports, reason = "which names are used depends on cudarc's features")]
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cudarc::driver::sys::CUresult;
@@ -44,20 +44,9 @@ pub(super) unsafe fn driver_function<F: Copy>(name: &str) -> Option<F> {
 }
 
 /// The file that cudarc has taken for the driver.
-#[cfg(unix)]
-pub(super) fn driver_path() -> Option<String> {
-    // SAFETY: the address is only looked up. Zeros are a valid `Dl_info`, whose name is then set.
-    unsafe {
-        let address = driver_function::<*const std::ffi::c_void>("cuInit")?;
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let is_found = libc::dladdr(address, &mut info) != 0;
-        is_found.then(|| std::ffi::CStr::from_ptr(info.dli_fname).to_string_lossy().into_owned())
-    }
-}
-
-#[cfg(not(unix))]
-pub(super) fn driver_path() -> Option<String> {
-    None
+pub(super) fn driver_path() -> Option<PathBuf> {
+    // SAFETY: the address is only looked up.
+    super::search::file_of(unsafe { driver_function("cuInit") }?)
 }
 
 /// Whether this is a toolkit's stub of the driver, and the program can start without it.

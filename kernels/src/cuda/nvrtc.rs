@@ -9,7 +9,7 @@ use std::ptr::{null, null_mut};
 
 use libloading::Library;
 
-use super::search::{files_named, header_folders, library_folders};
+use super::search::{file_of, files_named, header_folders, library_folders};
 use crate::{Error, Result};
 
 /// The oldest driver and NVRTC that take more than 4 KiB of kernel arguments, as `cat` needs.
@@ -105,7 +105,8 @@ impl Nvrtc {
         let (functions, (mut major, mut minor)) = (Functions::load(path)?, (0, 0));
         // SAFETY: the call only writes the version.
         (unsafe { (functions.version)(&mut major, &mut minor) } == 0).then_some(())?;
-        let path = file_of(functions.version as *const c_void).unwrap_or_else(|| path.to_owned());
+        let file = file_of(functions.version as *const c_void);
+        let path = file.and_then(|it| it.canonicalize().ok()).unwrap_or_else(|| path.to_owned());
         let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
         // SAFETY: that library holds only data.
         let _builtins = unsafe { Library::new(builtins) }.ok();
@@ -196,22 +197,6 @@ fn candidates() -> Box<dyn Iterator<Item = PathBuf>> {
     let by_name = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"].map(PathBuf::from);
     let by_path = library_folders().flat_map(|folder| files_named(&folder, "libnvrtc.so"));
     Box::new(by_name.into_iter().chain(by_path))
-}
-
-/// The library that holds a function.
-#[cfg(unix)]
-fn file_of(function: *const c_void) -> Option<PathBuf> {
-    // SAFETY: zeros are a valid `Dl_info`. If the call succeeds, the name lives as long as the library.
-    let name = unsafe {
-        let mut info = std::mem::zeroed::<libc::Dl_info>();
-        (libc::dladdr(function, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
-    };
-    Path::new(name.to_str().ok()?).canonicalize().ok()
-}
-
-#[cfg(not(unix))]
-fn file_of(_: *const c_void) -> Option<PathBuf> {
-    None
 }
 
 pub(super) fn c_string(kernel: &str, text: &str) -> Result<CString> {

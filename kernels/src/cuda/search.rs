@@ -1,6 +1,7 @@
 //! Where NVIDIA's libraries and headers are installed.
 
 use std::env::{split_paths, var_os};
+use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -53,4 +54,21 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
         Vec::from_iter(folder.read_dir().into_iter().flatten().flatten().map(|it| it.path()));
     paths.sort();
     paths
+}
+
+/// The library that holds a function, by the name under which it was loaded.
+#[cfg(unix)]
+pub(super) fn file_of(function: *const c_void) -> Option<PathBuf> {
+    // SAFETY: zeros are a valid `Dl_info`. If the call succeeds, the name lives as long as the library.
+    let name = unsafe {
+        let mut info = std::mem::zeroed::<libc::Dl_info>();
+        (libc::dladdr(function, &mut info) != 0)
+            .then(|| std::ffi::CStr::from_ptr(info.dli_fname))?
+    };
+    Some(name.to_string_lossy().into_owned().into())
+}
+
+#[cfg(not(unix))]
+pub(super) fn file_of(_: *const c_void) -> Option<PathBuf> {
+    None
 }

@@ -145,22 +145,22 @@ impl<K: Index, S: Element> Slots<K, S> {
         entries: Range<usize>,
         cursors: &mut [usize],
     ) {
-        let (slots, buckets_len) = (self.0, 1 << (keys.bits() - low_bits));
+        let slots = self.0;
         let mut buckets = [0; CHUNK];
         let mut lows = [K::ZERO; CHUNK];
         let mut chunk = [MaybeUninit::uninit(); CHUNK];
         for first in entries.clone().step_by(CHUNK) {
             let len = CHUNK.min(entries.end - first);
-            keys.write(first, low_bits, &mut buckets[..len]);
             keys.write(first, 0, &mut lows[..len]);
             for ((entry, &key), value) in chunk.iter_mut().zip(&lows).zip(&values[first..][..len]) {
                 entry.write(Entry { key, value: value.cast() });
             }
-            if buckets_len == 1 {
-                // SAFETY: as below.
+            if keys.bits() == low_bits {
+                // SAFETY: in the only bucket, each entry keeps its own position.
                 unsafe { slots.add(first).copy_from_nonoverlapping(chunk.as_ptr(), len) };
                 continue;
             }
+            keys.write(first, low_bits, &mut buckets[..len]);
             for_buckets(
                 &buckets[..len],
                 #[inline(always)]

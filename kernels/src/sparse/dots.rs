@@ -29,7 +29,7 @@ pub(crate) fn sampled_dots<T: Element, I: Index>(
     mut out: &mut [T],
 ) {
     assert!(a.rows().checked_mul(k) == Some(x.len()));
-    let dots = Dots { simd, a, x, k, prefetches: size_of_val(y) > simd.caches.second * 3 / 4 };
+    let dots = Dots { simd, a, x, k, prefetches: simd.caches.favours_prefetching(size_of_val(y)) };
     let least = (PRODUCTS_PER_THREAD / k.max(16)).max(CHUNK);
     let count = parallel::fine_part_count(out.len(), least);
     let threads = parallel::part_count(out.len(), least);

@@ -81,22 +81,8 @@ impl<const N: usize, W: Words<N>> Lanes<N, W> {
     fn load<K: Index, T: Element>(zero: W, list: List<K, T>, run: &Range<usize>) -> Self {
         let ends = &ENDS.as_flattened()[16 - (run.end - run.start).min(N)..];
         let ends = zero.load(&ends[..N].as_chunks().0[0]);
-        let keys = load_padded(
-            list.keys,
-            run.start,
-            #[inline(always)]
-            |it| zero.load(it),
-        )
-        .max(ends);
-        Self {
-            keys,
-            values: load_padded(
-                list.values,
-                run.start,
-                #[inline(always)]
-                |it| zero.load(it),
-            ),
-        }
+        let keys = words_at(zero, list.keys, run.start).max(ends);
+        Self { keys, values: words_at(zero, list.values, run.start) }
     }
 
     #[inline(always)]
@@ -133,4 +119,14 @@ impl<const N: usize, W: Words<N>> Lanes<N, W> {
         let keys = self.keys.min(other.keys).replace(upper, self.keys.max(other.keys));
         Self { keys, values: other.values.replace(keys.equals(self.keys), self.values) }
     }
+}
+
+#[inline(always)]
+fn words_at<const N: usize, W: Words<N>, T: Element>(zero: W, list: &[T], start: usize) -> W {
+    load_padded(
+        list,
+        start,
+        #[inline(always)]
+        |lanes| zero.load(lanes),
+    )
 }

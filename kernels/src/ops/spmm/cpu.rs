@@ -38,7 +38,7 @@ pub(super) fn in_passes<T: Element, I: Index>(
     passes: usize,
     c: &mut [T],
 ) {
-    let prefetches = size_of_val(b) / passes > simd.caches.second * 3 / 4;
+    let prefetches = simd.caches.favours_prefetching(size_of_val(b) / passes);
     let product = Product { simd, a, n, prefetches };
     let least = (PRODUCTS_PER_THREAD / n.max(8)).max(1);
     let (rows, threads) = (a.indices.len(), parallel::part_count(a.indices.len(), least));

@@ -119,12 +119,8 @@ impl<T: Element, I: Index> Prepared<T, I> {
             (rows.clone(), take(&mut c, rows.len() * n))
         });
         let entries: usize = bands.iter().map(|band| band.sorted.nnz()).sum();
-        let strips = Strip::all(
-            simd,
-            b,
-            n,
-            Reading { rows: entries, threads: count.max(1), bands: bands.len() },
-        );
+        let strips =
+            Strip::all(simd, b, n, Reading { rows: entries, threads: count, bands: bands.len() });
         parallel::for_each(parts, |(rows, c)| {
             strips.iter().for_each(|b| multiply_rows(simd, bands, block, b, n, rows.clone(), c));
         });
@@ -159,7 +155,7 @@ fn multiply_rows<T: Element, I: Index>(
     c: &mut [T],
 ) {
     let band_bytes = b.bytes() / bands.len();
-    let prefetches = band_bytes > simd.caches.second * 3 / 4;
+    let prefetches = simd.caches.favours_prefetching(band_bytes);
     // A small band is quickly loaded again, so a block of `c` can stay in the cache through all of them.
     let together = if band_bytes <= simd.caches.first { block } else { rows.len().max(1) };
     for (first, c) in rows.step_by(together).zip(c.chunks_mut(together * n)) {
