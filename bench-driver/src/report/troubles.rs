@@ -11,8 +11,8 @@ use crate::results::{Record, Status};
 const OTHERS_NAMED: usize = 4;
 
 pub(super) struct Trouble<'a> {
-    title: &'static str,
-    tone: Tone,
+    pub(super) title: &'static str,
+    pub(super) tone: Tone,
     pub(super) why: String,
     /// Never empty.
     pub(super) cases: Vec<&'a Record>,

@@ -1,7 +1,7 @@
 //! Each op's winner, by how much it wins, and where it loses.
 
 use super::text::counted;
-use crate::base::{decimals, join, sort_by};
+use crate::base::{decimals, join, sort_by, unique};
 use crate::results::{Contestant, Finish, Place, Results};
 
 const LOSSES_NAMED: usize = 3;
@@ -11,18 +11,28 @@ pub(super) fn winners(results: &Results) -> Vec<(&str, String)> {
     Contestant::by_op(&results.cases).iter().map(|(op, all)| (*op, conclusion(all))).collect()
 }
 
+/// Names each function that leads, alone or level with others, at the most configs, and each that wins the most.
 pub(super) fn conclusion(standings: &[Contestant]) -> String {
-    let best = &standings[0];
-    let leads = Vec::from_iter(best.with(Finish::Won).map(|place| place.ratio.recip()));
-    if leads.is_empty() {
-        let level = standings.iter().filter(|it| it.count(Finish::Level) > 0);
+    let wins = |it: &Contestant| it.count(Finish::Won);
+    let unbeaten = |it: &Contestant| wins(it) + it.count(Finish::Level);
+    let most_wins = wins(&standings[0]);
+    if most_wins == 0 {
+        let level = standings.iter().filter(|it| unbeaten(it) > 0);
         return format!("no clear winner among {}", join(level.map(|it| it.function), ", "));
     }
+    let most_unbeaten = standings.iter().map(unbeaten).max().unwrap_or(0);
+    let best = standings.iter().filter(|it| wins(it) == most_wins || unbeaten(it) == most_unbeaten);
+    join(best.map(standing_text), ". ")
+}
+
+fn standing_text(best: &Contestant) -> String {
+    let leads = Vec::from_iter(best.with(Finish::Won).map(|place| place.ratio.recip()));
     let configs = counted(best.places.len(), "config");
-    let mut parts =
-        vec![format!("{} wins {} of {configs}, by {}", best.function, leads.len(), margin(&leads))];
+    let margin = if leads.is_empty() { String::new() } else { format!(", by {}", margin(&leads)) };
+    let mut parts = vec![format!("{} wins {} of {configs}{margin}", best.function, leads.len())];
     if let level @ 1.. = best.count(Finish::Level) {
-        parts.push(format!("is level or unclear at {level}"));
+        let others = unique(best.with(Finish::Level).flat_map(|it| it.leaders.iter().copied()));
+        parts.push(format!("is level or unclear at {level}, with {}", others.join(" and ")));
     }
     parts.extend(losses(best));
     if let fragile @ 1.. = best.places.iter().filter(|it| !it.record.fragile.is_empty()).count() {
@@ -45,7 +55,8 @@ fn losses(standing: &Contestant) -> Option<String> {
     let mut lost = Vec::from_iter(standing.with(Finish::Lost));
     sort_by(&mut lost, |a, b| b.ratio.total_cmp(&a.ratio));
     let loss = |it: &&Place| {
-        format!("to {} by {} at {}", it.rival.function(), factor(it.ratio), it.record.id.config())
+        let leaders = it.leaders.join(" and ");
+        format!("to {leaders} by {} at {}", factor(it.ratio), it.record.id.config())
     };
     let named = join(lost.iter().take(LOSSES_NAMED).map(loss), ", ");
     match lost.len() {
@@ -64,7 +75,7 @@ mod tests {
     use opbench_runtime::measure::Verdict;
 
     use super::*;
-    use crate::results::examples::{group, run};
+    use crate::results::examples::{case, group, run};
 
     #[test]
     fn the_winner_is_named_with_its_margin_and_its_losses() {
@@ -73,11 +84,45 @@ mod tests {
         let mut results = Results { cases: groups.concat(), ..run(&[]) };
         results.cases[7].versus.as_mut().unwrap().comparison.verdict = Verdict::Same;
         results.cases.extend(run(&["alone/a/n=1"]).cases);
-        let expected = "fast wins 2 of 4 configs, by 4.00× (2.00× to 8.00×); is level or unclear at 1; \
+        let expected = "fast wins 2 of 4 configs, by 4.00× (2.00× to 8.00×); is level or unclear at 1, with base; \
                         loses 1: to base by 1.50× at n=3";
         assert_eq!(winners(&results), [("dot", expected.to_owned())]);
 
         results.cases.drain(..6);
         assert_eq!(winners(&results)[0].1, "no clear winner among fast, base");
+    }
+
+    /// Each config gives the times of `a`, `b` and `c`.
+    fn concluded(configs: &[[f64; 3]]) -> String {
+        let cases = configs.iter().zip(1..).flat_map(|(times, n)| {
+            ["a", "b", "c"]
+                .iter()
+                .zip(times)
+                .map(move |(name, &ns)| case(&format!("op/{name}/n={n}"), ns))
+        });
+        winners(&Results { cases: cases.collect(), ..run(&[]) }).remove(0).1
+    }
+
+    #[test]
+    fn rivals_that_tie_are_all_named() {
+        assert_eq!(
+            concluded(&[[1.0, 2.0, 9.0], [4.0, 1.0, 9.0]]),
+            "a wins 1 of 2 configs, by 2.00×; loses 1: to b by 4.00× at n=2. \
+             b wins 1 of 2 configs, by 4.00×; loses 1: to a by 2.00× at n=1"
+        );
+        assert_eq!(
+            concluded(&[[1.0, 2.0, 2.0], [1.0, 2.0, 2.0], [3.0, 1.0, 1.0]]),
+            "a wins 2 of 3 configs, by 2.00×; loses 1: to b and c by 3.00× at n=3"
+        );
+        // `a` has the only win, but the other two lead more often.
+        let text = concluded(&[[1.0, 2.0, 2.0], [3.0, 1.0, 1.0], [3.0, 1.0, 1.0]]);
+        assert!(
+            text.contains(". b wins 0 of 3 configs; is level or unclear at 2, with c;"),
+            "{text}"
+        );
+        assert!(
+            text.contains(". c wins 0 of 3 configs; is level or unclear at 2, with b;"),
+            "{text}"
+        );
     }
 }

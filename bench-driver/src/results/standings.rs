@@ -20,14 +20,14 @@ pub(crate) enum Finish {
 }
 
 /// How a function did at one config.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) struct Place<'a> {
     pub(crate) record: &'a Record,
     pub(crate) finish: Finish,
     pub(crate) is_fastest: bool,
-    /// The fastest of the others.
-    pub(crate) rival: &'a Record,
-    /// This time over the rival's.
+    /// The other functions that won or are level, the fastest first.
+    pub(crate) leaders: Vec<&'a str>,
+    /// This time over that of the fastest of the others.
     pub(crate) ratio: f64,
 }
 
@@ -135,15 +135,20 @@ fn places<'a>(group: &[&'a Record]) -> Vec<Place<'a>> {
     };
     let [first, second, ..] = all[..] else { return vec![] };
     let has_winner = all[1..].iter().all(|it| compare(&first, it).1);
+    let finishes = Vec::from_iter(all.iter().enumerate().map(|(at, entrant)| match at {
+        0 if has_winner => Finish::Won,
+        1.. if compare(entrant, &first).1 => Finish::Lost,
+        _ => Finish::Level,
+    }));
     let place = |(at, entrant): (usize, &Entrant<'a>)| {
-        let rival = if at == 0 { second } else { first };
-        let (ratio, is_clear) = compare(entrant, &rival);
-        let finish = match at {
-            0 if has_winner => Finish::Won,
-            1.. if is_clear => Finish::Lost,
-            _ => Finish::Level,
-        };
-        Place { record: entrant.record, finish, is_fastest: at == 0, rival: rival.record, ratio }
+        let leaders = (0..all.len()).filter(|&it| it != at && finishes[it] != Finish::Lost);
+        Place {
+            record: entrant.record,
+            finish: finishes[at],
+            is_fastest: at == 0,
+            leaders: leaders.map(|it| all[it].record.function()).collect(),
+            ratio: compare(entrant, if at == 0 { &second } else { &first }).0,
+        }
     };
     all.iter().enumerate().map(place).collect()
 }

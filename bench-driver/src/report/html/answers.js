@@ -1,27 +1,47 @@
-// What a reader came for: failures, regressions and winners. Each count is a button that picks its cases.
+// What a reader came for: failures, regressions and winners. Each count is a button that leads to its cases.
 
-function pickButton(text, label, test) {
+function pickButton(text, choices, label = text) {
   const button = element("button", { class: "link", "aria-label": label }, text);
-  button.onclick = () => pick(label, test);
+  button.onclick = () => {
+    goTo(choices);
+    $("#table").scrollIntoView();
+    $("#cases").parentElement.focus({ preventScroll: true });
+  };
   return button;
+}
+
+function command(text, id) {
+  const code = element("code", { tabindex: 0 }, text);
+  const button = element("button", { "aria-label": `Copy the command for ${id}`, "aria-live": "polite" }, "Copy");
+  code.onfocus = () => getSelection().selectAllChildren(code);
+  button.onblur = () => (button.textContent = "Copy");
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(text);
+      button.textContent = "Copied";
+    } catch {
+      // A page that is served without TLS has no clipboard. The selected text can still be copied by hand.
+      code.focus();
+    }
+  };
+  return element("div", { class: "command" }, button, code);
 }
 
 function drawTroubles() {
   const MOST = 200;
   const kinds = ["failed", "output differs", "fragile"].map((kind) => [kind, report.cases.filter(KINDS[kind]).length]);
   const counts = kinds.filter(([, count]) => count > 0).map(([kind, count]) => `${count} ${kind}`);
-  const entries = report.troubles.slice(0, MOST).flatMap(({ why, ids, replay }) => {
-    const members = new Set(ids);
-    const others = pickButton(`and ${ids.length - 1} more`, `cases with the cause of ${ids[0]}`, (c) => members.has(c.id));
+  const entries = report.troubles.slice(0, MOST).flatMap(({ title, tone, why, rows, replay }, i) => {
+    const { id } = report.cases[rows[0]];
+    const others = pickButton(`and ${rows.length - 1} more`, { filter: `trouble:${i + 1}` }, `cases with the cause of ${id}`);
     return [
-      element("h3", {}, ids[0], ...(ids.length > 1 ? [" ", others] : [])),
+      element("h3", {}, element("span", { class: tone }, title), ` ${id}`, ...(rows.length > 1 ? [" ", others] : [])),
       element("pre", {}, why),
-      element("pre", { class: "faint" }, element("code", {}, replay ?? "")),
+      ...(replay ? [command(replay, id)] : []),
     ];
   });
   const { length } = report.troubles;
   $("#failures").hidden = length === 0;
-  $("#failures").open = length <= 5;
   $("#failures summary").textContent = `${counts.join(", ")}${length > MOST ? `; the first ${MOST} causes are here, and all in the table` : ""}`;
   $("#failures div").replaceChildren(...entries);
 }
@@ -32,14 +52,14 @@ function drawRegressions() {
   const title = `${slower.length} slower than ${report.compared_with ?? "the other run"}`;
   $("#regressions").hidden = slower.length === 0;
   $("#regressions").replaceChildren(
-    element("h2", {}, pickButton(title, title, KINDS.slower)),
+    element("h2", {}, pickButton(title, { show: "slower" })),
     element("ul", {}, ...slower.slice(0, MOST).map((c) => element("li", {}, `${c.id} `, comparison(MEASURES.change, c), c.cause ? `: ${c.cause}` : ""))),
   );
 }
 
 function drawWinners() {
   const losses = (op, name, lost) =>
-    pickButton(`${name} loses ${lost}`, `${name} loses ${lost} of ${op}`, (c) => c.op === op && c.function === name && KINDS.lost(c));
+    pickButton(`${name} loses ${lost}`, { op, show: "lost", filter: asTerm(`function=${name}`) }, `${name} loses ${lost} of ${op}`);
   const items = report.winners.map(({ op, conclusion, losers }) =>
     element("li", {}, element("strong", {}, op), `: ${conclusion}. `, ...losers.flatMap(([name, lost]) => [losses(op, name, lost), " "])),
   );

@@ -1,9 +1,11 @@
-// Charts, as SVG.
+// A chart of points and lines, as SVG.
 
 const COLORS = ["#2f7ed8", "#e8801a", "#1f9e77", "#cc5aa5", "#8468d6", "#b39a00", "#2fb0c9", "#8a8f98"];
 const DASHES = ["none", "6 3", "1.5 3", "10 3 2 3"];
 const PLOT = { width: 440, height: 300, left: 56, right: 420, top: 12, bottom: 256 };
-const MOST_INTERVALS = 24;
+
+// Beyond the palette, hues are a golden angle apart, so no colour comes twice.
+const nthColor = (n) => COLORS[n] ?? `oklch(${[0.72, 0.5, 0.62][n % 3]} 0.16 ${((n * 137.508) % 360).toFixed(1)})`;
 
 const dashSample = (dash) => shape("svg", {}, shape("path", { class: "mark", d: "M0,5H28", "stroke-dasharray": dash }));
 
@@ -25,10 +27,17 @@ function axes(xScale, yScale, x, y, xTitle) {
   return shape("svg", { viewBox: `0 0 ${PLOT.width} ${height}`, role: "img", "aria-label": title }, ...parts);
 }
 
-// A point for each case. With `lines`, points of one colour and key are joined, and show their intervals.
+// What the dashes of one chart mean. Each chart has its own, as they stand for other parameters in each.
+function dashKey(lines, drawn) {
+  const keys = distinct(drawn);
+  if (lines.dashes.size > 0) return keys.map((key) => element("span", { class: "faint key" }, dashSample(lines.dashes.get(key)), key));
+  return keys.length > 1 ? [element("span", { class: "faint key" }, `A line for each of ${keys.length} configs. Point at one to name it.`)] : [];
+}
+
+// A point for each case. With `lines`, points of one series and key are joined, and show their intervals.
 function plot(cases, { xTitle, xOf, measure, colorOf, lines }) {
   cases = cases.filter((c) => xOf(c) != null && Number.isFinite(measure?.of(c)));
-  if (cases.length === 0) return element("p", { class: "faint" }, "Nothing to plot.");
+  if (cases.length === 0) return [element("p", { class: "faint" }, "Nothing to plot.")];
   const fromZero = measure !== MEASURES.change;
   const xScale = parameterScale(cases.map(xOf));
   const yScale = numberScale(cases.map(measure.of), (value) => measure.text(value, rounded), { fromZero });
@@ -37,12 +46,15 @@ function plot(cases, { xTitle, xOf, measure, colorOf, lines }) {
   const chart = axes(xScale, yScale, x, y, xTitle);
   const points = cases.map((c) => ({ c, cx: x(xOf(c)), cy: y(measure.of(c)), color: colorOf(c) }));
 
-  for (const [color, own] of lines ? Map.groupBy(points, (point) => point.color) : []) {
+  const drawnKeys = [];
+  for (const [series, own] of lines ? Map.groupBy(points, ({ c }) => c.series) : []) {
+    const { color } = own[0];
     const joined = [...Map.groupBy(own, ({ c }) => lines.keyOf(c))].filter(([, line]) => line.length > 1);
     for (const [key, line] of joined) {
       const d = `M${line.sort((a, b) => a.cx - b.cx).map((p) => `${p.cx},${p.cy}`).join("L")}`;
       const look = { color, opacity: joined.length > 8 ? 0.3 : 1, "stroke-dasharray": lines.dashes.get(key) ?? "none" };
-      chart.append(shape("path", { class: "mark", d, ...look }));
+      chart.append(shape("path", { class: "mark line", d, ...look }, shape("title", {}, `${series} ${key}`.trim())));
+      drawnKeys.push(key);
     }
     const bars = measure.range ? own.map(({ c, cx }) => `M${cx},${measure.range(c).map(y).join("V")}`) : [];
     chart.append(shape("path", { class: "mark", color, d: distinct(bars).join("") }));
@@ -59,29 +71,5 @@ function plot(cases, { xTitle, xOf, measure, colorOf, lines }) {
       circle.replaceChildren(shape("title", {}, `${c.id}\n${measure.text(measure.of(c), threeDigits)}${more}`));
     };
   }
-  return chart;
-}
-
-// A row for each case's speed-up or change, highest first. Of too many, both extremes are shown.
-function intervals(cases, measure) {
-  const rows = cases.toSorted((a, b) => measure.of(b) - measure.of(a));
-  const leftOut = rows.splice(MOST_INTERVALS / 2, rows.length - MOST_INTERVALS).length;
-  const ends = rows.flatMap(measure.range).filter((end) => end > 0 && end < Infinity);
-  const scale = numberScale([0.99, 1.01, ...ends], (value) => measure.text(value, rounded));
-  const x = (value) => `${Math.max(0, Math.min(1, scale.at(value) || 0)) * 100}%`;
-  const upright = (value, kind) => shape("line", { class: kind, x1: x(value), x2: x(value), y1: 0, y2: 21 });
-
-  const lines = rows.map((c) => {
-    const [x1, x2] = measure.range(c).map(x);
-    const bar = shape("line", { class: "mark", x1, x2, y1: 10, y2: 10 });
-    const point = shape("circle", { cx: x(measure.of(c)), cy: 10, r: 3.5 });
-    const grid = [...scale.ticks.map(([tick]) => upright(tick, "rule")), upright(1, "parity")];
-    const picture = shape("svg", { class: measure.verdict(c) }, ...grid, bar, point);
-    return element("div", {}, element("span", { title: c.id }, c.id), picture, comparison(measure, c));
-  });
-  if (leftOut > 0) {
-    lines.splice(MOST_INTERVALS / 2, 0, element("p", { class: "faint" }, `… ${leftOut} more in between; see the table`));
-  }
-  const labels = scale.ticks.map(([tick, label]) => shape("text", { x: x(tick), y: 14, "text-anchor": "middle" }, label));
-  return [...lines, element("div", {}, element("span"), shape("svg", {}, ...labels))];
+  return [chart, ...(lines ? dashKey(lines, drawnKeys) : [])];
 }

@@ -14,12 +14,8 @@ const element = (tag, attributes = {}, ...children) => fill(document.createEleme
 const shape = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// Keeps the user's choice if it is still on offer.
-function offer(select, choices) {
-  const { chosen } = select.dataset;
-  select.replaceChildren(...choices.map((choice) => element("option", { value: choice }, choice)));
-  if (choices.includes(chosen)) select.value = chosen;
-}
+const sharedPairs = (cases) => cases[0].pairs.filter((pair) => cases.every((c) => c.pairs.includes(pair)));
+const lossText = (c) => (c.place?.finish === "lost" ? `${threeDigits(c.place.ratio)}× to ${c.place.leaders.join(" and ")}` : null);
 
 const rounded = (value) => String(Number(value.toPrecision(3)));
 const threeDigits = (value) => (value >= 99.95 ? value.toFixed(0) : value.toPrecision(3));
@@ -43,6 +39,7 @@ const MEASURES = {
     range: (c) => [1 / c.versus.high, 1 / c.versus.low],
     verdict: (c) => c.versus.verdict,
     words: (c) => c.versus.text,
+    other: (c) => c.baseline,
     text: (value, digits) => `${digits(value)}×`,
   },
   scaling: {

@@ -11,17 +11,18 @@ function mapAxes(cases) {
   return counts.filter(([, count]) => count > 1 && count <= MOST_MAP_VALUES).sort((a, b) => b[1] - a[1]).map(([name]) => name);
 }
 
-// Where other parameters vary too, a cell stands for several configs, and counts their winners.
-function mapCell(leaders, label, colorOf) {
+const winnerOf = (c) => (c.place.finish === "won" ? c.function : `${[c.function, ...c.place.leaders].sort().join(" and ")} level`);
+const leadText = ([c]) => winnerOf(c) + (c.place.finish === "won" ? ` ${threeDigits(1 / c.place.ratio)}×` : "");
+const countsText = (leaders) =>
+  [...Map.groupBy(leaders, winnerOf)].map(([name, won]) => `${name} in ${won.length} of ${leaders.length}`).join(", ");
+
+function mapCell(leaders, pairs, textOf, colorOf) {
   if (!leaders) return element("td");
-  const byWinner = Map.groupBy(leaders, (c) => (c.place.finish === "won" ? c.function : null));
-  const counts = [...byWinner].map(([name, won]) => `${name ?? "level"}: ${won.length}`).join(", ");
   const [first] = leaders;
-  const alone = first.place.finish === "won" ? `${first.function} ${threeDigits(1 / first.place.ratio)}×` : "level";
-  const text = leaders.length > 1 ? counts : alone;
-  const configs = new Set(leaders.map(configOf));
-  const button = pickButton(text, `${label}: ${text}`, (c) => configs.has(configOf(c)));
-  const isUndisputed = byWinner.size === 1 && !byWinner.has(null);
+  const text = textOf(leaders);
+  const filter = [view.get("filter"), ...pairs.filter((pair) => first.pairs.includes(pair)).map(asTerm)].filter(Boolean).join(" ");
+  const button = pickButton(text, { ...Object.fromEntries(view), op: first.op, filter }, `${pairs.join(" ")}: ${text}`);
+  const isUndisputed = leaders.every((c) => c.place.finish === "won" && c.series === first.series);
   return element("td", isUndisputed ? { style: `--winner:${colorOf(first)}` } : {}, button);
 }
 
@@ -40,7 +41,11 @@ function drawMap(cases, colorOf) {
   const y = $("#map-y").value;
   const cells = Map.groupBy(leaders, (c) => JSON.stringify([c.params.get(x) ?? "", c.params.get(y) ?? ""]));
   const columns = valuesOf(leaders, x);
-  const cell = (across, down) => mapCell(cells.get(JSON.stringify([across, down])), `${x}=${across} ${y}=${down}`, colorOf);
+  // Where other parameters vary too, a cell stands for several configs. Then every cell counts, so that no count passes for a ratio.
+  const counts = [...cells.values()].some((it) => it.length > 1);
+  $("#map-key").textContent = counts ? "Each cell counts its configs by their winner." : "Each cell has the winner, and its lead over the second.";
+  const cell = (across, down) =>
+    mapCell(cells.get(JSON.stringify([across, down])), [`${x}=${across}`, `${y}=${down}`], counts ? countsText : leadText, colorOf);
   $("#map table").replaceChildren(
     element("tr", {}, element("td"), ...columns.map((across) => element("th", { scope: "col" }, `${x}=${across}`))),
     ...valuesOf(leaders, y).map((down) =>

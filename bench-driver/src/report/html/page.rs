@@ -7,7 +7,6 @@ use opbench_runtime::plan::{Cache, CaseKey};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::report::accuracy::weaknesses;
 use crate::report::cells::share;
 use crate::report::explanation::explanation;
 use crate::report::grid::GridColumn;
@@ -22,14 +21,18 @@ use crate::report::winners::conclusion;
 use crate::report::workload::workload;
 use crate::results::{Contestant, Finish, Place, Rank, Record, Results, Roof, Scaling, Status};
 
-const SCRIPTS: [&str; 8] = [
+const SCRIPTS: [&str; 12] = [
     include_str!("common.js"),
+    include_str!("view.js"),
+    include_str!("filter.js"),
     include_str!("scales.js"),
     include_str!("charts.js"),
+    include_str!("intervals.js"),
     include_str!("roofline.js"),
     include_str!("table.js"),
     include_str!("answers.js"),
     include_str!("map.js"),
+    include_str!("plots.js"),
     include_str!("page.js"),
 ];
 
@@ -77,16 +80,24 @@ fn page_columns(results: &Results) -> Vec<PageColumn> {
 
 #[derive(Serialize)]
 struct PageTrouble<'a> {
+    title: &'static str,
+    tone: Tone,
     why: String,
-    ids: Vec<&'a CaseKey>,
+    /// Positions among the page's cases.
+    rows: Vec<usize>,
     replay: Option<&'a str>,
 }
 
-impl<'a> From<Trouble<'a>> for PageTrouble<'a> {
-    fn from(Trouble { why, cases, .. }: Trouble<'a>) -> Self {
-        let ids = cases.iter().map(|case| &case.id).collect();
-        Self { why, ids, replay: cases[0].replay.as_deref() }
-    }
+fn page_troubles(records: &[Record]) -> Vec<PageTrouble<'_>> {
+    let rows: HashMap<_, _> = records.iter().map(std::ptr::from_ref).zip(0..).collect();
+    let troubles = Trouble::each(records).into_iter();
+    Vec::from_iter(troubles.map(|Trouble { title, tone, why, cases }| PageTrouble {
+        title,
+        tone,
+        why,
+        rows: cases.iter().map(|&case| rows[&std::ptr::from_ref(case)]).collect(),
+        replay: cases[0].replay.as_deref(),
+    }))
 }
 
 #[derive(Serialize)]
@@ -112,13 +123,14 @@ impl<'a> PageWinner<'a> {
 struct PagePlace<'a> {
     finish: Finish,
     is_fastest: bool,
-    rival: &'a str,
+    leaders: Vec<&'a str>,
     ratio: f64,
 }
 
 impl<'a> From<&Place<'a>> for PagePlace<'a> {
-    fn from(&Place { finish, is_fastest, rival, ratio, .. }: &Place<'a>) -> Self {
-        Self { finish, is_fastest, rival: rival.function(), ratio }
+    fn from(place: &Place<'a>) -> Self {
+        let Place { finish, is_fastest, leaders, ratio, .. } = place.clone();
+        Self { finish, is_fastest, leaders, ratio }
     }
 }
 
@@ -129,6 +141,7 @@ struct PageRow<'a> {
     op: &'a str,
     contender: &'a str,
     function: &'a str,
+    device: &'a str,
     place: Option<PagePlace<'a>>,
     tags: &'a [String],
     params: &'a [(String, String)],
@@ -144,11 +157,12 @@ struct PageRow<'a> {
     share: Option<f64>,
     roof: Option<&'a Roof>,
     versus: Option<Judged>,
+    /// The contender that `versus` is against.
+    baseline: Option<&'a str>,
     scaling: Option<Scaling>,
     change: Option<Judged>,
     differs: bool,
-    /// The causes.
-    fragile: Option<String>,
+    is_fragile: bool,
     reason: Option<&'a str>,
     cause: Option<&'a str>,
     explanation: Option<String>,
@@ -177,6 +191,7 @@ impl<'a> PageRow<'a> {
             op: &record.op,
             contender: &record.contender,
             function: record.function(),
+            device: &record.device,
             place: place.map(PagePlace::from),
             tags: &record.tags,
             params: &record.id.params,
@@ -191,10 +206,11 @@ impl<'a> PageRow<'a> {
             share: share(record),
             roof: record.roof.as_ref(),
             versus: record.versus.as_ref().map(|versus| versus.comparison.into()),
+            baseline: record.versus.as_ref().map(|versus| &versus.id.contender[..]),
             scaling: record.scaling,
             change: record.judged_change().map(Judged::from),
             differs: record.output_mismatch().is_some(),
-            fragile: (!record.fragile.is_empty()).then(|| weaknesses(record)),
+            is_fragile: !record.fragile.is_empty(),
             reason: record.reason.as_deref(),
             cause: record.likeliest_cause.as_deref(),
             explanation: record.explanation.as_ref().map(|it| explanation(it, &Style::FILE)),
@@ -218,7 +234,7 @@ pub(crate) fn html(results: &Results) -> String {
         columns: page_columns(results),
         compared_with: results.compared_with.as_deref(),
         tuning: all_best_variants(results),
-        troubles: Trouble::each(&results.cases).into_iter().map(PageTrouble::from).collect(),
+        troubles: page_troubles(&results.cases),
         winners: standings.iter().map(|(op, all)| PageWinner::of(op, all)).collect(),
         cases: results.cases.iter().map(row).collect(),
     };

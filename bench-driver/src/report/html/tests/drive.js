@@ -36,10 +36,22 @@ function contrast(node) {
   return Math.max(...both) / Math.min(...both);
 }
 
-function leave(look) {
+const press = (place, text) => all(`${place} button`).find((it) => it.textContent.includes(text)).click();
+const event = (name) => new Promise((resolve) => addEventListener(name, resolve, { once: true }));
+const cellUnder = (title, row) => row.cells[texts("#cases th").indexOf(title)];
+
+function filtered(text) {
+  set("#filter", text);
+  return ids();
+}
+
+// `look` runs anew if the page is loaded anew.
+async function leave(look) {
   let seen;
   try {
-    seen = look();
+    await event("pageshow");
+    await new Promise((resolve) => setTimeout(resolve));
+    seen = await look();
   } catch (error) {
     seen = { error: error.stack };
   }
