@@ -14,6 +14,7 @@ mod coalesce {
         sprs_csr(x)
     }
 
+    #[cfg(feature = "faer")]
     #[op_bench]
     fn faer(x: &Coo<f32>) -> impl FnMut() -> FaerResult {
         faer_csr(x)

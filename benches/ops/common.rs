@@ -4,7 +4,9 @@ pub(crate) use opbench::kernels::cuda::{CudaCoo, CudaCsr, CudaTensor, cusparse::
 pub(crate) use opbench::kernels::{ops, sparse::SparseTensor};
 pub(crate) use opbench::{Result, prelude::*, presets::*};
 
-pub(crate) use crate::libraries::*;
+#[cfg(feature = "faer")]
+pub(crate) use crate::with_faer::*;
+pub(crate) use crate::with_sprs::*;
 
 pub(crate) type Done = Result<()>;
 pub(crate) type Floats = CudaSlice<f32>;

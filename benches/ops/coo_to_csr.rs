@@ -11,6 +11,7 @@ mod coo_to_csr {
         sprs_csr(x)
     }
 
+    #[cfg(feature = "faer")]
     #[op_bench]
     fn faer(x: &Coo<f32>) -> impl FnMut() -> FaerResult {
         faer_csr(x)

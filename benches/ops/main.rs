@@ -10,7 +10,6 @@ mod coo_to_csr;
 mod dot_general;
 mod elementwise;
 mod histogram;
-mod libraries;
 mod prepared;
 mod sddmm;
 mod sparse_add;
@@ -18,5 +17,8 @@ mod sparse_cat;
 mod spmm;
 mod spmv;
 mod to_dense;
+#[cfg(feature = "faer")]
+mod with_faer;
+mod with_sprs;
 
 opbench::main!();

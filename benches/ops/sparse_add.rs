@@ -15,6 +15,7 @@ mod sparse_add {
     }
 
     /// `faer` adds column-major matrices, which the transposes are.
+    #[cfg(feature = "faer")]
     #[op_bench]
     fn faer(a: &Csr<f32>, b: &Csr<f32>) -> impl FnMut() -> FaerResult {
         let (a, b) = (faer_view(a).transpose(), faer_view(b).transpose());

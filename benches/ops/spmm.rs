@@ -1,5 +1,6 @@
 //! A CSR matrix times a dense matrix of `n` columns.
 
+#[cfg(feature = "faer")]
 use faer::{Accum, MatMut, MatRef, Par, sparse::linalg::matmul::sparse_dense_matmul};
 
 use crate::common::*;
@@ -16,6 +17,7 @@ mod spmm {
     }
 
     /// `faer` reads `b` a column at a time, so it gets a column-major copy.
+    #[cfg(feature = "faer")]
     #[op_bench]
     fn faer(a: &Csr<f32>, b: &[f32], n: usize, c: &mut [f32]) -> impl FnMut() {
         let (a, b) = (faer_view(a), MatRef::from_row_major_slice(b, a.cols(), n).to_owned());

@@ -1,5 +1,6 @@
 //! A CSR matrix times a vector.
 
+#[cfg(feature = "faer")]
 use faer::{Accum, ColMut, ColRef, Par, sparse::linalg::matmul::sparse_dense_matmul};
 
 use crate::common::*;
@@ -15,6 +16,7 @@ mod spmv {
         sprs_spmv(a, x, y)
     }
 
+    #[cfg(feature = "faer")]
     #[op_bench]
     fn faer(a: &Csr<f32>, x: &[f32], y: &mut [f32]) -> impl FnMut() {
         let (a, x) = (faer_view(a), ColRef::from_slice(x).as_mat());

@@ -2,6 +2,7 @@
 //!
 //! `sprs` and `faer` take CSR, which they get in set-up. So does `opbench_csr`.
 
+#[cfg(feature = "faer")]
 use faer::sparse::{CreationError, Triplet};
 
 use crate::common::*;
@@ -21,6 +22,7 @@ mod to_dense {
     }
 
     /// `faer`'s own `to_dense` would allocate its output.
+    #[cfg(feature = "faer")]
     #[op_bench(configs = SMALL * CPU)]
     fn faer(x: &Coo<f32>, mut out: ArrayViewMut2<f32>) -> Result<impl FnMut(), CreationError> {
         let x = faer_csr(x)()?.0;

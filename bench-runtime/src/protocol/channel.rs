@@ -35,12 +35,15 @@ impl Channel {
 }
 
 /// From serde's `{"time":{"ns":1}}` to `{"type":"time","ns":1}`.
+#[inline(never)]
 pub(super) fn encode(message: &impl Serialize) -> serde_json::Result<String> {
     let text = serde_json::to_string(message)?;
     let (name, fields) = text[1..text.len() - 1].split_once(":{").expect("each variant has braces");
     Ok(format!(r#"{{"type":{name}{}{fields}"#, if fields == "}" { "" } else { "," }))
 }
 
+// A generic function that is never inlined is compiled in this crate alone, and not again in the driver.
+#[inline(never)]
 fn decode<T: DeserializeOwned>(line: &[u8]) -> serde_json::Result<T> {
     #[derive(Deserialize)]
     struct Tagged {

@@ -13,7 +13,7 @@ fn each_type_has_its_default() {
     fn limit<T: Element>(rtol: f64) {
         let off_by = |error: f64| close([(1.0 + error).cast::<T>()], [T::ONE], DEFAULT);
         passes(off_by(0.7 * rtol), T::DTYPE);
-        fails(off_by(1.3 * rtol), "1 of 1 elements differ");
+        fails(off_by(1.3 * rtol), "the result: got");
     }
     limit::<bf16>(3e-2);
     limit::<f16>(4e-3);

@@ -7,8 +7,7 @@ use opbench_kernels::sparse::{Bcoo, Bcsr, Layout, SparseTensor};
 use serde_json::{Value, from_value};
 
 fn cases(op: &str, count: usize) -> Vec<Value> {
-    let all =
-        include_str!("data/jax_sparse.jsonl").lines().map(|line| line.parse::<Value>().unwrap());
+    let all = include_str!("jax_sparse.jsonl").lines().map(|line| line.parse::<Value>().unwrap());
     let cases = Vec::from_iter(all.filter(|case| case["op"] == op));
     assert_eq!(cases.len(), count);
     cases
