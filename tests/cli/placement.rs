@@ -74,6 +74,26 @@ fn a_verdict_follows_the_code_and_not_its_place() {
     run.says("where the code lies changes these times");
 }
 
+#[op_bench(tags = ["placed"])]
+fn placed_beside_a_peer(#[dense(5)] x: &[u8]) -> Vec<u8> {
+    spin_longer_in(0);
+    x.to_vec()
+}
+
+/// The function takes 40 µs as linked, and 24 µs over all placements. The peer says that it takes 34 µs.
+fn a_verdict_against_a_peer_holds_across_placements_too() {
+    let sandbox = Sandbox::new();
+    let timing =
+        r#"calls=${request#*'"calls":'}; reply "\"time\", \"ns\": $((34000 * ${calls%%[!0-9]*}))""#;
+    let peer = include_str!("peer.sh").replace("echoed", "placed_beside_a_peer");
+    sandbox.write("peer.sh", peer.replace(r#"reply '"time", "ns": 1000000'"#, timing));
+    let flags = "--op placed_beside_a_peer --max-time 0.1 --peer 'sh peer.sh'";
+    let run = sandbox.run_with(&[("TEST_QUARTER", &quarter().to_string())], flags).exits(0);
+    let versus = &run.case("shell")["versus"];
+    assert!(versus["placement"] == "varied" && versus["verdict"] != "faster", "{run}");
+    run.never_says("as linked:");
+}
+
 fn a_verdict_says_if_the_code_was_not_moved() {
     let run = run("--op placed --max-time 0.05 --in-process").exits(0).says("slower as linked");
     assert_eq!(run.case("laborious")["versus"]["placement"], "as_linked");
@@ -94,5 +114,6 @@ tests![a_verdict_says_if_the_code_was_not_moved,];
 
 crate::support::tests![needs movable_code:
     a_verdict_follows_the_code_and_not_its_place,
+    a_verdict_against_a_peer_holds_across_placements_too,
     unchanged_code_is_recognised_and_no_copy_is_left,
 ];

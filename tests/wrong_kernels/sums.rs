@@ -75,7 +75,7 @@ fn any_order_passes_in_the_harness() {
 fn one_percent_never_passes_in_the_harness() {
     let run = check("one_percent");
     assert_eq!(run.cases().len(), CASES);
-    run.cases().iter().for_each(|case| caught(case, "1 of 1 elements differ"));
+    run.cases().iter().for_each(|case| caught(case, "the result: got"));
 }
 
 fn drawn<T: Element>() -> impl Iterator<Item = (opbench::Config, Vec<T>)> {
@@ -130,7 +130,7 @@ fn one_term_short(#[dense(n)] x: &[f32]) -> f32 {
 fn a_missing_term_shows_in_a_sum_of_any_length() {
     let run = check("one_term_short");
     assert_eq!(run.cases().len(), 4);
-    run.cases().iter().for_each(|case| caught(case, "1 of 1 elements differ"));
+    run.cases().iter().for_each(|case| caught(case, "the result: got"));
 }
 
 support::tests![

@@ -9,7 +9,7 @@ use opbench_runtime::protocol::Note;
 
 use super::design::{Experiment, Pair};
 use super::dossier::Dossier;
-use super::rig::{Rig, method_for};
+use super::rig::{Rig, has_code_to_move, method_for};
 use super::stopping::StopRule;
 use super::study::{Study, Tested};
 use crate::base::{Result, ensure, unique};
@@ -41,9 +41,8 @@ pub(crate) fn test_claims(study: &mut Study, rig: &mut Rig) {
         let mut claims = Vec::new();
         for pair in untested {
             let as_linked = study.as_linked(pair);
-            if as_linked
-                .is_some_and(|it| !it.may_be_placement() || study.dossiers[pair[1]].arm.is_on_gpu)
-            {
+            let can_move = has_code_to_move(&pair.map(|at| &study.dossiers[at]));
+            if as_linked.is_some_and(|it| !(it.may_be_placement() && can_move)) {
                 continue;
             }
             match check_testable(study, pair, as_linked.is_some(), rig) {
@@ -62,7 +61,6 @@ pub(crate) fn test_claims(study: &mut Study, rig: &mut Rig) {
 fn check_testable(study: &Study, pair: [usize; 2], is_paired: bool, rig: &Rig) -> Result<()> {
     ensure!(rig.has_workers, "--in-process starts no other process");
     for case in pair.map(|at| &study.dossiers[at]).into_iter().filter(|_| is_paired) {
-        ensure!(!case.seen().case.peer, "a peer's code cannot be moved");
         ensure!(!case.leaves_a_thread(), "a thread is left running");
         let fits = case
             .series()

@@ -9,9 +9,6 @@ use super::study::Study;
 use crate::base::{Cause, unique};
 use crate::results::{Check, Gap, Rank, Record, TimingMethod, Tuned, Versus};
 
-/// A series whose ends differ by more than this gets a note.
-const NOTABLE_DRIFT: f64 = 1.25;
-
 /// Gives the command that runs a case alone. It is told whether that needs every probe.
 pub(crate) type Replay<'a> = &'a dyn Fn(&CaseKey, bool) -> String;
 
@@ -76,15 +73,13 @@ impl Standings<'_> {
             .map(Note::FreshValues)
             .into_iter()
             .chain(study.options.has_one_arena.then_some(Note::OneArena));
-        let notes = (series
-            .into_iter()
-            .flat_map(notes_on)
-            .chain(of_method.filter(|_| series.is_some()))
+        let notes = of_method
+            .filter(|_| series.is_some())
             .chain(seen.notes)
-            .chain(bounds.note()))
-        .chain(self.failed_baseline())
-        .chain(pairs.into_iter().flatten().filter_map(|pair| study.test_of(pair)?.note.clone()))
-        .chain(dossier.notes.iter().chain(of_change).cloned());
+            .chain(bounds.note())
+            .chain(self.failed_baseline())
+            .chain(pairs.into_iter().flatten().filter_map(|pair| study.test_of(pair)?.note.clone()))
+            .chain(dossier.notes.iter().chain(of_change).cloned());
         Record {
             variant,
             check: if seen.is_checked { Check::Passed } else { Check::None },
@@ -149,14 +144,6 @@ impl Standings<'_> {
             reason: baseline.fault()?.reason.clone(),
         })
     }
-}
-
-fn notes_on(series: &Series) -> impl Iterator<Item = Note> {
-    let has_drifted = series.drift().is_some_and(|drift| drift.max(1.0 / drift) > NOTABLE_DRIFT);
-    has_drifted
-        .then_some(Note::Drifted)
-        .into_iter()
-        .chain(series.mean_call_ns().map(|_| Note::Spikes))
 }
 
 fn without_repeats(notes: impl Iterator<Item = Note>) -> Vec<Note> {

@@ -83,14 +83,16 @@ impl Rig {
     }
 }
 
+/// A peer's code stays where it is, but that of its rival can still be moved.
+pub(super) fn has_code_to_move(cases: &[&Dossier]) -> bool {
+    cases.iter().any(|it| !it.seen().case.peer) && cases.iter().all(|it| !it.arm.is_on_gpu)
+}
+
 /// How these cases are launched, if each is to get at least `share` of `--max-time` in each launch.
 pub(super) fn method_for(cases: &[&Dossier], share: f64, options: &Options) -> Method {
     let spiky_call_ns = cases.iter().filter_map(|it| it.series()?.mean_call_ns()).reduce(f64::max);
     let for_spikes = (CALLS_FOR_SPIKES * spiky_call_ns.unwrap_or(0.0)).min(options.budget().ns);
-    let renewal = match () {
-        _ if cases.iter().any(|it| it.seen().case.peer || it.arm.is_on_gpu) => Renewal::Restarting,
-        _ => Renewal::Moving,
-    };
+    let renewal = if has_code_to_move(cases) { Renewal::Moving } else { Renewal::Restarting };
     Method {
         sample_ns: for_spikes.max(share * options.budget().ns),
         renewal,

@@ -1,8 +1,9 @@
 //! What an op's table says, whatever its layout.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::cells::{is_cold, strip};
+use super::footnotes::Footnotes;
 use super::grid::{Align, Cell, GridColumn, Strip};
 use super::metrics::columns;
 use super::text::{Tone, counted};
@@ -19,7 +20,7 @@ pub(super) struct OpTable<'a> {
     /// Lines that count those variants.
     hidden: Vec<String>,
     skipped: IndexMap<&'a str, usize>,
-    notes: IndexSet<String>,
+    notes: Footnotes,
     shared: Vec<ParamValues<'a>>,
     varying: Vec<ParamValues<'a>>,
 }
@@ -50,7 +51,7 @@ impl<'a> OpTable<'a> {
                     Some(&value[..]);
             }
         }
-        let notes = rows.iter().flat_map(|record| &record.notes).map(ToString::to_string).collect();
+        let notes = Footnotes::of(&rows);
         let (shared, varying) =
             params.into_iter().partition(|(_, values)| values.iter().all(|v| *v == values[0]));
         Self { op, rows, sweeps, hidden, skipped, notes, shared, varying }
@@ -89,7 +90,9 @@ impl<'a> OpTable<'a> {
         let notable = columns().into_iter().filter(|(_, column)| (column.is_notable)(&self.rows));
         let marks = GridColumn::new(
             "",
-            [strip(&self.rows, Align::Left, &|record| Some(self.note_marks(record)))],
+            [strip(&self.rows, Align::Left, &|record| {
+                Some(Cell::new(self.notes.marks(record), Tone::Doubtful))
+            })],
         );
         notable
             .filter_map(|(_, column)| GridColumn::new(column.title, (column.strips)(&self.rows)))
@@ -99,7 +102,6 @@ impl<'a> OpTable<'a> {
 
     /// The verdict between the two fastest of each group, the best variants, the notes, and what is not shown.
     pub(super) fn footnotes(&self) -> impl Iterator<Item = String> {
-        let notes = self.notes.iter().zip(1..).map(|(note, number)| format!("[{number}] {note}"));
         let skips =
             self.skipped.iter().map(|(why, &n)| format!("{} skipped: {why}", counted(n, "case")));
         let leads = (0..self.rows.len()).filter_map(|row| self.lead(row));
@@ -109,7 +111,11 @@ impl<'a> OpTable<'a> {
         };
         let best = self.sweeps.iter().flat_map(move |sweep| best_variants(sweep, &config));
         let left_out = self.hidden.iter().cloned().chain(skips);
-        leads.chain(best).chain(notes).chain(left_out).map(|text| join(text.lines(), " "))
+        leads
+            .chain(best)
+            .chain(self.notes.lines())
+            .chain(left_out)
+            .map(|text| join(text.lines(), " "))
     }
 
     fn lead(&self, row: usize) -> Option<String> {
@@ -118,18 +124,13 @@ impl<'a> OpTable<'a> {
         let config =
             Some(self.config(row)).filter(|it| !it.is_empty()).map(|it| format!(" at {it}"));
         let cells = join(speed_up(*comparison).map(|cell| cell.text), " ");
-        Some(format!("fastest{}: {fastest} over {next}, {cells}", config.unwrap_or_default()))
+        let link = if comparison.differs() { "over" } else { "and" };
+        Some(format!("fastest{}: {fastest} {link} {next}, {cells}", config.unwrap_or_default()))
     }
 
     fn is_all_cold(&self) -> bool {
         let mut timed = self.rows.iter().filter(|record| record.time_ns.is_some()).peekable();
         timed.peek().is_some() && timed.all(|record| is_cold(record))
-    }
-
-    fn note_marks(&self, record: &Record) -> Cell {
-        let numbers =
-            record.notes.iter().filter_map(|note| self.notes.get_index_of(&note.to_string()));
-        Cell::new(numbers.map(|i| format!("[{}]", i + 1)).collect::<String>(), Tone::Doubtful)
     }
 }
 

@@ -85,6 +85,17 @@ impl GridColumn {
         matches!(&self.strips[..], [strip] if strip.align != Align::Left)
     }
 
+    /// Leaves a comparison only its ratio and its verdict.
+    pub(super) fn drop_interval(&mut self) {
+        let is_interval = |strip: &Strip| strip.cells.iter().any(|it| it.text.starts_with('['));
+        let is_text = |cell: &Cell| !cell.text.is_empty() && !cell.text.starts_with('[');
+        let Some(at) = self.strips.iter().position(is_interval) else { return };
+        // A word that stood in place of the interval, such as `baseline`, joins the verdicts.
+        let words = self.strips.remove(at).cells.into_iter().map(|it| Some(it).filter(is_text));
+        let verdicts = std::mem::take(&mut self.strips[at].cells);
+        self.strips[at] = Strip::new(Align::Left, words.zip(verdicts).map(|(a, b)| a.or(Some(b))));
+    }
+
     /// The row's cells, without padding.
     pub(super) fn cells(&self, row: usize) -> impl Iterator<Item = &Cell> {
         self.strips.iter().map(move |strip| &strip.cells[row]).filter(|cell| !cell.text.is_empty())

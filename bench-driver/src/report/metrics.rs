@@ -10,9 +10,12 @@ use super::verdicts::speed_up;
 use crate::base::{duration, join, sort_by_key};
 use crate::results::{Record, Results};
 
-const CHANGE: &str = "change";
-/// The columns on another build. They get a table of their own if there is no room.
-pub(super) const OF_OTHER_BUILD: [&str; 3] = ["before", CHANGE, "best so far"];
+/// The titles of the columns that make way if the terminal is too narrow, in that order.
+pub(super) const SPARE: [&str; 9] =
+    ["ulps", "worst", "spread", "GB/s", "GFLOP/s", "limit", "cores", "allocs", "vectors"];
+/// These go last, after the speed-up's interval.
+pub(super) const SPARE_IN_A_COMPARISON: [&str; 2] = ["best so far", "before"];
+pub(super) const SPEED_UP: &str = "speed-up";
 
 pub(super) struct Metric {
     /// Its column in the CSV, if it has one.
@@ -119,8 +122,8 @@ pub(super) const METRICS: &[Metric] = &[
     field("versus_high", |it, _| json!(it.versus.as_ref().map(|versus| versus.comparison.high))),
     field("versus_verdict", |it, _| json!(it.versus.as_ref().map(|versus| versus.comparison.verdict))),
     derived(|it, _| json!(it.versus.as_ref().map(|versus| versus.comparison.ratio.recip())))
-        .shown(40, "speed-up", cells::speed_ups),
-    field("change_ratio", |it, _| json!(it.change.map(|change| change.ratio))).shown(70, CHANGE, cells::changes),
+        .shown(40, SPEED_UP, cells::speed_ups),
+    field("change_ratio", |it, _| json!(it.change.map(|change| change.ratio))).shown(70, "change", cells::changes),
     field("change_low", |it, _| json!(it.change.map(|change| change.low))),
     field("change_high", |it, _| json!(it.change.map(|change| change.high))),
     field("change_verdict", |it, _| json!(it.change.map(|change| change.verdict))),
@@ -179,8 +182,8 @@ pub(super) const METRICS: &[Metric] = &[
     field("vector_bits", |it, _| json!(it.vector_bits)).shown_if(cells::widths_differ, 28, "vectors", cells::widths),
     field("vector_bits_before", |it, _| json!(it.vector_bits_before)),
     field("before_ns", |it, _| json!(it.time_before()))
-        .shown(68, OF_OTHER_BUILD[0], |rows| plain(rows, Point, &|it| it.time_before().map(duration))),
-    field("best_so_far_ns", |it, _| json!(it.best_time())).shown(72, OF_OTHER_BUILD[2], cells::bests),
+        .shown(68, "before", |rows| plain(rows, Point, &|it| it.time_before().map(duration))),
+    field("best_so_far_ns", |it, _| json!(it.best_time())).shown(72, "best so far", cells::bests),
     field("likeliest_cause", |it, _| json!(it.likeliest_cause)),
     field("relative_id", |it, _| json!(it.relative.as_ref().map(|versus| &versus.id))),
     field("relative_ratio", |it, _| json!(it.relative.as_ref().map(|versus| versus.comparison.ratio))),

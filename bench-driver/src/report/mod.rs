@@ -7,6 +7,7 @@ mod columns;
 mod csv;
 mod explanation;
 mod findings;
+mod footnotes;
 mod grid;
 mod html;
 mod markdown;

@@ -2,7 +2,7 @@
 
 use super::columns::OpTable;
 use super::grid::{Grid, GridColumn};
-use super::metrics::OF_OTHER_BUILD;
+use super::metrics::{SPARE, SPARE_IN_A_COMPARISON, SPEED_UP};
 use super::text::{Style, Tone};
 use crate::results::Record;
 
@@ -14,10 +14,8 @@ pub(crate) fn table(records: &[Record], style: &Style) -> String {
 fn render(table: &OpTable, style: &Style) -> String {
     let mut text = style.wrap(&format!("{}  {}", table.op, table.shared()), 4, Tone::Strong);
     if !table.rows.is_empty() {
-        let (params, results) = (table.param_columns(), table.result_columns());
-        let blocks: Vec<_> =
-            blocks(&results, style).into_iter().map(|b| block(table, &params, b, style)).collect();
-        text += &blocks.join("\n");
+        let results = fitted(table.result_columns(), style.width);
+        text += &block(table, &table.param_columns(), Grid(results.iter().collect()), style);
     }
     for footnote in table.footnotes() {
         text += &style.wrap(&format!("  {footnote}"), 6, Tone::Faint);
@@ -25,15 +23,22 @@ fn render(table: &OpTable, style: &Style) -> String {
     text + "\n"
 }
 
-/// All columns, or if they are too wide, the changes apart from the rest.
-fn blocks<'a>(results: &'a [GridColumn], style: &Style) -> Vec<Grid<'a>> {
-    let all = Grid(results.iter().collect());
-    let (changes, rest): (Vec<_>, Vec<_>) =
-        results.iter().partition(|it| OF_OTHER_BUILD.contains(&&it.title[..]));
-    if changes.is_empty() || all.width() <= style.width {
-        return vec![all];
+/// A row stays on one line, so the columns that say least make way for the verdicts.
+fn fitted(mut columns: Vec<GridColumn>, width: usize) -> Vec<GridColumn> {
+    let is_too_wide = |columns: &[GridColumn]| Grid(columns.iter().collect()).width() > width;
+    let make_way = |columns: &mut Vec<GridColumn>, titles: &[&str]| {
+        for title in titles {
+            if is_too_wide(columns) {
+                columns.retain(|it| it.title != *title);
+            }
+        }
+    };
+    make_way(&mut columns, &SPARE);
+    if is_too_wide(&columns) {
+        columns.iter_mut().filter(|it| it.title == SPEED_UP).for_each(GridColumn::drop_interval);
     }
-    vec![Grid(rest), Grid([&results[0]].into_iter().chain(changes).collect())]
+    make_way(&mut columns, &SPARE_IN_A_COMPARISON);
+    columns
 }
 
 /// Parameters get columns if there is room, and otherwise a line above their group.
@@ -122,6 +127,21 @@ mod tests {
             .iter_mut()
             .for_each(|it| it.comparison.placement = Some(CodePlacement::AsLinked));
         insta::assert_snapshot!(table(&[base, fast, next], &Style { width: 120, ..PLAIN }));
+    }
+
+    #[test]
+    fn a_comparison_with_rivals_has_one_row_for_each_case_at_any_width() {
+        let mut records = group("gemm", "n=64", 49152, 9e3, 0.5);
+        let change = records[1].versus.as_ref().map(|it| it.comparison);
+        records.iter_mut().for_each(|it| it.change = change);
+        for width in [70, 80, 90, 100, 110, 120] {
+            let text = table(&records, &Style { width, ..PLAIN });
+            let rows = Vec::from_iter(text.lines().filter(|it| it.starts_with("  fast ")));
+            let [row] = rows[..] else { panic!("{text}") };
+            assert!(row.chars().count() <= width && text.contains("baseline"), "{text}");
+            assert!(["4.50 µs", "2.00×", "-50%", "ok"].iter().all(|it| row.contains(it)), "{text}");
+            assert_eq!(text.contains("before"), width >= 80, "{text}");
+        }
     }
 
     #[test]

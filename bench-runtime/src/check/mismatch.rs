@@ -21,9 +21,11 @@ pub(super) fn of_elements(
     let [count, len] = [differences.out().count(), expected.len()];
     let place = positions.locate(worst)?;
     let tolerance = describe(bounds, allowed);
-    Ok(Some(format!(
-        "{count} of {len} elements differ; the worst is at {place:?}: got {got}, expected {wanted} ({tolerance})"
-    )))
+    let which = match len {
+        1 => String::new(),
+        _ => format!("{count} of {len} elements differ; the worst is at {place:?}: "),
+    };
+    Ok(Some(format!("{which}got {got}, expected {wanted} ({tolerance})")))
 }
 
 pub(super) fn of_norm(differences: &Differences, bound: f64) -> String {
@@ -42,6 +44,9 @@ pub(super) fn overall(differences: &Differences) -> String {
     let Deviation { norm, ulps, .. } = differences.deviation();
     if ulps == 0.0 || !norm.is_finite() {
         return String::new();
+    }
+    if differences.expected.len() == 1 {
+        return format!("\nIt is off by {ulps:.1e} units in the last place.");
     }
     format!(
         "\nThe error's norm is {norm:.1e} of the expected norm, and the worst element is off by {ulps:.1e} units in the last place."

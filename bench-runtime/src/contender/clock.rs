@@ -85,9 +85,10 @@ impl Clock for HostClock {
     }
 
     fn notes(&self, median_ns: f64) -> Vec<Note> {
-        let ns = loop_floor();
-        let note =
-            if median_ns < 1.5 * ns { Note::NearLoopFloor { ns } } else { Note::LoopFloor { ns } };
-        Vec::from_iter((median_ns < 1000.0).then_some(note))
+        match median_ns / loop_floor() {
+            ..1.5 => vec![Note::NearLoopFloor],
+            ..10.0 => vec![Note::LoopFloor],
+            _ => vec![],
+        }
     }
 }

@@ -208,10 +208,4 @@ impl Series {
         let [low, high] = [low.exp().clamp(min, median), high.exp().clamp(median, max)];
         Time { median, low, high, mean, std, min, max }
     }
-
-    /// The median of the last third over that of the first, if there are samples enough to tell.
-    pub fn drift(&self) -> Option<f64> {
-        let third = Some(self.samples.len() / 3).filter(|&third| third >= 5)?;
-        Some(median(&self.samples[self.samples.len() - third..]) / median(&self.samples[..third]))
-    }
 }

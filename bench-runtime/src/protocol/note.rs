@@ -33,14 +33,8 @@ pub enum Note {
         bytes: u64,
     },
 
-    Drifted,
-    Spikes,
-    LoopFloor {
-        ns: f64,
-    },
-    NearLoopFloor {
-        ns: f64,
-    },
+    LoopFloor,
+    NearLoopFloor,
     Impossible(Excess),
     ExceedsRoof {
         may_use_matrix_units: bool,
@@ -131,10 +125,8 @@ impl fmt::Display for Note {
             Self::LeavesFloatMode => f.write_str("it leaves the floating-point mode changed, such as by flush-to-zero; that is undone for other cases"),
             Self::Leaks { bytes } => write!(f, "it leaks about {} of memory on every call", readable_size((*bytes).into())),
 
-            Self::Drifted => f.write_str("the time drifted by over 25% while it was measured; paired speed-ups are not affected"),
-            Self::Spikes => f.write_str("rare slow calls set its mean apart from its time, which is the median"),
-            Self::LoopFloor { ns } => write!(f, "includes the timing loop's floor of about {ns:.1} ns"),
-            Self::NearLoopFloor { ns } => write!(f, "about the timing loop's own {ns:.1} ns: the work may have been optimised away"),
+            Self::LoopFloor => f.write_str("over a tenth of this time is the timing loop's own, which shrinks a speed-up; give a call more work"),
+            Self::NearLoopFloor => f.write_str("it takes about as long as the timing loop alone: the work may have been optimised away"),
             Self::Impossible(excess) => write!(
                 f,
                 "impossible: {excess}. If the work was optimised away, return its result; if a call needs less, declare its `bytes` and `flops`"
