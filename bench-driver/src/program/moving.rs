@@ -4,6 +4,7 @@
 //! that was missed ends in a crash, and not in a wrong time.
 
 use std::mem::offset_of;
+use std::ops::Range;
 
 use bytemuck::{Pod, bytes_of, cast_slice, pod_read_unaligned};
 
@@ -91,6 +92,16 @@ impl Code {
     }
 }
 
+/// The alignment that the compiler gave to functions or to their loops, which every link would keep.
+///
+/// By chance, half of the functions at a multiple of 16 bytes are at one of 32. opbench's own thousands of
+/// functions are compiled with the user's flags, so a greater share than that is no chance.
+pub(super) fn alignment(functions: &[Range<u64>]) -> u64 {
+    let at_multiples_of = |bytes: u64| functions.iter().filter(|it| it.start % bytes == 0).count();
+    let is_meant = |&bytes: &u64| 100 * at_multiples_of(bytes) > 56 * at_multiples_of(bytes / 2);
+    [32, 64].into_iter().take_while(is_meant).last().unwrap_or(16)
+}
+
 fn put(file: &mut [u8], offset: usize, bytes: &[u8]) {
     file[offset..][..bytes.len()].copy_from_slice(bytes);
 }
@@ -99,4 +110,19 @@ fn update<T: Pod>(file: &mut [u8], offset: usize, change: impl FnOnce(&mut T)) {
     let mut value = pod_read_unaligned(&file[offset..][..size_of::<T>()]);
     change(&mut value);
     put(file, offset, bytes_of(&value));
+}
+
+#[cfg(test)]
+#[test]
+fn code_keeps_the_alignment_that_it_was_compiled_for() {
+    // One function in four has a loop, which raises its alignment.
+    let linked = |of_loops: u64| {
+        let mut end = 0_u64;
+        Vec::from_iter((0..4000_u64).map(|at| {
+            let start = end.next_multiple_of(if at % 4 == 0 { of_loops } else { 16 });
+            end = start + 1 + at * at * 7919 % 1009;
+            start..end
+        }))
+    };
+    assert_eq!([16, 32, 64].map(|it| alignment(&linked(it))), [16, 32, 64]);
 }

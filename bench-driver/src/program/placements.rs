@@ -11,6 +11,7 @@ use opbench_runtime::protocol::RUN_MARK;
 
 use super::code::Code;
 use super::executable::{Executable, write_program};
+use super::moving::alignment;
 use super::scratch::Scratch;
 use crate::base::{Attempt, Result, ensure, invalid};
 
@@ -18,8 +19,8 @@ use crate::base::{Attempt, Result, ensure, invalid};
 /// many placements in a row put every function at each place in a line that it could get.
 pub(crate) const CYCLE: usize = 4;
 const PLACEMENTS: usize = 4 * CYCLE;
-/// Each placement lies 16 bytes further into a line than the last, and all together they span a page.
-const STEP: u64 = 16 + 256;
+/// Each placement lies this much further on than the last, and one unit of the code's alignment. Together they span a page.
+const STRIDE: u64 = 256;
 
 /// What a program runs with, where that is not what this process has.
 #[derive(Clone, Default)]
@@ -121,10 +122,13 @@ impl Program {
     pub(crate) fn copy(&self, placement: Option<usize>) -> Result<&PathBuf> {
         let placement = placement.map(|it| it % PLACEMENTS);
         let write = || {
-            let bytes = placement.map_or_else(
-                || self.executable.bytes(),
-                |it| self.code()?.moved(it as u64 * STEP),
-            )?;
+            let bytes = match placement {
+                None => self.executable.bytes()?,
+                Some(number) => {
+                    let code = self.code()?;
+                    code.moved(number as u64 * (STRIDE + alignment(&code.functions)))?
+                }
+            };
             let path = self.scratch.new_path().join(self.executable.name());
             write_program(&path, &bytes).map(|()| path)
         };

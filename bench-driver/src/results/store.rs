@@ -57,17 +57,23 @@ impl Store {
             if choice.exists() && owners.get(&key).is_some_and(|owner| *owner != self.target) {
                 continue;
             }
-            owners.remove(&key);
+            let is_known_as_ours = owners.remove(&key).is_some();
             if has_cases {
                 owners.insert(key, self.target.clone().into());
             }
             let text = format!("{:#}", serde_json::Value::Object(owners.clone()));
-            let is_another_targets = || {
-                Results::read(&choice)
-                    .is_ok_and(|it| it.target != self.target && !it.cases.is_empty())
-            };
+            let Err(error) = disk::write_atomic(&ledger, text) else { return Ok(choice) };
+            if is_known_as_ours || !choice.exists() {
+                return Ok(choice);
+            }
             // Without the ledger, only a results file tells whose it is.
-            if disk::write_atomic(&ledger, text).is_ok() || !is_another_targets() {
+            let Ok(results) = Results::read(&choice) else {
+                let name = choice.display();
+                bail!(
+                    "{name} may be another bench target's, so remove it first or choose another name: {error}"
+                )
+            };
+            if results.target == self.target || results.cases.is_empty() {
                 return Ok(choice);
             }
         }
@@ -105,4 +111,16 @@ fn targets_do_not_overwrite_each_other() {
     fs::remove_file(dir.path().join("out.json")).unwrap();
     assert_eq!(write("p/empty", false), "out.json");
     assert_eq!(write("p/b", true), "out.json");
+}
+
+#[cfg(test)]
+#[test]
+fn a_report_of_unknown_origin_is_kept_if_the_ledger_cannot_be_written() {
+    let dir = tempfile::tempdir().unwrap();
+    let [root, report] = ["opbench", "out.html"].map(|name| dir.path().join(name));
+    fs::write(&root, "no folder").unwrap();
+    assert_eq!(Store::new(&root, "p/a").claim_output(&report, true).unwrap(), report);
+    fs::write(&report, "from a").unwrap();
+    let error = Store::new(&root, "p/b").claim_output(&report, true).unwrap_err();
+    assert!(error.to_string().contains("may be another bench target's"), "{error}");
 }

@@ -33,7 +33,7 @@ pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result
     let verify = ["rev-parse", "--verify", "--quiet", "--end-of-options"];
     let commit = line(git(&package).args(verify).arg(format!("{revision}^{{commit}}")));
     let commit = commit.map_err(|_| invalid!("this is neither a file nor a git revision"))?;
-    let recipe = Recipe::of_this_build(target, &package)?;
+    let recipe = recipe_of_this_build(target, &package)?;
 
     let folder = target.folder().join("against");
     let lock = Lock::take(&folder)?;
@@ -82,6 +82,29 @@ pub(crate) fn build(revision: &str, target: &Target, files: &RunFiles) -> Result
         working_folder: Some(working_folder),
     };
     Ok((Built { surroundings, program }, lock))
+}
+
+/// A recipe that is only inferred must give this very program, or another build would differ in more than its sources.
+pub(super) fn recipe_of_this_build(target: &Target, package: &Path) -> Result<Recipe> {
+    if let Some(recipe) = Recipe::of_running_cargo() {
+        return Ok(recipe);
+    }
+    let recipe = Recipe::as_compiled(target, package)?;
+    let ours = std::env::current_exe().context("this program")?;
+    let into =
+        std::path::absolute(target.folder().with_file_name("")).context("the target folder")?;
+    let messages =
+        compile(recipe.cargo(), &package.join("Cargo.toml"), &recipe.flags, &into, target)?;
+    let (again, _) = bench_in(&messages, package, target)?;
+    // Cargo's name for a program holds a hash of the features of all its dependencies. A copy has lost that name.
+    let is_copy = || fs::read(&again).is_ok_and(|it| fs::read(&ours).is_ok_and(|ours| it == ours));
+    ensure!(
+        again.file_name() == ours.file_name() || is_copy(),
+        "`cargo bench {}` does not give this program, so another build cannot be made in the same way; \
+         run it by `cargo bench` with no alias, or compare with a binary",
+        recipe.flags.join(" ")
+    );
+    Ok(recipe)
 }
 
 /// Has cargo build the bench target into a target folder of its own. Returns cargo's messages.

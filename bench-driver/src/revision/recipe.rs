@@ -44,12 +44,8 @@ pub(crate) fn feature_flags() -> Vec<String> {
 }
 
 impl Recipe {
-    /// Repeats the command of the cargo that runs this program. With none, goes by what was compiled in.
-    pub(super) fn of_this_build(target: &Target, package: &Path) -> Result<Self> {
-        Self::of_running_cargo().map_or_else(|| Self::as_compiled(target, package), Ok)
-    }
-
-    fn of_running_cargo() -> Option<Self> {
+    /// Repeats the command of the cargo that runs this program.
+    pub(super) fn of_running_cargo() -> Option<Self> {
         let cargo = fs::canonicalize(std::env::var_os("CARGO")?).ok()?;
         let parent = |process: &PathBuf| {
             let status = fs::read_to_string(process.join("status")).ok()?;
@@ -71,7 +67,8 @@ impl Recipe {
         Some(Self { cargo, folder, variables: Some(variables.collect()), flags, manifest })
     }
 
-    fn as_compiled(target: &Target, package: &Path) -> Result<Self> {
+    /// Goes by what was compiled in. That lacks the features which a dependency was given.
+    pub(super) fn as_compiled(target: &Target, package: &Path) -> Result<Self> {
         let program = std::env::current_exe().unwrap_or_default();
         let profile_folder = profile_folder(&program);
         let profile = match profile_folder.and_then(|folder| folder.file_name()?.to_str()) {

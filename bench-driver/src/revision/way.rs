@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::build::{Built, LIBRARY_PATH, bench_in, compile, library_path};
+use super::build::{Built, LIBRARY_PATH, bench_in, compile, library_path, recipe_of_this_build};
 use super::recipe::Recipe;
 use super::reuse::reuse_dependencies;
 use crate::base::{Context, Lock, Result, Seed, bail, built, ensure, invalid, sort_by_key, tell};
@@ -131,7 +131,7 @@ pub(crate) fn build_each(ways: &[Way], target: &Target) -> Result<(Vec<Built>, L
         "--build is for bench targets, and this program is a binary or an example"
     );
     let package = target.package_folder()?;
-    let recipe = Recipe::of_this_build(target, &package)?;
+    let recipe = recipe_of_this_build(target, &package)?;
     let folder = target.folder().join("ways");
     let lock = Lock::take(&folder)?;
     let folder = folder.canonicalize().context("the target folder")?;
