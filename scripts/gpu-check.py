@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the CUDA checks and suites on a GPU host that has no Rust, and writes JSON.
 
-It lives in the folder that scripts/gpu-bundle.sh fills. See docs/cuda.md.
+It lives in the folder that scripts/gpu-bundle.sh fills. See docs/how-it-works/development.md.
 """
 
 from __future__ import annotations

@@ -20,17 +20,7 @@
 //! opbench::main!();
 //! ```
 //!
-//! Put that in `benches/ops.rs`, and this in `Cargo.toml`:
-//!
-//! ```toml
-//! [[bench]]
-//! name = "ops"
-//! harness = false
-//!
-//! # Only if the package has a library. Its own harness would reject opbench's flags.
-//! [lib]
-//! bench = false
-//! ```
+//! Put that in `benches/ops.rs`. The package's README has the lines for `Cargo.toml`.
 //!
 //! | To | See |
 //! |---|---|
@@ -42,12 +32,13 @@
 //! | Use the tensors, the GPU and the tuned ops | [`kernels`] |
 //! | Select, compare and report | `cargo bench -- --help` |
 //!
-//! The package's `docs/` folder has the whole manual, from `tutorial.md` on.
+//! The package's `docs/` folder has the whole manual, from `starting/tutorial.md` on.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `criterion` | `--criterion` and `add_to_criterion` |
 //! | `cusparse` | cuSPARSE plans, as rivals for sparse CUDA kernels |
+//! | `faer` | faer, as a rival in this package's own suites |
 
 // Generated code names the crate, also where it is expanded in here.
 extern crate self as opbench;
@@ -94,23 +85,26 @@ pub use opbench_macros::enabled_features as __enabled_features;
 /// # Ok::<(), opbench::Error>(())
 /// ```
 pub use opbench_macros::fuzzed_params;
-/// Registers a function as a benchmark, with one case for each config and element type. On a module, it
-/// declares an op: what the module's attribute and first function describe, its other functions inherit.
+/// Declares an op as a module, and each of its rivals, with one case for each config and element type. What
+/// the module's attribute and first function describe, its other functions inherit.
 ///
 /// An argument with no attribute is the parameter of that name. `#[dense]`, `#[sparse]`, `#[file]` and
 /// `#[input]` describe inputs, `#[out]` an output, and `#[scratch]` memory that is no part of the answer.
-/// `#[packed(pack, unpack)]` takes a tensor as quantized blocks. Functions that share an `op` are rivals.
+/// `#[packed(pack, unpack)]` takes a tensor as quantized blocks. A function outside a module is an op by itself.
 ///
 /// The keys are `configs`, `tags`, `types`, `formats`, `tune`, `op`, `name`, `baseline`, `check`, `rtol`, `atol`, `norm_rtol`,
-/// `compare`, `exempt`, `flops`, `bytes`, `samples`, `rotate` and `backward_of`. The package's `docs/dsl.md`
+/// `compare`, `exempt`, `flops`, `bytes`, `samples`, `rotate` and `backward_of`. The package's `docs/reference/dsl.md`
 /// is the full reference.
 ///
 /// ```
 /// use opbench::prelude::*;
 ///
 /// #[op_bench(configs = { n in [1 << 10, 1 << 20], scale in [0.5] }, tags = ["short"], flops = n)]
-/// fn scaled(scale: f32, #[dense(n)] x: &[f32], #[out(n)] y: &mut [f32]) {
-///     y.iter_mut().zip(x).for_each(|(y, x)| *y = scale * x);
+/// mod scale {
+///     #[op_bench]
+///     fn looped(scale: f32, #[dense(n)] x: &[f32], #[out(n)] y: &mut [f32]) {
+///         y.iter_mut().zip(x).for_each(|(y, x)| *y = scale * x);
+///     }
 /// }
 /// ```
 pub use opbench_macros::op_bench;

@@ -1,4 +1,4 @@
-//! The built-in suites, a file for each op. `docs/kernels.md` lists their tags.
+//! The built-in suites, a file for each op. `docs/reference/kernels.md` lists their tags.
 //!
 //! In every op our kernel is the contender `opbench`, and the baseline is an independent implementation.
 

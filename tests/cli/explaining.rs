@@ -136,8 +136,9 @@ fn a_regression_comes_with_its_cause() {
     let run: Run = sandbox.run("--op twice --against first --markdown comment.md").exits(0);
     let cause = "the loop in `cli::explaining::by_division`: 128-bit became scalar; it now has 1 division or root, and had none";
     assert_eq!(run.case("quick")["likeliest_cause"], cause, "{run}");
-    assert!(sandbox.read("comment.md").contains("128-bit became scalar"));
-    run.says("scalar, was 128-bit").says("before");
+    let comment = sandbox.read("comment.md");
+    assert!(comment.contains("128-bit became scalar") && comment.contains("scalar, was 128-bit"));
+    run.says("128-bit became scalar").says("before");
 }
 
 fn the_last_build_is_the_previous_one_that_differs() {

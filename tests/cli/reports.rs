@@ -156,6 +156,7 @@ fn results_outlive_a_store_that_cannot_be_written() {
         assert!(results["cases"][1]["time_ns"].is_object() && results["interrupted"].is_null());
         assert!(sandbox.read("out.csv").contains("labelled"));
 
+        std::fs::remove_file(sandbox.path("out.csv")).unwrap();
         Run::of(&mut sandbox.command(&format!("{QUICK_RUN} --json out.json")))
             .exits(0)
             .says("kept in out.json");

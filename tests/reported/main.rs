@@ -11,7 +11,7 @@ mod state;
 
 use std::collections::BTreeSet;
 
-/// `docs/fragility.md` says why.
+/// `docs/reference/limits.md` says why.
 const SPARED: [&str; 8] = [
     "dense_columns",
     "elu",

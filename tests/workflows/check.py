@@ -1,4 +1,4 @@
-"""Runs the examples of docs/ci.md, as written, on a small project. `.ci/workflows` calls this."""
+"""Runs the examples of docs/guides/ci.md, as written, on a small project, for `.ci/workflows`."""
 
 import json
 import re
@@ -36,7 +36,7 @@ opbench::main!();
 
 
 def examples(language: str) -> list[str]:
-    manual = (ROOT / "docs/ci.md").read_text()
+    manual = (ROOT / "docs/guides/ci.md").read_text()
     return re.findall(rf"^```{language}\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)
 
 

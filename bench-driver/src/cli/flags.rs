@@ -36,15 +36,15 @@ const SELECTION: &[Flag] = flags! { |args, value|
         args.selection.tag.extend(value.list()?);
     "--skip-tag A,B" "None of these tags" => args.selection.skip_tag.extend(value.list()?);
     "--op A,B" "Any of these ops" => args.selection.op.extend(value.list()?);
-    "--device cpu|cuda[:N]" "Only the cases on this device; `cuda:N` picks a card" =>
+    "--device cpu|cuda[:N]" "Only the cases on this device, which must exist; `cuda:N` picks a card" =>
         args.selection.device = Some(value.device()?);
-    "--dtype A,B" "Any of these element types" => args.selection.dtype.extend(value.list()?);
+    "--dtype A,B" "Any of these element types; without `types`, a function has that of its first tensor" => args.selection.dtype.extend(value.list()?);
     "--skip TEXT" "Leave out the cases whose id contains this" => args.selection.skip.push(value.text()?);
     "--exact [ID]" "Run the case with this id, even if no list holds its config" =>
         args.selection.exact.get_or_insert_default().extend(value.if_given(FlagValue::text)?);
     "--workload FILE" "Take configs, and how often each is called, from .csv, .tsv, .jsonl or a .gguf model" =>
         args.selection.workload = Some(value.path()?);
-    "--set NAME=V1,V2" "Replace a parameter's values; a path may be a glob" =>
+    "--set NAME=V1,V2" "Replace the values of a parameter or a tuned axis, spelt as in ids; a path may be a glob" =>
         args.selection.set.push(value.text()?);
     "--samples N" "The number of configs drawn from each fuzzed space" =>
         args.selection.samples = Some(value.number(1, u64::MAX)? as usize);
@@ -56,7 +56,7 @@ const SELECTION: &[Flag] = flags! { |args, value|
 
 const MODES: &[Flag] = flags! { |args, value|
     "--list" "List the cases, and build nothing" => args.list = true;
-    "--check" "Check the cases, and time nothing" => args.check = true;
+    "--check" "Check, audit and probe the cases, and time nothing" => args.check = true;
     "--strict" "Run every probe, and fail if a case is fragile" => args.strict = true;
     "--explain" "Say where each case's time goes, show its hot loop, and try what it waits for" => args.explain = true;
     "--criterion" "Time the cases with criterion" => args.criterion = true;
@@ -72,7 +72,7 @@ const MEASURING: &[Flag] = flags! { |args, value|
     "--isa all|A,B" "Run at these SIMD tiers: sse2, sse4, avx, fma, avx2, avx512, native" => args.tiers = value.tiers()?;
     "--build HOW" "Also run another build of the working tree, as in '-C target-cpu=native'" =>
         args.builds.push(Way::parse(&value.text()?)?);
-    "--max-time SECS" "The cap on measuring each case [default: 0.18]" => args.max_time = Some(value.seconds()?);
+    "--max-time SECS" "The cap on sampling each case, though a slow one gets three samples [default: 0.18]" => args.max_time = Some(value.seconds()?);
     "--threshold PERCENT" "The least difference that counts [default: 1; 2 between builds]" =>
         args.threshold = Some(value.fraction()?);
     "--cache hot|cold" "The state of the caches at each call [default: hot]" => args.cache = Some(value.cache()?);
@@ -93,8 +93,8 @@ const COMPARING: &[Flag] = flags! { |args, value|
 };
 
 const LIMITS: &[Flag] = flags! { |args, value|
-    "--timeout SECS" "Fail a case if one call takes this long [default: 300]" => args.timeout = Some(value.seconds()?);
-    "--max-memory SIZE" "Fail a case with larger arguments [default: half of memory]" =>
+    "--timeout SECS" "Fail a case if one step, such as a call, takes this long [default: 300]" => args.timeout = Some(value.seconds()?);
+    "--max-memory SIZE" "Fail a case whose arguments and their checking need more, as in 4GiB [default: 3/4 of the memory or of its cgroup's limit]" =>
         args.max_memory = Some(value.size()?);
     "--in-process" "Use no worker process, for debuggers; a crash ends the run" => args.in_process = true;
 };
@@ -103,7 +103,7 @@ const OUTPUT: &[Flag] = flags! { |args, value|
     "--json FILE" "The results, complete" => args.files.json = Some(value.path()?);
     "--csv FILE" "A table with a column for each parameter" => args.files.csv = Some(value.path()?);
     "--markdown FILE" "A summary for a pull request" => args.files.markdown = Some(value.path()?);
-    "--markdown-limit N" "The most characters in it [65536, as in a GitHub comment]" =>
+    "--markdown-limit N" "The most characters in it [default: 65536, as in a GitHub comment]" =>
         args.files.markdown_limit = Some(value.number(2000, u32::MAX.into())?);
     "--html FILE" "One self-contained page with charts" => args.files.html = Some(value.path()?);
     "--dispatch FILE" "The best variants of tuned functions, as JSON" => args.files.dispatch = Some(value.path()?);
@@ -136,3 +136,18 @@ pub(super) const ALIASES: [(&str, &str); 5] = [
         "--no-capture --show-output --include-ignored --exclude-should-panic --report-time",
     ),
 ];
+
+#[cfg(test)]
+#[test]
+fn the_manual_lists_these_flags_and_no_others() {
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/flags.md");
+    let page = std::fs::read_to_string(page).unwrap().replace("\\|", "|");
+    let is_flag = |line: &&str| line.starts_with("| `--") || line.starts_with("| `FILTER");
+    let flags = SECTIONS.iter().flat_map(|(_, flags)| *flags);
+    // A row's last cell links to more.
+    let rows = page.lines().filter(is_flag).map(|row| row.rsplitn(3, '|').last().unwrap());
+    assert_eq!(
+        Vec::from_iter(rows),
+        Vec::from_iter(flags.map(|(usage, help, _)| format!("| `{usage}` | {help} ")))
+    );
+}

@@ -11,10 +11,10 @@ use crate::base::{duration, join, sort_by_key};
 use crate::results::{Record, Results};
 
 /// The titles of the columns that make way if the terminal is too narrow, in that order.
-pub(super) const SPARE: [&str; 9] =
-    ["ulps", "worst", "spread", "GB/s", "GFLOP/s", "limit", "cores", "allocs", "vectors"];
+pub(super) const SPARE: [&str; 8] =
+    ["ulps", "worst", "spread", "GB/s", "GFLOP/s", "limit", "cores", "allocs"];
 /// These go last, after the speed-up's interval.
-pub(super) const SPARE_IN_A_COMPARISON: [&str; 2] = ["best so far", "before"];
+pub(super) const SPARE_AT_LAST: [&str; 3] = ["best so far", "vectors", "before"];
 pub(super) const SPEED_UP: &str = "speed-up";
 
 pub(super) struct Metric {

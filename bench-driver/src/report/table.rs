@@ -2,7 +2,7 @@
 
 use super::columns::OpTable;
 use super::grid::{Grid, GridColumn};
-use super::metrics::{SPARE, SPARE_IN_A_COMPARISON, SPEED_UP};
+use super::metrics::{SPARE, SPARE_AT_LAST, SPEED_UP};
 use super::text::{Style, Tone};
 use crate::results::Record;
 
@@ -37,7 +37,7 @@ fn fitted(mut columns: Vec<GridColumn>, width: usize) -> Vec<GridColumn> {
     if is_too_wide(&columns) {
         columns.iter_mut().filter(|it| it.title == SPEED_UP).for_each(GridColumn::drop_interval);
     }
-    make_way(&mut columns, &SPARE_IN_A_COMPARISON);
+    make_way(&mut columns, &SPARE_AT_LAST);
     columns
 }
 

@@ -10,7 +10,7 @@ use crate::tensor::{Dense, poisoned};
 ///
 /// The element at `index` is `storage[offset + Σ index[d] * strides[d]]`, and the rest of the storage holds
 /// poison. A type that is built from one is probed and hunted on other layouts, as a view is. The package's
-/// `docs/libraries.md` shows candle, faer and nalgebra.
+/// `docs/guides/libraries.md` shows candle, faer and nalgebra.
 #[derive(Debug, Clone)]
 pub struct Strided<T> {
     storage: Vec<T>,

@@ -1,4 +1,4 @@
-//! What passes between a run, its workers and its peers. See docs/protocol.md.
+//! What passes between a run, its workers and its peers. See docs/reference/protocol.md.
 
 mod channel;
 mod messages;

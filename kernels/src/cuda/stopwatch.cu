@@ -4,7 +4,7 @@ __device__ inline u64 nanoseconds() {
     return now;
 }
 
-// In host memory that the device can see. Peers load these kernels too: see docs/protocol.md.
+// In host memory that the device can see. Peers load these kernels too: see docs/reference/protocol.md.
 struct Flags {
     unsigned released;
     unsigned timed_out;

@@ -1,4 +1,4 @@
-//! Reading and writing tensors in the formats of the field. See docs/files.md.
+//! Reading and writing tensors in the formats of the field. See docs/reference/files.md.
 
 mod archive;
 pub(super) mod by_extension;
