@@ -24,6 +24,18 @@ fn product(a: u8, b: bool) -> u8 {
     a * u8::from(b)
 }
 
+const ZEROS: [f32; 2] = [0.0, -0.0];
+
+#[op_bench(configs = { x in ZEROS } + { x in [-0.0, 0.0] } * { copy in [1] })]
+fn signed_zeros(x: f32) -> bool {
+    x.is_sign_negative()
+}
+
+fn a_float_keeps_its_sign_and_must_fit_its_type() {
+    assert_configs("signed_zeros", &["x=0.0", "x=-0.0", "x=-0.0,copy=1", "x=0.0,copy=1"]);
+    run("--op signed_zeros --check --set x=1e300").says("1e300 is not a number that fits f32");
+}
+
 fn commas_form_a_product() {
     assert_configs("product", &["a=1,b=true", "a=1,b=false", "a=2,b=true", "a=2,b=false"]);
 }
@@ -196,6 +208,7 @@ fn functions_register_from_anywhere() {
 
 tests![
     commas_form_a_product,
+    a_float_keeps_its_sign_and_must_fit_its_type,
     rows_keep_their_values_together,
     lists_join_and_cross,
     joined_lists_may_differ_in_order_and_unused_names,

@@ -6,6 +6,7 @@ use super::header::{header, unlisted};
 use crate::base::{Result, say, tell};
 use crate::cli::{Args, Exit, Outputs};
 use crate::program::Target;
+use crate::report::counted;
 use crate::results::Record;
 
 pub(super) fn list(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
@@ -15,7 +16,7 @@ pub(super) fn list(plan: &Plan, args: &Args, target: &Target) -> Result<Exit> {
     let kind = if args.libtest.bench { "benchmark" } else { "test" };
     let mut text = String::from_iter(cases().map(|case| format!("{}: {kind}\n", case.id)));
     if !is_terse {
-        text += &format!("\n{} cases\n{}", cases().count(), plan.notes);
+        text += &format!("\n{}\n{}", counted(cases().count(), "case"), plan.notes);
     }
     say(text);
     if !is_terse && plan.groups.is_empty() && plan.failures.is_empty() {

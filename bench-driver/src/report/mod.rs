@@ -30,7 +30,7 @@ pub(crate) use html::page::html;
 pub(crate) use markdown::{GITHUB_COMMENT_LIMIT, markdown};
 pub(crate) use summary::{heading, skips, summary};
 pub(crate) use table::table;
-pub(crate) use text::{Style, printable};
+pub(crate) use text::{Style, counted, printable};
 pub(crate) use trackers::{bencher, bencher_v1, github_action};
 pub(crate) use troubles::failures;
 pub(crate) use tuning::dispatch_table;

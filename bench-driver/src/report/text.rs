@@ -73,7 +73,7 @@ pub(crate) fn printable(text: &str) -> String {
 }
 
 /// `1 case`, `2 cases`.
-pub(super) fn counted(count: usize, what: &str) -> String {
+pub(crate) fn counted(count: usize, what: &str) -> String {
     format!("{count} {what}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -15,6 +15,9 @@ pub(super) fn speed_up(of: Comparison) -> [Cell; 3] {
 /// A factor, and the two ends of its interval.
 pub(super) fn factor([value, low, high]: [f64; 3]) -> [String; 2] {
     let places = decimals(value, if value < 1.0 { 2 } else { 3 });
+    // Near the threshold of 1%, two places would hide on which side of it an end lies.
+    let is_at_threshold = [low, high].iter().all(|end| (0.005..0.015).contains(&(end - 1.0).abs()));
+    let places = if is_at_threshold { 3 } else { places };
     [format!("{value:.places$}×"), format!("[{low:.places$}, {high:.places$}]")]
 }
 

@@ -22,23 +22,24 @@ pub(super) fn conclusion(standings: &[Contestant]) -> String {
     }
     let most_unbeaten = standings.iter().map(unbeaten).max().unwrap_or(0);
     let best = standings.iter().filter(|it| wins(it) == most_wins || unbeaten(it) == most_unbeaten);
-    join(best.map(standing_text), ". ")
+    join(best.enumerate().map(|(at, it)| standing_text(it, at == 0)), ". ")
 }
 
-fn standing_text(best: &Contestant) -> String {
+/// Only the first names its losses, since those of the others are mostly its wins.
+fn standing_text(best: &Contestant, is_first: bool) -> String {
     let leads = Vec::from_iter(best.with(Finish::Won).map(|place| place.ratio.recip()));
     let configs = counted(best.places.len(), "config");
     let margin = if leads.is_empty() { String::new() } else { format!(", by {}", margin(&leads)) };
     let mut parts = vec![format!("{} wins {} of {configs}{margin}", best.function, leads.len())];
     if let level @ 1.. = best.count(Finish::Level) {
         let others = unique(best.with(Finish::Level).flat_map(|it| it.leaders.iter().copied()));
-        parts.push(format!("is level or unclear at {level}, with {}", others.join(" and ")));
+        parts.push(format!("is level or unclear in {level}, with {}", others.join(" and ")));
     }
-    parts.extend(losses(best));
+    parts.extend(losses(best).filter(|_| is_first));
     if let fragile @ 1.. = best.places.iter().filter(|it| !it.record.fragile.is_empty()).count() {
-        parts.push(format!("is fragile at {fragile}"));
+        parts.push(format!("is fragile in {fragile}"));
     }
-    parts.extend((best.failures > 0).then(|| format!("fails at {}", best.failures)));
+    parts.extend((best.failures > 0).then(|| format!("fails in {}", best.failures)));
     parts.join("; ")
 }
 
@@ -84,7 +85,7 @@ mod tests {
         let mut results = Results { cases: groups.concat(), ..run(&[]) };
         results.cases[7].versus.as_mut().unwrap().comparison.verdict = Verdict::Same;
         results.cases.extend(run(&["alone/a/n=1"]).cases);
-        let expected = "fast wins 2 of 4 configs, by 4.00× (2.00× to 8.00×); is level or unclear at 1, with base; \
+        let expected = "fast wins 2 of 4 configs, by 4.00× (2.00× to 8.00×); is level or unclear in 1, with base; \
                         loses 1: to base by 1.50× at n=3";
         assert_eq!(winners(&results), [("dot", expected.to_owned())]);
 
@@ -108,7 +109,7 @@ mod tests {
         assert_eq!(
             concluded(&[[1.0, 2.0, 9.0], [4.0, 1.0, 9.0]]),
             "a wins 1 of 2 configs, by 2.00×; loses 1: to b by 4.00× at n=2. \
-             b wins 1 of 2 configs, by 4.00×; loses 1: to a by 2.00× at n=1"
+             b wins 1 of 2 configs, by 4.00×"
         );
         assert_eq!(
             concluded(&[[1.0, 2.0, 2.0], [1.0, 2.0, 2.0], [3.0, 1.0, 1.0]]),
@@ -117,11 +118,11 @@ mod tests {
         // `a` has the only win, but the other two lead more often.
         let text = concluded(&[[1.0, 2.0, 2.0], [3.0, 1.0, 1.0], [3.0, 1.0, 1.0]]);
         assert!(
-            text.contains(". b wins 0 of 3 configs; is level or unclear at 2, with c;"),
+            text.contains(". b wins 0 of 3 configs; is level or unclear in 2, with c"),
             "{text}"
         );
         assert!(
-            text.contains(". c wins 0 of 3 configs; is level or unclear at 2, with b;"),
+            text.contains(". c wins 0 of 3 configs; is level or unclear in 2, with b"),
             "{text}"
         );
     }

@@ -56,6 +56,9 @@ impl<'a> Differences<'a> {
             {
                 worst_ulps = error / ulp;
             }
+            if error.is_infinite() {
+                worst_ulps = f64::INFINITY;
+            }
             worst_error = worst_error.max(error);
             errors += error * error;
             sizes += size * size;

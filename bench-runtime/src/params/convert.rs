@@ -34,7 +34,8 @@ macro_rules! variant {
 conversions! {
     u8, u16, u32, u64, usize, i8, i16, i32, i64, isize:
         "a whole number that fits #", |value| variant!(value, Int).and_then(|&int| int.try_into().ok());
-    f32, f64: "a number", |value| value.as_number().map(|number| number as _);
+    f32: "a number that fits f32", |value| value.as_number().filter(|&it| (it as f32).is_finite() == it.is_finite()).map(|it| it as f32);
+    f64: "a number", |value| value.as_number();
     bool: "true or false", |value| variant!(value, Bool).copied();
     String, PathBuf: "a string", |value| variant!(value, Str).map(|text| (**text).into());
     Device: "a device", |value| variant!(value, Device).copied();

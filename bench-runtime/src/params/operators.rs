@@ -33,6 +33,8 @@ impl Unary {
             (Self::Sum, Value::List(items)) => Some(fold(items, Binary::Add, 0)?),
             (Self::Len, Value::List(items)) => Some(items.len().into()),
             (Self::Not, Value::Bool(value)) => Some((!value).into()),
+            (Self::Neg, Value::Float(value)) => Some(Value::Float(-value)),
+            (Self::Abs, Value::Float(value)) => Some(value.abs().into()),
             (Self::Neg, _) => Some(Binary::Sub.apply(&Value::Int(0), operand)?),
             (Self::Abs, _) => Some(Binary::Max.apply(operand, &Self::Neg.apply(operand)?)?),
             (Self::Below, Value::Int(value)) => value.checked_sub(1).map(Value::Int),

@@ -51,7 +51,9 @@ impl Term {
             let named = |row| columns.iter().map(|it| it.name).zip(row).filter(is_kept).collect();
             let rows = axis.rows().context(format_args!("axis `{}`", columns[0].name))?;
             let mut rows: Vec<Vec<_>> = rows.into_iter().map(named).collect();
-            rows.dedup();
+            // 0.0 equals -0.0, but they make two configs.
+            let spelling = |row: &[_]| Config(row.to_vec()).to_string();
+            rows.dedup_by(|a, b| a == b && spelling(a) == spelling(b));
             configs = crossed(&configs, &rows)?;
         }
         for set in overrides {

@@ -35,7 +35,7 @@ function numberScale(values, label, { fromZero = false } = {}) {
   };
 }
 
-// For values as ids spell them: a number line if all are numbers, and otherwise one place for each.
+// For values as ids spell them: a number line if all are numbers, and otherwise one place for each, in the order of the configs.
 function parameterScale(texts) {
   const values = distinct(texts);
   if (values.every((value) => Number.isFinite(Number(value)))) {
@@ -45,7 +45,7 @@ function parameterScale(texts) {
     const ticks = haveRoom ? numbers.map((value) => [value, count(value)]) : scale.ticks;
     return { ...scale, at: (text) => scale.at(Number(text)), ticks };
   }
-  const places = new Map(values.sort(naturalOrder).map((value, i) => [value, (i + 0.5) / values.length]));
+  const places = new Map(values.map((value, i) => [value, (i + 0.5) / values.length]));
   const label = (value) => (value.length > 18 ? `…${value.slice(-17)}` : value);
   return { at: (value) => places.get(value), ticks: thinned(values, 20).map((v) => [v, label(v)]), kind: "names" };
 }
