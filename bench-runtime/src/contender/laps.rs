@@ -71,6 +71,9 @@ impl Laps {
         // Flushing the caches uses all cores, so a cold call is metered by itself.
         let start = (self.cache == Cache::Hot).then(Start::now);
         let ns = run(self, calls)?;
+        // The pauses' time is taken off as the harness's work, which it was not if another program had the core.
+        let start =
+            start.filter(|_| matches!(cores, Cores::Pool) || !self.losses.has_lost_a_pause());
         start.into_iter().for_each(|start| self.meter.add_since(start, ns, cores));
         self.losses.end_sample();
         Ok(ns.max(0.0))
@@ -139,15 +142,15 @@ impl Laps {
     }
 
     fn lap(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64> {
-        let mut start = None;
         if self.cache == Cache::Cold {
             self.clock.flush_caches()?;
-            start = Some(Start::now());
         }
         self.losses.mark(0.0);
+        // The system often switches threads at a mark, so none lies within the metered span.
+        let start = (self.cache == Cache::Cold).then(Start::now);
         let ns = self.clock.time(batch, calls)?;
-        self.losses.mark(ns);
         start.into_iter().for_each(|start| self.meter.add_since(start, ns, Cores::This));
+        self.losses.mark(ns);
         self.call_ns = ns.max(0.0) / calls as f64;
         Ok(ns)
     }

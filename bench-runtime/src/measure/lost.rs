@@ -71,6 +71,7 @@ pub(crate) struct LossMeter<C = ThisThread> {
     clocks: C,
     pub(crate) total: Lost,
     sample: Lost,
+    in_lead_in_ns: f64,
     sleeps: Option<u64>,
     /// The wall clock at the latest start or end of a lap.
     marked_ns: f64,
@@ -103,7 +104,14 @@ impl<C: ThreadClocks> LossMeter<C> {
         self.marked_ns = now;
     }
 
+    /// Whether the thread was off its core between laps, since the lead-in.
+    pub(crate) fn has_lost_a_pause(&self) -> bool {
+        let in_pauses = self.sample.in_all - self.in_lead_in_ns - self.sample.in_timed_calls;
+        self.sleeps.is_some() && in_pauses > SHORTEST_LOSS_NS
+    }
+
     pub(crate) fn end_lead_in(&mut self) {
+        self.in_lead_in_ns = self.sample.in_all;
         self.sample.in_timed_calls = 0.0;
     }
 
@@ -165,6 +173,25 @@ mod tests {
         meter.clocks.sleeps.set(sleeps);
         meter.end_sample();
         [meter.total.in_all, meter.total.in_timed_calls].map(|ns| (ns / 1e3).round())
+    }
+
+    #[test]
+    fn a_loss_in_a_pause_is_told_from_one_in_a_lap_or_the_lead_in() {
+        let has_lost_a_pause = |[in_lead_in_ns, in_pause_ns, in_lap_ns]: [f64; 3]| {
+            let clocks = Fake { tick_ns: 1.0, ..Fake::default() };
+            let mut meter = LossMeter { clocks, ..LossMeter::default() };
+            meter.start_sample();
+            meter.clocks.pass(1e3, in_lead_in_ns);
+            meter.mark(0.0);
+            meter.end_lead_in();
+            meter.clocks.pass(1e3, in_pause_ns);
+            meter.mark(0.0);
+            meter.clocks.pass(1e3, in_lap_ns);
+            meter.mark(1e3 + in_lap_ns);
+            meter.has_lost_a_pause()
+        };
+        let losses = [[4e6, 0.0, 0.0], [0.0, 4e6, 0.0], [0.0, 0.0, 4e6]];
+        assert_eq!(losses.map(has_lost_a_pause), [false, true, false]);
     }
 
     #[test]
