@@ -82,7 +82,8 @@ impl Tier {
 
     /// What a processor of this tier would answer, where this one gives these registers.
     pub fn masked(self, leaf: u32, subleaf: u32, mut registers: [u32; 4]) -> [u32; 4] {
-        for (tier, (of_leaf, of_subleaf, register), bits) in FEATURES {
+        // A signal's stack is small, and in an unoptimised build has no room for copies of the table.
+        for &(tier, (of_leaf, of_subleaf, register), bits) in &FEATURES {
             if tier > self && of_leaf == leaf && of_subleaf.is_none_or(|it| it == subleaf) {
                 bits.iter().for_each(|bit| registers[register] &= !(1 << bit));
             }
