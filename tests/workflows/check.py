@@ -11,9 +11,10 @@ from typing import Any
 
 import yaml
 from actions import Mapping, Run
+from manual import ROOT, blocks
 from slurm import ask, cluster, wait_until
 
-ROOT = Path(__file__).resolve().parents[2]
+PAGE = "docs/guides/ci.md"
 CASES = 3
 
 # The package has a library, and lies below its workspace. Both can break a command.
@@ -33,11 +34,6 @@ fn scale(n: u64) -> u64 { FACTOR * n }
 
 opbench::main!();
 """
-
-
-def examples(language: str) -> list[str]:
-    manual = (ROOT / "docs/guides/ci.md").read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)
 
 
 def lint(workflows: list[str]) -> None:
@@ -135,9 +131,9 @@ def check(test: Callable[[Any, Path], None], example: Mapping | str) -> None:
 
 
 def main() -> None:
-    lint(examples("yaml"))
-    comparison, shards = map(yaml.safe_load, examples("yaml"))
-    [slurm] = examples("bash")
+    lint(blocks(PAGE, "yaml"))
+    comparison, shards = map(yaml.safe_load, blocks(PAGE, "yaml"))
+    [slurm] = blocks(PAGE, "bash")
     check(a_harmless_change_passes_and_a_fork_posts_nothing, comparison)
     check(a_regression_fails_and_is_posted, comparison)
     check(shards_are_merged_and_gated, shards)

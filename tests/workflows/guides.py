@@ -1,4 +1,4 @@
-"""Makes a crate of each guide, with the README's manifest, and runs the guide's commands in it."""
+"""Runs each guide's commands in a crate with the README's manifest, for `.ci/workflows`."""
 
 import json
 import os
@@ -8,24 +8,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from manual import ROOT, blocks
+
 GUIDES = ["c-library", "model", "private-kernel", "quantized", "scratch", "simd", "tuning"]
 PAGES = ["README.md", "docs/starting/tutorial.md", *(f"docs/guides/{it}.md" for it in GUIDES)]
 BENCHMARK = "benches/ops.rs"
 # `.ci/outside` runs these, which build everything again.
 REBUILDING = ("--build", "--against")
-# These are the settings of `.ci/outside`, whose build of the dependencies is then used.
-SETTINGS = {
-    "CARGO_TARGET_DIR": str(ROOT / "target/outside"),
-    "CARGO_PROFILE_RELEASE_OPT_LEVEL": "0",
-    "RUSTFLAGS": "-C embed-bitcode=yes",
-    "OPBENCH_MAX_TIME": "0.005",
-}
-
-
-def blocks(page: str, language: str) -> list[str]:
-    text = (ROOT / page).read_text()
-    return re.findall(rf"^```{language}(?:,\w+)?\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def manifest(page: str) -> str:
@@ -65,7 +54,6 @@ def follow(page: str, crate: Path) -> None:
             command,
             shell=True,
             cwd=crate,
-            env=os.environ | SETTINGS,
             stdout=subprocess.PIPE,
             text=True,
             check=False,

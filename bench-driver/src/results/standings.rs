@@ -20,8 +20,9 @@ pub(crate) enum Finish {
 }
 
 /// How a function did at one config.
-#[derive(Debug, Clone)]
+#[derive(Debug, Serialize)]
 pub(crate) struct Place<'a> {
+    #[serde(skip)]
     pub(crate) record: &'a Record,
     pub(crate) finish: Finish,
     pub(crate) is_fastest: bool,

@@ -96,10 +96,6 @@ document.addEventListener("input", ({ target }) => {
   choose(target.id, target.value);
   keepingPlace(draw);
 });
-addEventListener("popstate", () => {
-  view = new URLSearchParams(location.hash.slice(1));
-  draw();
-});
 $("#reset").onclick = () => {
   keepingPlace(() => goTo({}));
   $("#filter").focus({ preventScroll: true });

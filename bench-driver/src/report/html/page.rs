@@ -119,21 +119,6 @@ impl<'a> PageWinner<'a> {
     }
 }
 
-#[derive(Serialize)]
-struct PagePlace<'a> {
-    finish: Finish,
-    is_fastest: bool,
-    leaders: Vec<&'a str>,
-    ratio: f64,
-}
-
-impl<'a> From<&Place<'a>> for PagePlace<'a> {
-    fn from(place: &Place<'a>) -> Self {
-        let Place { finish, is_fastest, leaders, ratio, .. } = place.clone();
-        Self { finish, is_fastest, leaders, ratio }
-    }
-}
-
 /// What the filters and the charts need of a record.
 #[derive(Serialize)]
 struct PageRow<'a> {
@@ -142,7 +127,7 @@ struct PageRow<'a> {
     contender: &'a str,
     function: &'a str,
     device: &'a str,
-    place: Option<PagePlace<'a>>,
+    place: Option<&'a Place<'a>>,
     tags: &'a [String],
     params: &'a [(String, String)],
     rank: Option<Rank>,
@@ -184,7 +169,7 @@ impl From<Comparison> for Judged {
 }
 
 impl<'a> PageRow<'a> {
-    fn of(record: &'a Record, place: Option<&Place<'a>>) -> Self {
+    fn of(record: &'a Record, place: Option<&'a Place<'a>>) -> Self {
         let sparse = record.inputs.values().filter_map(|input| input.sparse.as_ref());
         Self {
             id: &record.id,
@@ -192,7 +177,7 @@ impl<'a> PageRow<'a> {
             contender: &record.contender,
             function: record.function(),
             device: &record.device,
-            place: place.map(PagePlace::from),
+            place,
             tags: &record.tags,
             params: &record.id.params,
             rank: record.rank(),

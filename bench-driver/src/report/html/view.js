@@ -1,6 +1,12 @@
 // What the reader has chosen. It lives in the address, so that Back restores it and a link shares it.
 
-let view = new URLSearchParams(location.hash.slice(1));
+const viewInAddress = () => new URLSearchParams(location.hash.slice(1));
+let view = viewInAddress();
+
+addEventListener("popstate", () => {
+  view = viewInAddress();
+  draw();
+});
 
 function choose(name, value) {
   if (value) view.set(name, value);
