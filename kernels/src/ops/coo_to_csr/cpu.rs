@@ -10,7 +10,7 @@ use crate::sparse::{Coo, Csr, Index, index};
 use crate::{Buffer, Element, Result, parallel};
 
 /// The end of a longer row is found sooner by bisection than by passing each entry.
-const LONG_ROW: usize = 16;
+const LONG_ROW: usize = 48;
 
 pub(crate) fn coo_to_csr<T: Element, I: Index>(
     simd: Simd,

@@ -42,7 +42,7 @@ pub(super) fn in_passes<T: Element, I: Index>(
     let product = Product { simd, a, n, prefetches };
     let least = (PRODUCTS_PER_THREAD / n.max(8)).max(1);
     let (rows, threads) = (a.indices.len(), parallel::part_count(a.indices.len(), least));
-    let strips = Strip::all(simd, b, n, Reading { rows, threads, bands: passes });
+    let strips = Strip::all(simd, b, n, Reading { rows, threads, bands: passes, joins: true });
     // Each part loads every band again, so passes take few.
     let least = if passes > 1 { least.max(rows / threads) } else { least };
     a.for_row_parts(least, n, c, |rows, c| {

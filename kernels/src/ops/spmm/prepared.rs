@@ -119,8 +119,8 @@ impl<T: Element, I: Index> Prepared<T, I> {
             (rows.clone(), take(&mut c, rows.len() * n))
         });
         let entries: usize = bands.iter().map(|band| band.sorted.nnz()).sum();
-        let strips =
-            Strip::all(simd, b, n, Reading { rows: entries, threads: count, bands: bands.len() });
+        let reading = Reading { rows: entries, threads: count, bands: bands.len(), joins: true };
+        let strips = Strip::all(simd, b, n, reading);
         parallel::for_each(parts, |(rows, c)| {
             strips.iter().for_each(|b| multiply_rows(simd, bands, block, b, n, rows.clone(), c));
         });

@@ -28,9 +28,10 @@ fn every_level_matches_the_reference() {
     });
 }
 
-/// Short rows of any length, and then long ones, which read `b` often enough for it to be copied.
-fn short_and_long_rows<T: Element>(random: &mut Random) -> [Csr<T>; 2] {
-    [random.csr([40, 9], 4), random.csr([9, 3], 40)]
+/// Short rows of any length, and then long ones. Those with few columns read `b` often enough for it to be copied.
+fn short_and_long_rows<T: Element>(random: &mut Random) -> [Csr<T>; 4] {
+    [([40, 30], 4), ([40, 3], 4), ([3, 30], 40), ([9, 3], 40)]
+        .map(|(shape, longest)| random.csr(shape, longest))
 }
 
 #[test]
@@ -114,7 +115,7 @@ fn check_prepared<T: Element, I: Index>(widths: &[usize]) {
 #[test]
 fn a_prepared_matrix_matches_the_reference() {
     with_threads(3, || {
-        check_prepared::<f32, u32>(&[0, 1, 3, 8, 27, 150]);
+        check_prepared::<f32, u32>(&[0, 1, 3, 7, 8, 12, 27, 150]);
         check_prepared::<f16, u32>(&[9]);
         check_prepared::<Complex32, u64>(&[5]);
     });

@@ -1,9 +1,10 @@
 //! One strip of some rows of the product, whose sums stay in registers while a row's entries pass.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use crate::arithmetic::add_product;
-use crate::simd::{Simd, with_fma};
+use crate::simd::{Simd, prefetch_run, with_fma};
 use crate::sparse::strips::{Strip, Units, line, with_units};
 use crate::sparse::{CsrView, Index};
 use crate::{DType, Element};
@@ -47,7 +48,7 @@ pub(super) struct Product<'a, T, I> {
 impl<T: Element, I: Index> Product<'_, T, I> {
     /// Computes the columns of a strip of `b`. `c` holds only the rows of the walk.
     pub(super) fn tile(self, b: &Strip<T>, walk: Walk<I>, c: &mut [T]) {
-        with_units!(T, b.columns.len(), Self::tile_of)(self, b, walk, c);
+        with_units!(T, b.joined_width(), Self::tile_of)(self, b, walk, c);
     }
 
     fn tile_of<const LANES: usize, const UNITS: usize>(
@@ -60,7 +61,6 @@ impl<T: Element, I: Index> Product<'_, T, I> {
         let tile = Tile::<LANES, UNITS, T, I> {
             product: self,
             b: b.units(self.a.cols),
-            c: Units::within(c, self.n, b.columns.clone()),
             start: b.columns.start,
             width: b.columns.len(),
         };
@@ -85,13 +85,14 @@ type Sums<const LANES: usize, const UNITS: usize, T> =
 struct Tile<'a, const LANES: usize, const UNITS: usize, T, I> {
     product: Product<'a, T, I>,
     b: Units<LANES, UNITS, T>,
-    /// Only for its offsets and for prefetching.
-    c: Units<LANES, UNITS, T>,
     start: usize,
     width: usize,
 }
 
 impl<const LANES: usize, const UNITS: usize, T: Element, I: Index> Tile<'_, LANES, UNITS, T, I> {
+    /// The sums reach `c` in pieces of so many. A single unit may be two that were joined.
+    const PIECE: usize = if UNITS == 1 { LANES / 2 } else { LANES };
+
     /// Adds an entry's value times its row of `b`, and perhaps asks for the row of a later entry.
     ///
     /// # Safety
@@ -138,7 +139,9 @@ impl<const LANES: usize, const UNITS: usize, T: Element, I: Index> Tile<'_, LANE
             let entries = start.index()..end.index();
             assert!(entries.start <= entries.end && entries.end <= a.indices.len());
             if adds || places.is_some() {
-                self.c.prefetch(place_of(row + ROWS_AHEAD));
+                let later = place_of(row + ROWS_AHEAD) * n + self.start;
+                prefetch_run(c, later, LANES * UNITS);
+                prefetch_run(c, later + self.width - 1, 1);
             }
             if adds && entries.is_empty() {
                 continue;
@@ -146,8 +149,9 @@ impl<const LANES: usize, const UNITS: usize, T: Element, I: Index> Tile<'_, LANE
             let c = &mut c[place_of(row) * n + self.start..][..self.width];
             let mut sums = [[T::Accumulator::ZERO; LANES]; UNITS];
             if adds {
-                for (unit, sums) in sums.iter_mut().enumerate() {
-                    let earlier = &c[self.c.offset(unit)..][..LANES];
+                let pieces = sums.as_flattened_mut().chunks_exact_mut(Self::PIECE);
+                for (piece, sums) in pieces.enumerate() {
+                    let earlier = &c[self.columns_of(piece)];
                     sums.iter_mut().zip(earlier).for_each(|(sum, c)| *sum = c.cast());
                 }
             }
@@ -175,9 +179,9 @@ impl<const LANES: usize, const UNITS: usize, T: Element, I: Index> Tile<'_, LANE
         // Each group has sums of its own, so only one addition waits for the group before.
         while UNITS <= FEW_UNITS && end - entry >= GROUP {
             let mut more = [[T::Accumulator::ZERO; LANES]; UNITS];
-            for entry in entry..entry + GROUP {
+            for step in 0..GROUP {
                 // SAFETY: the caller's promise.
-                unsafe { self.add_entry::<FUSED>(entry, PREFETCHES, &mut more) };
+                unsafe { self.add_entry::<FUSED>(entry + step, PREFETCHES, &mut more) };
             }
             for (sum, more) in sums.as_flattened_mut().iter_mut().zip(more.as_flattened()) {
                 *sum = sum.plus(*more);
@@ -199,17 +203,21 @@ impl<const LANES: usize, const UNITS: usize, T: Element, I: Index> Tile<'_, LANE
         let (first, end) = (starts[0].index(), end.index());
         assert!(end <= a.indices.len() && c.len() == starts.len() * n && self.width == n);
         assert!(c.len() <= usize::from(u16::MAX));
+        // Known here, this spares each store its checks of bounds.
+        assert!(n >= LANES * UNITS - Self::PIECE);
         // For the first entry of a row, where that row ends in `c`. Of rows with one start, the last has the entries.
         let mut marks = [0_u16; FLAT_ENTRIES + 1];
         for (row, start) in starts.iter().enumerate() {
             marks[start.index() - first] = ((row + 1) * n) as u16;
         }
         let (mut sums, mut row_end) = ([[T::Accumulator::ZERO; LANES]; UNITS], n);
+        // A mask that the compiler can see through becomes a branch.
+        let masks = black_box([u64::MAX, 0]);
         for (entry, &mark) in (first..).zip(&marks[..end - first]) {
             let mut terms = [[T::Accumulator::ZERO; LANES]; UNITS];
             // SAFETY: the entry lies before `end`.
             unsafe { self.add_entry::<FUSED>(entry, prefetches, &mut terms) };
-            let kept_bits = u64::from(mark == 0).wrapping_neg();
+            let kept_bits = masks[usize::from(mark != 0)];
             for (sum, term) in sums.as_flattened_mut().iter_mut().zip(terms.as_flattened()) {
                 *sum = masked(*sum, kept_bits).plus(*term);
             }
@@ -221,10 +229,24 @@ impl<const LANES: usize, const UNITS: usize, T: Element, I: Index> Tile<'_, LANE
 
     #[inline(always)]
     fn store(self, sums: &Sums<LANES, UNITS, T>, c: &mut [T]) {
-        for (unit, sums) in sums.iter().enumerate() {
-            let c = &mut c[self.c.offset(unit)..][..LANES];
+        let write = |c: &mut [T], sums: &[T::Accumulator]| {
             c.iter_mut().zip(sums).for_each(|(c, sum)| *c = sum.cast());
+        };
+        // This store also makes the compiler keep a joined unit in one vector.
+        if UNITS == 1 && self.width == LANES {
+            return write(&mut c[..LANES], &sums[0]);
         }
+        for (piece, sums) in sums.as_flattened().chunks_exact(Self::PIECE).enumerate() {
+            write(&mut c[self.columns_of(piece)], sums);
+        }
+    }
+
+    /// The last piece ends with the strip.
+    #[inline(always)]
+    fn columns_of(self, piece: usize) -> Range<usize> {
+        let end = (piece + 1) * Self::PIECE;
+        let end = if end == LANES * UNITS { self.width } else { end };
+        end - Self::PIECE..end
     }
 }
 

@@ -6,8 +6,8 @@ use crate::sparse::Index;
 use crate::sparse::deal::Entry;
 use crate::{Element, Scalar};
 
-/// Counting a word's bits costs about an eighth of what this method saves on an entry.
-const MOST_WORDS_PER_ENTRY: usize = 8;
+/// Counting a word's bits costs about a quarter of what this method saves on an entry.
+const MOST_WORDS_PER_ENTRY: usize = 4;
 
 /// Whether the method pays for so many entries, whose keys differ in these low bits.
 pub(super) fn pays(len: usize, bits: u32) -> bool {

@@ -57,8 +57,8 @@ pub(crate) fn low_bits(caches: &Caches, len: usize, key_bits: u32) -> u32 {
     if len <= caches.second / 64 && bitmap::pays(len, key_bits) {
         return key_bits;
     }
-    // A bucket of this length and its scratch space fit in the first-level cache.
-    let bucket_len = caches.first / 32;
+    // A bucket of this length, its scratch space and its bitmap fit in the first-level cache.
+    let bucket_len = caches.first / 64;
     key_bits.saturating_sub(width(len.div_ceil(bucket_len)).min(most_bucket_bits(caches)))
 }
 
