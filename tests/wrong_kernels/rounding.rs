@@ -33,6 +33,17 @@ fn noise_and_the_other_side_of_a_half_are_right() {
     caught(run.case("half=0.48"), "elements differ");
 }
 
+#[op_bench(check = |x: &[f64]| Vec::from_iter(x.iter().map(|x| x * 2.0)))]
+fn overflows(#[dense(64, values = 1.0..2.0)] x: &[f32]) -> Vec<f32> {
+    x.iter().map(|x| x * f32::MAX * 2.0 / f32::MAX).collect()
+}
+
+fn an_infinite_error_has_no_count_of_ulps() {
+    let run = check("overflows").exits(1);
+    caught(run.case("overflows"), "got inf");
+    assert_eq!(run.case("overflows")["error"].get("ulps"), Some(&serde_json::Value::Null));
+}
+
 #[op_bench(
     configs = { rounds in ["to_nearest", "its_factor", "to_zero"] },
     check = |x: &[f64]| Vec::from_iter(x.iter().map(|x| x * 0.2514))
@@ -90,5 +101,6 @@ fn one_lost_term_fails_in_16_bits() {
 crate::support::tests![
     noise_and_the_other_side_of_a_half_are_right,
     a_one_sided_rounding_is_marked_and_errors_are_given_in_ulps,
+    an_infinite_error_has_no_count_of_ulps,
     one_lost_term_fails_in_16_bits,
 ];

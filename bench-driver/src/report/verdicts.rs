@@ -53,3 +53,10 @@ pub(super) fn tone(verdict: Verdict) -> Tone {
         Verdict::Unclear => Tone::Doubtful,
     }
 }
+
+#[cfg(test)]
+#[test]
+fn an_interval_at_the_threshold_shows_on_which_side_it_ends() {
+    assert_eq!(factor([1.01, 1.008, 1.012]), ["1.010×", "[1.008, 1.012]"]);
+    assert_eq!(factor([1.05, 1.008, 1.092]), ["1.05×", "[1.01, 1.09]"]);
+}

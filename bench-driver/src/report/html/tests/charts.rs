@@ -32,6 +32,14 @@ fn scaling_is_charted_and_best_variants_are_named() {
 
 #[test]
 #[ignore = "needs chromium"]
+fn named_values_keep_the_order_of_the_configs() {
+    let ids = ["dot/a/size=small", "dot/a/size=medium", "dot/a/size=large"];
+    let script = r##"return leftToRight("#time-chart").map((it) => hover(it).split("\n")[0]);"##;
+    assert_eq!(browse(&run(&ids), script), json!(ids));
+}
+
+#[test]
+#[ignore = "needs chromium"]
 fn the_roofline_has_a_roof_for_each_level_and_a_point_for_each_case() {
     let mut cases =
         [group("gemm", "n=8", 800, 100.0, 0.5), group("gemm", "n=80", 80_000, 1e4, 0.5)].concat();
