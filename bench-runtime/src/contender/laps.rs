@@ -68,15 +68,19 @@ impl Laps {
         self.losses.start_sample();
         run(self, lead_in)?;
         self.losses.end_lead_in();
-        // Flushing the caches uses all cores, so a cold call is metered by itself.
-        let start = (self.cache == Cache::Hot).then(Start::now);
+        let start = (!self.meters_each_lap(cores)).then(Start::now);
         let ns = run(self, calls)?;
         // The pauses' time is taken off as the harness's work, which it was not if another program had the core.
-        let start =
-            start.filter(|_| matches!(cores, Cores::Pool) || !self.losses.has_lost_a_pause());
-        start.into_iter().for_each(|start| self.meter.add_since(start, ns, cores));
+        let start = start.filter(|_| !self.losses.has_lost_a_pause());
+        start.into_iter().for_each(|start| self.meter.add_since(start, ns));
         self.losses.end_sample();
         Ok(ns.max(0.0))
+    }
+
+    /// Where the harness uses the pool between laps, as it does to flush the caches, the length of a pause
+    /// does not tell its CPU time.
+    fn meters_each_lap(&self, cores: Cores) -> bool {
+        self.cache == Cache::Cold || cores == Cores::Pool
     }
 
     fn length(&self, uses_memory: bool) -> u64 {
@@ -93,7 +97,7 @@ impl Laps {
         while calls > 0 {
             let length = self.length(batch.keeps_results()).min(calls);
             batch.prepare(turn.replace(turn.get() + length as usize), length);
-            total += self.lap(batch, length)?;
+            total += self.lap(batch, length, supply.cores)?;
             calls -= length;
         }
         Ok(total)
@@ -130,7 +134,7 @@ impl Laps {
         let timed = sets.with_batch(used.clone(), &mut |batch| {
             batch.prepare(first, calls);
             supply.warm(used.clone(), restored);
-            let ns = self.lap(batch, calls)?;
+            let ns = self.lap(batch, calls, *cores)?;
             let last = (keeps && model.is_none()).then(|| last_call(batch, used.end - 1));
             Ok((ns, last.transpose()?))
         })?;
@@ -141,15 +145,15 @@ impl Laps {
         Ok(timed)
     }
 
-    fn lap(&mut self, batch: &mut dyn Batch, calls: u64) -> Result<f64> {
+    fn lap(&mut self, batch: &mut dyn Batch, calls: u64, cores: Cores) -> Result<f64> {
         if self.cache == Cache::Cold {
             self.clock.flush_caches()?;
         }
         self.losses.mark(0.0);
         // The system often switches threads at a mark, so none lies within the metered span.
-        let start = (self.cache == Cache::Cold).then(Start::now);
+        let start = self.meters_each_lap(cores).then(Start::now);
         let ns = self.clock.time(batch, calls)?;
-        start.into_iter().for_each(|start| self.meter.add_since(start, ns, Cores::This));
+        start.into_iter().for_each(|start| self.meter.add_since(start, ns));
         self.losses.mark(ns);
         self.call_ns = ns.max(0.0) / calls as f64;
         Ok(ns)

@@ -42,11 +42,11 @@ impl CoreMeter {
         self.timed_ns += timed_ns;
     }
 
-    /// Between the calls, the harness has kept these cores busy.
-    pub(super) fn add_since(&mut self, start: Start, timed_ns: f64, cores: Cores) {
+    /// Between the calls, the harness has kept one core busy.
+    pub(super) fn add_since(&mut self, start: Start, timed_ns: f64) {
         let untimed_ns = wall_clock() - start.wall_ns - timed_ns;
         self.untimed_ns += untimed_ns;
-        self.add(cpu_ns() - start.cpu_ns - cores.count() as f64 * untimed_ns, timed_ns);
+        self.add(cpu_ns() - start.cpu_ns - untimed_ns, timed_ns);
     }
 
     /// `None` if the calls are so small a part of the time that noise would decide.

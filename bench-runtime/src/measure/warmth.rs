@@ -18,10 +18,6 @@ pub(crate) enum Cores {
 }
 
 impl Cores {
-    pub(crate) fn count(self) -> usize {
-        if self == Self::Pool { rayon::current_num_threads() } else { 1 }
-    }
-
     /// Has `work` deal with every part of each range once.
     pub(crate) fn share(self, ranges: &[Range<usize>], work: &(dyn Fn(Range<usize>) + Sync)) {
         let one_share = |index: usize, count: usize| {
