@@ -45,6 +45,25 @@ mod recalled {
     }
 }
 
+/// It learns nothing until it has had one input more often in a row than a trial gives it.
+#[op_bench(tags = ["feeds"])]
+fn late_learner(#[dense(4096, values = 0..1 << 30)] keys: &[u32]) -> u32 {
+    static LAST: AtomicU32 = AtomicU32::new(0);
+    static REPEATS: AtomicU32 = AtomicU32::new(0);
+    if REPEATS.load(Relaxed) >= 100 {
+        return recall(keys);
+    }
+    let is_repeat = LAST.swap(keys[0], Relaxed) == keys[0];
+    REPEATS.store(if is_repeat { REPEATS.load(Relaxed) + 1 } else { 0 }, Relaxed);
+    spin(60);
+    keys[0]
+}
+
+fn a_gain_that_shows_only_after_the_trial_gets_fresh_values_too() {
+    let run = run("--op late_learner --max-time 0.2").exits(0);
+    assert_eq!(run.case("late_learner")["method"], json!({"fresh": ["keys"]}), "{run}");
+}
+
 fn a_gain_from_repeated_values_gets_the_group_fresh_ones() {
     let run =
         run("--op recalled --max-time 0.1").exits(0).says("timed on fresh values of `keys`, on");
@@ -158,6 +177,7 @@ fn a_stored_time_of_another_method_is_not_compared() {
 
 tests![
     a_gain_from_repeated_values_gets_the_group_fresh_ones,
+    a_gain_that_shows_only_after_the_trial_gets_fresh_values_too,
     a_race_is_held_again_on_fresh_values,
     one_argument_can_rotate,
     every_call_gets_its_in_place_input_as_it_was_drawn,

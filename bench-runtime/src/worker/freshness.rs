@@ -4,6 +4,7 @@
 //! contender is timed on fresh values and on equal copies, which take the same memory. If the two differ, its group
 //! is timed on fresh values of the inputs that make the difference.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use opbench_kernels::Caches;
@@ -40,6 +41,8 @@ const ROUNDS: usize = 9;
 /// As logarithms: the least difference that counts, and one that ends a trial early.
 const NOTABLE: f64 = 0.12;
 const NEGLIGIBLE: f64 = 0.06;
+/// A machine's speed seldom drifts by this factor.
+const OUTRUN: f64 = 2.0;
 
 /// Adds what the members' own attributes ask for.
 pub(super) fn add_declared(feed: &mut Feed, members: &[Member<'_>]) {
@@ -71,8 +74,10 @@ pub(super) fn add_needed(feed: &mut Feed, members: &mut [Member<'_>], options: &
                 feed,
                 sharing,
                 budget_ns: options.budget().ns,
+                repeated_ns: Cell::new(None),
             };
             let gain = trial.gain(&members[at].seen.case.contender);
+            members[at].tried_ns.set(trial.repeated_ns.get());
             (at, gain.map_err(|it| it.context("while it was timed on other draws of its inputs")))
         };
         (0..members.len()).filter(|&at| is_tried(&members[at])).map(trial).collect()
@@ -88,6 +93,12 @@ pub(super) fn add_needed(feed: &mut Feed, members: &mut [Member<'_>], options: &
     }
     feed.gain = Some(Gain { inputs, ..largest.clone() });
     true
+}
+
+/// Whether a member's time is so far below that of its trial that it may have learnt its inputs only since. While
+/// other threads share a core's predictor, nothing is learnt.
+pub(super) fn has_outrun_its_trial(member: &Member<'_>, median_ns: f64) -> bool {
+    member.tried_ns.get().is_some_and(|ns| ns > OUTRUN * median_ns.max(LEAST_CALL_NS))
 }
 
 /// For a case outside its group, which has not been called yet.
@@ -126,6 +137,8 @@ struct Trial<'a> {
     feed: &'a Feed,
     sharing: Sharing,
     budget_ns: f64,
+    /// The quickest call on repeated values so far.
+    repeated_ns: Cell<Option<f64>>,
 }
 
 type Draws = BTreeMap<String, usize>;
@@ -209,7 +222,11 @@ impl Trial<'_> {
     ) -> Attempt<Option<f64>> {
         let mut fresh = self.load(draws, TrialSide::FreshValues)?;
         let outcome = if fresh.is_fed() {
-            factor(repeated, &mut *fresh, call_ns, is_hasty)
+            compare(repeated, &mut *fresh, call_ns, is_hasty).map(|it| {
+                self.repeated_ns
+                    .set(Some(it.repeated_ns.min(self.repeated_ns.get().unwrap_or(f64::INFINITY))));
+                it.factor
+            })
         } else {
             Ok(None)
         };
@@ -225,14 +242,20 @@ fn call_ns(subject: &mut dyn Subject, longest_ns: f64) -> Attempt<Option<f64>> {
     Ok((ns <= longest_ns).then_some(ns))
 }
 
-/// The time on fresh values over that on repeated ones, if the two differ. If it `is_hasty`, the fresh ones get a
-/// shorter lead-in, which can make them look slower.
-fn factor(
+struct Difference {
+    /// The time on fresh values over that on repeated ones, if the two differ.
+    factor: Option<f64>,
+    /// The quickest call on repeated ones.
+    repeated_ns: f64,
+}
+
+/// If it `is_hasty`, the fresh values get a shorter lead-in, which can make them look slower.
+fn compare(
     repeated: &mut dyn Subject,
     fresh: &mut dyn Subject,
     call_ns: f64,
     is_hasty: bool,
-) -> Attempt<Option<f64>> {
+) -> Attempt<Difference> {
     let calls = (SAMPLE_NS / call_ns).ceil() as u64;
     let learning_ns = (LEARNING_CALLS * call_ns).clamp(*LEARNING_NS.start(), *LEARNING_NS.end());
     let lead_in = (learning_ns / call_ns).ceil() as u64;
@@ -246,13 +269,14 @@ fn factor(
         least = [least[0].min(times[0]), least[1].min(times[1])];
         gaps.push(times[1] - times[0]);
         if round > 0 && (least[1] - least[0]).abs() < NEGLIGIBLE && median(&gaps).abs() < NOTABLE {
-            return Ok(None);
+            break;
         }
     }
     // Noise moves a few rounds, and to either side.
     let gap = median(&gaps);
     let agreeing = gaps.iter().filter(|&&it| it * gap.signum() > NEGLIGIBLE).count();
-    Ok((gap.abs() > NOTABLE && agreeing >= ROUNDS - 2).then(|| gap.exp()))
+    let factor = (gap.abs() > NOTABLE && agreeing >= ROUNDS - 2).then(|| gap.exp());
+    Ok(Difference { factor, repeated_ns: least[0].exp() / calls as f64 })
 }
 
 #[cfg(test)]
@@ -280,8 +304,9 @@ fn only_a_lasting_difference_is_a_gain() {
 
     let found = |ratio: f64| {
         let is_found = |&seed: &u64| {
-            factor(&mut Fake(1e3, Seed(seed)), &mut Fake(1e3 * ratio, Seed(!seed)), 1e3, false)
+            compare(&mut Fake(1e3, Seed(seed)), &mut Fake(1e3 * ratio, Seed(!seed)), 1e3, false)
                 .unwrap()
+                .factor
                 .is_some()
         };
         (0..200).filter(is_found).count()

@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::rc::Rc;
 
 use opbench_kernels::DType;
@@ -22,6 +23,8 @@ pub(super) struct Member<'a> {
     pub(super) exempt: &'static [Weakness],
     /// `None` if its answer cannot be read, or differs from call to call with nothing to say which is right.
     pub(super) truth: Option<Truth>,
+    /// Its call on repeated values, in the trial of fresh ones.
+    pub(super) tried_ns: Cell<Option<f64>>,
 }
 
 /// What a member must answer on the timed data.
@@ -45,6 +48,7 @@ impl<'a> Member<'a> {
             forward: None,
             exempt: &[],
             truth: None,
+            tried_ns: Cell::new(None),
         }
     }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::audit::Audited;
 use super::duty::Oracle;
-use super::freshness::{add_declared, add_needed};
+use super::freshness::{add_declared, add_needed, has_outrun_its_trial};
 use super::member::Member;
 use super::profiling::{Glance, keep_calling};
 use super::resources::{footprint, note_usage};
@@ -23,6 +23,7 @@ const AUDIT_SHARE: f64 = 0.04;
 const FULL_AUDIT_SHARE: f64 = 0.25;
 /// The trial of fresh values counts towards `--max-time`, up to this share of it.
 const MOST_TRIAL_SHARE: f64 = 0.2;
+const MOST_RETRIALS: usize = 2;
 
 /// How one member came out of its timing and its audits.
 #[derive(Default)]
@@ -45,6 +46,7 @@ pub(super) fn time_group(members: &mut [Member<'_>], feed: &mut Feed, options: &
         let_threads_rest();
     }
     let mut is_tried = !options.times;
+    let mut retrials = 0;
     let all = loop {
         hold_races(members, feed, options);
         if !std::mem::replace(&mut is_tried, true) {
@@ -60,7 +62,14 @@ pub(super) fn time_group(members: &mut [Member<'_>], feed: &mut Feed, options: &
         let all = on_clean_memory(members, &mut |members, sharing| {
             time_and_audit(members, feed, budget, options, sharing)
         });
-        if !needs_another_race(members) {
+        let has_outrun = |(at, timed): &(usize, Timed)| {
+            let series = timed.series.as_ref();
+            series.is_some_and(|it| has_outrun_its_trial(&members[*at], it.time().median))
+        };
+        if retrials < MOST_RETRIALS && feed.gain.is_none() && all.iter().any(has_outrun) {
+            is_tried = false;
+            retrials += 1;
+        } else if !needs_another_race(members) {
             break all;
         }
     };
