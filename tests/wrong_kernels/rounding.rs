@@ -41,7 +41,8 @@ fn overflows(#[dense(64, values = 1.0..2.0)] x: &[f32]) -> Vec<f32> {
 fn an_infinite_error_has_no_count_of_ulps() {
     let run = check("overflows").exits(1);
     caught(run.case("overflows"), "got inf");
-    assert_eq!(run.case("overflows")["error"].get("ulps"), Some(&serde_json::Value::Null));
+    let error = &run.case("overflows")["error"];
+    assert!(error.is_object() && error.get("ulps").is_none(), "{error}");
 }
 
 #[op_bench(
