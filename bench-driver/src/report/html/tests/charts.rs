@@ -34,8 +34,9 @@ fn scaling_is_charted_and_best_variants_are_named() {
 #[ignore = "needs chromium"]
 fn named_values_keep_the_order_of_the_configs() {
     let ids = ["dot/a/size=small", "dot/a/size=medium", "dot/a/size=large"];
-    let script = r##"return leftToRight("#time-chart").map((it) => hover(it).split("\n")[0]);"##;
-    assert_eq!(browse(&run(&ids), script), json!(ids));
+    let script =
+        r##"return {ids: leftToRight("#time-chart").map((it) => hover(it).split("\n")[0])};"##;
+    assert_eq!(browse(&run(&ids), script)["ids"], json!(ids));
 }
 
 #[test]
