@@ -69,15 +69,15 @@ pub(super) fn add_needed(feed: &mut Feed, members: &mut [Member<'_>], options: &
     };
     let gains = on_clean_memory(members, &mut |members, sharing| {
         let trial = |at: usize| {
+            members[at].tried_ns.set(None);
             let trial = Trial {
                 contender: &*members[at].contender,
                 feed,
                 sharing,
                 budget_ns: options.budget().ns,
-                repeated_ns: Cell::new(None),
+                repeated_ns: &members[at].tried_ns,
             };
             let gain = trial.gain(&members[at].seen.case.contender);
-            members[at].tried_ns.set(trial.repeated_ns.get());
             (at, gain.map_err(|it| it.context("while it was timed on other draws of its inputs")))
         };
         (0..members.len()).filter(|&at| is_tried(&members[at])).map(trial).collect()
@@ -138,7 +138,7 @@ struct Trial<'a> {
     sharing: Sharing,
     budget_ns: f64,
     /// The quickest call on repeated values so far.
-    repeated_ns: Cell<Option<f64>>,
+    repeated_ns: &'a Cell<Option<f64>>,
 }
 
 type Draws = BTreeMap<String, usize>;
@@ -223,8 +223,8 @@ impl Trial<'_> {
         let mut fresh = self.load(draws, TrialSide::FreshValues)?;
         let outcome = if fresh.is_fed() {
             compare(repeated, &mut *fresh, call_ns, is_hasty).map(|it| {
-                self.repeated_ns
-                    .set(Some(it.repeated_ns.min(self.repeated_ns.get().unwrap_or(f64::INFINITY))));
+                let earlier_ns = self.repeated_ns.get().unwrap_or(f64::INFINITY);
+                self.repeated_ns.set(Some(earlier_ns.min(it.repeated_ns)));
                 it.factor
             })
         } else {
