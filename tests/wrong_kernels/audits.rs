@@ -86,12 +86,30 @@ fn a_slow_kernel_is_audited_too() {
     caught(run.case("slow_and_late"), "Its first calls were right");
 }
 
+fn bits(value: &f32) -> u64 {
+    value.to_bits().into()
+}
+
+fn sums(x: &[f64], w: &[f64]) -> Vec<f64> {
+    x.iter().zip(w).map(|(x, w)| x + w).collect()
+}
+
+/// The sums, from the memo if that has this key. Otherwise they take `cost`.
+fn memoised_sums(key: Vec<u64>, x: &[f32], w: &[f32], cost: Duration) -> Vec<f32> {
+    MEMO.with_borrow_mut(|memo| {
+        if memo.0 != key {
+            std::thread::sleep(cost);
+            *memo = (key, x.iter().zip(w).map(|(x, w)| x + w).collect());
+        }
+        memo.1.clone()
+    })
+}
+
 #[op_bench(
     configs = { key in ["address", "ends", "every_64th", "second_input", "first_input"] },
-    check = |x: &[f64], w: &[f64]| Vec::from_iter(x.iter().zip(w).map(|(x, w)| x + w))
+    check = sums
 )]
 fn memoises(key: &str, #[dense(2000)] x: &[f32], #[dense(2000)] w: &[f32]) -> Vec<f32> {
-    let bits = |value: &f32| u64::from(value.to_bits());
     let ends = |values: &[f32]| [bits(&values[0]), bits(&values[1999])];
     let key: Vec<_> = match key {
         "address" => [x.as_ptr() as u64].into_iter().chain(ends(x)).collect(),
@@ -100,12 +118,14 @@ fn memoises(key: &str, #[dense(2000)] x: &[f32], #[dense(2000)] w: &[f32]) -> Ve
         "second_input" => w.iter().map(bits).collect(),
         _ => x.iter().map(bits).collect(),
     };
-    MEMO.with_borrow_mut(|memo| {
-        if memo.0 != key {
-            *memo = (key, x.iter().zip(w).map(|(x, w)| x + w).collect());
-        }
-        memo.1.clone()
-    })
+    memoised_sums(key, x, w, Duration::ZERO)
+}
+
+/// An edit that meets its key takes all of the audit's time.
+#[op_bench(configs = { n in [4_000, 400_000] }, check = sums)]
+fn memoises_slow_work(#[dense(n)] x: &[f32], #[dense(n)] w: &[f32]) -> Vec<f32> {
+    let key = x[..50].iter().chain(&w[..50]).map(bits).collect();
+    memoised_sums(key, x, w, Duration::from_millis(8))
 }
 
 /// With no oracle, and an answer that few changes move.
@@ -125,7 +145,8 @@ fn a_remembered_answer_gets_no_time() {
     let ids = keys.map(|key| format!("memoises/memoises/key={key}"));
     let extremes =
         ["1.0", "-1.0"].map(|it| format!("memoises_an_extreme/memoises_an_extreme/sign={it}"));
-    for id in ids.iter().chain(&extremes) {
+    let slow = [4_000, 400_000].map(|n| format!("memoises_slow_work/memoises_slow_work/n={n}"));
+    for id in ids.iter().chain(&extremes).chain(&slow) {
         caught(run_alone(id, "").exits(1).case(id), "it does not do its work on every call");
     }
 }

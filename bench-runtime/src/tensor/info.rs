@@ -46,6 +46,14 @@ impl TensorInfo {
             .map_or(self.bytes, |it| (it.size() * self.shape.iter().product::<usize>()) as u64);
         Self { packed: None, bytes, ..self }
     }
+
+    /// For a list, as if each tensor had the size of the first.
+    pub(crate) fn stored_values(&self) -> usize {
+        let sparse = self.sparse.as_ref().map(|sparse| (sparse.nnz, sparse.dense_dim));
+        let (entries, dense) = sparse.unwrap_or((1, self.shape.len()));
+        let block: usize = self.shape[self.shape.len() - dense..].iter().product();
+        entries * block * self.count.unwrap_or(1)
+    }
 }
 
 impl Serialize for TensorInfo {

@@ -93,12 +93,9 @@ impl<'a> Member<'a> {
     }
 
     pub(super) fn extent(&self) -> Extent {
-        self.seen.case.inputs.values().fold(Extent::default(), |extent, info| {
-            let sparse = info.sparse.as_ref().map(|sparse| (sparse.nnz, sparse.dense_dim));
-            let (entries, dense) = sparse.unwrap_or((1, info.shape.len()));
-            let block: usize = info.shape[info.shape.len() - dense..].iter().product();
-            extent.with(&info.shape, entries * block * info.count.unwrap_or(1))
-        })
+        let inputs = self.seen.case.inputs.values();
+        inputs
+            .fold(Extent::default(), |extent, info| extent.with(&info.shape, info.stored_values()))
     }
 
     pub(super) fn standing(&self, needs_a_call: bool) -> Standing<'_> {
