@@ -10,6 +10,8 @@ const MOST_BUDGETS: f64 = 8.0;
 /// Nor are they made once poisoning and reading their outputs has taken this many times `--max-time`.
 const MOST_BUDGETS_FOR_LOOKING: f64 = 0.5;
 const LEAST_LOOKING_NS: f64 = 9e7;
+/// What audited calls take beyond this many times the quickest one was lost to other programs.
+const MOST_OVER_QUICKEST: f64 = 4.0;
 
 /// What the audited calls have cost so far.
 pub(super) struct Row {
@@ -34,9 +36,10 @@ impl Row {
     }
 
     pub(super) fn is_enough(&self, calls: usize) -> bool {
+        let looking_ns = self.looking_ns.min(MOST_OVER_QUICKEST * self.quickest_ns * calls as f64);
         calls >= self.wanted_calls()
             || self.quickest_ns * FEWEST_CALLS_IN_A_ROW as f64 > MOST_BUDGETS * self.budget_ns
-            || self.looking_ns > (MOST_BUDGETS_FOR_LOOKING * self.budget_ns).max(LEAST_LOOKING_NS)
+            || looking_ns > (MOST_BUDGETS_FOR_LOOKING * self.budget_ns).max(LEAST_LOOKING_NS)
     }
 
     /// Beyond quick calls, the time that audits take falls as that of a call grows.
@@ -66,4 +69,16 @@ fn a_call_of_50_microseconds_is_audited_often_enough_for_one_fault_in_500() {
     );
     // A slow call, and an output that takes long to read.
     assert_eq!([audited(1e8, 1e3), audited(1e3, 1e7)], [1, 10]);
+}
+
+#[cfg(test)]
+#[test]
+fn a_stall_does_not_end_the_row() {
+    let mut row = Row::new(crate::plan::Options::default().budget().ns, Some(1e3), true);
+    row.add(1e3, 1e9);
+    let is_last = |&calls: &usize| {
+        row.add(1e3, 2e3);
+        row.is_enough(calls)
+    };
+    assert_eq!((2..).find(is_last), Some(MOST_CALLS_IN_A_ROW));
 }
