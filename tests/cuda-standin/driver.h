@@ -57,6 +57,8 @@ struct Mark {
 uint64_t event_time();
 // Moves that clock on. Only a task may do so.
 void take_time(uint64_t ns);
+// The same, by as long as the work takes.
+void take_real_time(const std::function<void()>& work);
 void* new_stream(bool is_blocking);
 // Work that fails leaves a fault that lasts until the process ends.
 Mark enqueue(void* stream, std::function<Status()> work, std::vector<Mark> after = {});

@@ -18,6 +18,9 @@ struct Function {
 
 namespace {
 
+// A fixed delay would not do, as it is taken off with the cost of an empty reading.
+constexpr uint64_t SLOWDOWN = 1'000'000;
+
 bool is_within(dim3 size, dim3 most) {
     return size.x && size.y && size.z && size.x <= most.x && size.y <= most.y && size.z <= most.z;
 }
@@ -115,8 +118,11 @@ Status cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsi
         if (standin::simulates("fault:" + function->name)) return LAUNCH_FAILED;
         std::vector<void*> pointers;
         for (auto& copy : copies) pointers.push_back(copy.data());
-        const char* why =
-            standin::run_grid(function->kernel, grid, block, shared_bytes, pointers.data());
+        const uint64_t start = standin::event_time();
+        const char* why;
+        standin::take_real_time(
+            [&] { why = standin::run_grid(function->kernel, grid, block, shared_bytes, pointers.data()); });
+        if (standin::simulates("slow:" + function->name)) standin::take_time((standin::event_time() - start) * SLOWDOWN);
         if (why) std::fprintf(stderr, "cuda-standin: %s failed: %s\n", function->name.c_str(), why);
         return why ? LAUNCH_FAILED : SUCCESS;
     });

@@ -15,6 +15,8 @@ namespace {
 constexpr size_t ALIGNMENT = 256;
 // As on a GPU, even the smallest copy takes this long.
 constexpr uint64_t LEAST_NS = 2000;
+// A copy reads and writes, so it reaches half of the card's 64 GB/s.
+constexpr uint64_t BYTES_PER_NS = 16;
 
 std::mutex mutex;
 std::map<char*, size_t> allocations;
@@ -36,9 +38,8 @@ Status enqueue_on(void* stream, std::vector<const char*> ranges, size_t bytes, W
     if (!are_allocated()) return INVALID_VALUE;
     standin::enqueue(stream, [=] {
         if (!are_allocated()) return ILLEGAL_ADDRESS;
-        const uint64_t start = standin::nanoseconds();
         work();
-        while (standin::nanoseconds() - start < LEAST_NS) continue;
+        standin::take_time(LEAST_NS + bytes / BYTES_PER_NS);
         return SUCCESS;
     });
     return SUCCESS;

@@ -34,17 +34,10 @@ constexpr size_t QUEUE_DEPTH = 1024;
 
 std::atomic<Status> fault;
 
-// The events' clock counts work and waiting for the host. Between two tasks it takes a fixed step, since the
-// system often runs the woken host thread there, and that would look like work.
+// The events' clock follows real time only while a kernel runs or the device waits for the host. All else takes
+// a fixed time, so a busy machine cannot make it look like work.
 constexpr uint64_t NS_BETWEEN_TASKS = 200;
 uint64_t device_ns = 1;
-
-template <typename Work>
-void counted(Work work) {
-    const uint64_t start = nanoseconds();
-    work();
-    device_ns += nanoseconds() - start;
-}
 
 bool is_reached(const Mark& mark) { return mark.stream->finished >= mark.count; }
 
@@ -91,11 +84,11 @@ struct Device {
         std::unique_lock lock(mutex);
         for (;;) {
             Stream* stream = next();
-            if (!stream) counted([&] { changed.wait(lock, [&] { return stream = next(); }); });
+            if (!stream) take_real_time([&] { changed.wait(lock, [&] { return stream = next(); }); });
             const Task task = std::move(stream->waiting.front());
             stream->waiting.pop_front();
             lock.unlock();
-            if (!fault) counted([&] { fault = task.work(); });
+            if (!fault) fault = task.work();
             device_ns += NS_BETWEEN_TASKS;
             lock.lock();
             ++stream->finished;
@@ -167,6 +160,12 @@ Status drain(void* stream) {
 uint64_t event_time() { return device_ns; }
 
 void take_time(uint64_t ns) { device_ns += ns; }
+
+void take_real_time(const std::function<void()>& work) {
+    const uint64_t start = nanoseconds();
+    work();
+    device_ns += nanoseconds() - start;
+}
 
 Status sticky_fault() { return fault; }
 

@@ -3,19 +3,26 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <utility>
 
 #include "driver.h"
 
-uint64_t standin::nanoseconds() {
+static uint64_t real_time() {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
+
+// The next count of cycles is of the same instant, as a pause between the two would look like a slower clock.
+// Only the device's thread reads either.
+static uint64_t timers_reading;
+
+uint64_t standin::nanoseconds() { return timers_reading = real_time(); }
 
 uint64_t standin::cycles() {
     static_assert(CLOCK_KHZ == 1'000'000, "a cycle takes a nanosecond");
     // A reading of the clock rate takes two calls.
     static unsigned calls;
     const bool is_slow = simulates("throttled") || (simulates("throttled-at-times") && calls++ / 2 % 3 == 0);
-    return nanoseconds() / (is_slow ? 2 : 1);
+    return (timers_reading ? std::exchange(timers_reading, 0) : real_time()) / (is_slow ? 2 : 1);
 }
 
 struct Event {

@@ -89,13 +89,11 @@ fn a_fault_gives_no_time_and_lasts() {
     });
 }
 
-/// The stand-in's thread can lose its core between reading the two clocks, so this takes a majority.
 fn assert_throttled(fault: &str, expected: bool) {
     with_fault(fault, || {
         let gpu = Gpu::new(0)?;
         let mut stopwatch = Stopwatch::new(&gpu)?;
-        let mut is_throttled = || stopwatch.time(true, &mut || Ok(())).unwrap().is_throttled;
-        assert!((0..9).filter(|_| is_throttled() == expected).count() > 4);
+        assert_eq!(stopwatch.time(true, &mut || Ok(()))?.is_throttled, expected);
         Ok(())
     });
 }

@@ -16,10 +16,19 @@ use support::cards::{a_card, is_emulated, the_stand_in};
 use support::{Run, Sandbox, run};
 
 const QUICK: &str = "--max-time 0.05";
+/// A hold that is waited for then reads as 1,000 s or more, which no load on the machine can pass for.
+const SLOW_HOLDS: [(&str, &str); 1] = [("CUDA_STANDIN_FAULT", "slow:hold")];
 
 #[track_caller]
 fn assert_timed(case: &Value) {
     assert!(case["status"] == "ok" && case["time_ns"]["median"].as_f64().unwrap() > 0.0, "{case}");
+}
+
+/// For a case that has run with [`SLOW_HOLDS`].
+#[track_caller]
+fn assert_has_no_hold(case: &Value) {
+    assert_timed(case);
+    assert!(case["time_ns"]["median"].as_f64().unwrap() < 60e9, "{case}");
 }
 
 #[track_caller]

@@ -9,7 +9,10 @@ use opbench::{Error, Result};
 
 use crate::fixtures::Floats;
 use crate::support::{self, Run, Sandbox};
-use crate::{Card, QUICK, assert_failed, assert_timed, has_note, logged, the_stand_in};
+use crate::{
+    Card, QUICK, SLOW_HOLDS, assert_failed, assert_has_no_hold, assert_timed, has_note, logged,
+    the_stand_in,
+};
 
 /// Its first call in a group fails if the pool still keeps what the group before has freed.
 #[op_bench(configs = { group in [1, 2] }, tags = ["odd"])]
@@ -91,13 +94,10 @@ fn a_peer_whose_launches_block_gets_no_time() {
 fn a_peer_takes_part_in_a_models_replay() {
     let (sandbox, flags) = with_peer("slow_host waits");
     sandbox.write("calls.csv", "op,n,count\ncopies,4096,3\nunknown,1,1\n");
-    let run = sandbox.run(&format!("{flags} --workload calls.csv")).exits(0);
+    let run = sandbox.run_with(&SLOW_HOLDS, &format!("{flags} --workload calls.csv")).exits(0);
     for case in run.cases() {
-        assert_timed(case);
-        assert!(
-            !has_note(case, "replay") && case["time_ns"]["median"].as_f64().unwrap() < 1e7,
-            "{run}"
-        );
+        assert_has_no_hold(case);
+        assert!(!has_note(case, "replay"), "{run}");
     }
 }
 

@@ -11,7 +11,10 @@ use opbench::prelude::*;
 
 use crate::fixtures::{Floats, ONE, scale, tripled};
 use crate::support::{self, Sandbox, run};
-use crate::{Card, QUICK, a_card, assert_failed, assert_timed, has_note, logged, the_stand_in};
+use crate::{
+    Card, QUICK, SLOW_HOLDS, a_card, assert_failed, assert_has_no_hold, assert_timed, has_note,
+    logged, the_stand_in,
+};
 
 /// As candle makes one: with a context object of its own, and not ordered with ours.
 static LIBRARYS_STREAM: LazyLock<Arc<CudaStream>> =
@@ -124,9 +127,17 @@ fn a_group_has_one_method() {
             ["queues", "rival"].map(|it| run.case(&format!("waits/{it}/n=1000,why={why}")));
         assert_eq!(has_note(rival, "it waits for the device"), waits, "{why}: {run}");
         assert_eq!(has_note(queues, "a call at a time, like the rival"), waits, "{why}: {run}");
-        // A hold that is waited for lasts 20 ms or more, which must reach no sample.
-        assert!(rival["time_ns"]["median"].as_f64().unwrap() < 2e7, "{run}");
     }
+}
+
+fn no_hold_reaches_a_time() {
+    let run = Sandbox::new().run_with(&SLOW_HOLDS, &format!("--op waits {QUICK}")).exits(0);
+    assert_eq!(run.cases().len(), 8, "{run}");
+    run.cases().iter().for_each(assert_has_no_hold);
+    // The same slowdown does show where it belongs.
+    let flags = format!("--exact spin/spin/ns=100000 {QUICK}");
+    let run = Sandbox::new().run_with(&[("CUDA_STANDIN_FAULT", "slow:spin")], &flags).exits(0);
+    assert!(run.case("spin")["time_ns"]["min"].as_f64().unwrap() > 98e9, "{run}");
 }
 
 fn only_a_few_calls_share_a_hold() {
@@ -198,6 +209,7 @@ support::tests![needs a_card:
 ];
 support::tests![needs the_stand_in:
     an_old_driver_fails_work_on_another_stream,
+    no_hold_reaches_a_time,
     only_a_few_calls_share_a_hold,
     a_cold_call_follows_a_reset_of_the_persisting_lines,
     throttling_in_some_readings_is_noted,
