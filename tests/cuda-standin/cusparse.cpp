@@ -66,18 +66,10 @@ bool are_ints(const void* start, int64_t count) { return on_device(start, 4 * co
 // The scalars are on the host, and are read before the call returns.
 double scalar(const void* value, int type) { return Values{const_cast<void*>(value), type}.get(0); }
 
-void launch(Handle* handle, std::function<Status()> kernel) {
-    standin::enqueue(handle->stream, [=] {
-        Status status;
-        standin::take_real_time([&] { status = kernel(); });
-        return status;
-    });
-}
-
 template <typename Work>
 Result enqueue(Handle* handle, const void* buffer, bool is_valid, Work work) {
     if (standin::context_status() || !is_valid || !on_device(buffer, BUFFER_BYTES)) return BAD_VALUE;
-    launch(handle, work);
+    standin::enqueue_kernel(handle->stream, work);
     return OK;
 }
 
@@ -229,7 +221,7 @@ Result cusparseXcoosortByRow(Handle* handle, int, int, int nnz, int* rows, int* 
 
 Result cusparseXcoo2csr(Handle* handle, int* in_row, int nnz, int rows, int* offsets, int base) {
     if (base != 0 || !are_ints(in_row, nnz) || !are_ints(offsets, rows + 1)) return BAD_VALUE;
-    launch(handle, [=] {
+    standin::enqueue_kernel(handle->stream, [=] {
         for (int row = 0; row <= rows; ++row) offsets[row] = std::lower_bound(in_row, in_row + nnz, row) - in_row;
         return std::is_sorted(in_row, in_row + nnz) ? SUCCESS : LAUNCH_FAILED;
     });

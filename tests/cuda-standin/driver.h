@@ -57,11 +57,11 @@ struct Mark {
 uint64_t event_time();
 // Moves that clock on. Only a task may do so.
 void take_time(uint64_t ns);
-// The same, by as long as the work takes.
-void take_real_time(const std::function<void()>& work);
 void* new_stream(bool is_blocking);
 // Work that fails leaves a fault that lasts until the process ends.
 Mark enqueue(void* stream, std::function<Status()> work, std::vector<Mark> after = {});
+// The same for work that moves the events' clock on by the real time that it takes, times `slowdown`.
+void enqueue_kernel(void* stream, std::function<Status()> kernel, uint64_t slowdown = 1);
 std::vector<Mark> all_work();
 // Makes all further work wait for these marks.
 void gate_all_work(const std::vector<Mark>& marks);

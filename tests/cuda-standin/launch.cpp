@@ -114,18 +114,16 @@ Status cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsi
         copies.emplace_back(args[i], args[i] + kernel.parameter_sizes[i]);
     }
     standin::log("launch " + function->name);
-    standin::enqueue(stream, [=, copies = std::move(copies)]() mutable {
+    const uint64_t slowdown = standin::simulates("slow:" + function->name) ? SLOWDOWN : 1;
+    standin::enqueue_kernel(stream, [=, copies = std::move(copies)]() mutable {
         if (standin::simulates("fault:" + function->name)) return LAUNCH_FAILED;
         std::vector<void*> pointers;
         for (auto& copy : copies) pointers.push_back(copy.data());
-        const uint64_t start = standin::event_time();
-        const char* why;
-        standin::take_real_time(
-            [&] { why = standin::run_grid(function->kernel, grid, block, shared_bytes, pointers.data()); });
-        if (standin::simulates("slow:" + function->name)) standin::take_time((standin::event_time() - start) * SLOWDOWN);
+        const char* why =
+            standin::run_grid(function->kernel, grid, block, shared_bytes, pointers.data());
         if (why) std::fprintf(stderr, "cuda-standin: %s failed: %s\n", function->name.c_str(), why);
         return why ? LAUNCH_FAILED : SUCCESS;
-    });
+    }, slowdown);
     static const char* const blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
     const bool blocks = (blocking && std::atoi(blocking)) || standin::simulates("blocking-launches");
     return blocks ? standin::drain(stream) : SUCCESS;

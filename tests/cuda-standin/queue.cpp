@@ -39,6 +39,13 @@ std::atomic<Status> fault;
 constexpr uint64_t NS_BETWEEN_TASKS = 200;
 uint64_t device_ns = 1;
 
+template <typename Work>
+uint64_t time_of(Work work) {
+    const uint64_t start = nanoseconds();
+    work();
+    return nanoseconds() - start;
+}
+
 bool is_reached(const Mark& mark) { return mark.stream->finished >= mark.count; }
 
 struct Device {
@@ -84,7 +91,7 @@ struct Device {
         std::unique_lock lock(mutex);
         for (;;) {
             Stream* stream = next();
-            if (!stream) take_real_time([&] { changed.wait(lock, [&] { return stream = next(); }); });
+            if (!stream) device_ns += time_of([&] { changed.wait(lock, [&] { return stream = next(); }); });
             const Task task = std::move(stream->waiting.front());
             stream->waiting.pop_front();
             lock.unlock();
@@ -131,6 +138,14 @@ Mark enqueue(void* handle, std::function<Status()> work, std::vector<Mark> after
     return {&stream, ++stream.queued};
 }
 
+void enqueue_kernel(void* stream, std::function<Status()> kernel, uint64_t slowdown) {
+    enqueue(stream, [kernel = std::move(kernel), slowdown] {
+        Status status;
+        device_ns += slowdown * time_of([&] { status = kernel(); });
+        return status;
+    });
+}
+
 std::vector<Mark> all_work() {
     const std::lock_guard lock(device().mutex);
     std::vector<Mark> marks;
@@ -160,12 +175,6 @@ Status drain(void* stream) {
 uint64_t event_time() { return device_ns; }
 
 void take_time(uint64_t ns) { device_ns += ns; }
-
-void take_real_time(const std::function<void()>& work) {
-    const uint64_t start = nanoseconds();
-    work();
-    device_ns += nanoseconds() - start;
-}
 
 Status sticky_fault() { return fault; }
 
